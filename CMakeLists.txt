@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.18)
+project(dnprof VERSION 0.1.0 LANGUAGES C ASM)
+
+option(DNPROF_SANITIZE "Build with ASan and UBSan (the agent never is)" OFF)
+option(DNPROF_TESTS "Build the unit tests" OFF)
+option(DNPROF_WERROR "Make warnings errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE DNPROF_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+if(DNPROF_WERROR)
+  add_compile_options(-Werror)
+endif()
+include_directories(src)
+include(cmake/dnprof.cmake)
+
+foreach(folder base wire agent target nettrace symbols unwind profile record export cli)
+  if(EXISTS ${CMAKE_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
+    add_subdirectory(src/${folder})
+  endif()
+endforeach()
+
+if(DNPROF_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,29 @@
+// The untyped half of the growable array.
+#include "base/array.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+    *capacity = MAXIMUM(MAXIMUM(wanted, 8), *capacity + *capacity / 2);
+    return memory_resize(items, *capacity, item_size);
+}
+
+void array_free(void *array)
+{
+    ARRAY(void) untyped;
+    memcpy(&untyped, array, sizeof untyped);
+    free(untyped.items);
+    memset(array, 0, sizeof untyped);
+}
+
+void array_sort_items(void *items, size_t count, size_t item_size,
+                      int (*compare)(const void *, const void *))
+{
+    if (count > 1) {
+        qsort(items, count, item_size, compare);
+    }
+}

@@ -1,0 +1,77 @@
+// Growing bytes or text.
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+
+void *buffer_extend(struct buffer *buffer, size_t size)
+{
+    if (buffer->size + size >= buffer->capacity) {
+        buffer->data = array_grow(buffer->data, &buffer->capacity, buffer->size + size + 1, 1);
+    }
+    char *added = buffer->data + buffer->size;
+    buffer->size += size;
+    added[size] = '\0';
+    return added;
+}
+
+void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
+{
+    if (size) {
+        memcpy(buffer_extend(buffer, size), bytes, size);
+    }
+}
+
+void buffer_append_text(struct buffer *buffer, const char *text)
+{
+    buffer_append(buffer, text, strlen(text));
+}
+
+void buffer_append_format(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    if (length > 0) {
+        va_start(arguments, format);
+        vsnprintf(buffer_extend(buffer, (size_t)length), (size_t)length + 1, format, arguments);
+        va_end(arguments);
+    }
+}
+
+void buffer_append_integer(struct buffer *buffer, uint64_t value, size_t size)
+{
+    buffer_append(buffer, &value, size);
+}
+
+void buffer_append_varint(struct buffer *buffer, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7) {
+        buffer_append_integer(buffer, value | 0x80, 1);
+    }
+    buffer_append_integer(buffer, value, 1);
+}
+
+void buffer_truncate(struct buffer *buffer, size_t size)
+{
+    if (size < buffer->size) {
+        buffer->size = size;
+        buffer->data[size] = '\0';
+    }
+}
+
+const char *buffer_text(const struct buffer *buffer)
+{
+    return buffer->data ? buffer->data : "";
+}
+
+void buffer_free(struct buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (struct buffer){0};
+}

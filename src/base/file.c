@@ -1,0 +1,81 @@
+// Whole reads and writes, and read-only mappings.
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool file_read_all(int descriptor, size_t limit, struct buffer *out)
+{
+    char chunk[16384];
+    for (size_t total = 0; total <= limit;) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(descriptor, chunk, sizeof chunk));
+        if (got <= 0) {
+            return got == 0;
+        }
+        buffer_append(out, chunk, (size_t)got);
+        total += (size_t)got;
+    }
+    errno = EFBIG;
+    return false;
+}
+
+bool file_read_path(const char *path, size_t limit, struct buffer *out)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        return false;
+    }
+    bool whole = file_read_all(descriptor, limit, out);
+    int cause = errno;
+    close(descriptor);
+    errno = cause;
+    return whole;
+}
+
+bool file_write_all(int descriptor, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote =
+            TEMP_FAILURE_RETRY(write(descriptor, (const char *)bytes + done, size - done));
+        if (wrote < 0) {
+            return false;
+        }
+        done += (size_t)wrote;
+    }
+    return true;
+}
+
+bool file_map(int descriptor, struct file_mapping *mapping, struct error *error)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) != 0) {
+        return error_set_errno(error, "cannot read the file's size");
+    }
+    if (!S_ISREG(status.st_mode) || status.st_size == 0) {
+        return error_set(error, "it is empty, or not a regular file");
+    }
+    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (data == MAP_FAILED) {
+        return error_set_errno(error, "cannot map the file");
+    }
+    *mapping = (struct file_mapping){data, (size_t)status.st_size};
+    return true;
+}
+
+void file_unmap(struct file_mapping *mapping)
+{
+    if (mapping->data) {
+        munmap((void *)mapping->data, mapping->size);
+    }
+    *mapping = (struct file_mapping){0};
+}
+
+const char *file_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

@@ -1,0 +1,23 @@
+// Whole reads and writes, and read-only mappings.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+// These three leave the cause in errno. Reads append; past `limit` bytes they fail with EFBIG.
+bool file_read_all(int descriptor, size_t limit, struct buffer *out);
+bool file_read_path(const char *path, size_t limit, struct buffer *out);
+bool file_write_all(int descriptor, const void *bytes, size_t size);
+
+struct file_mapping {
+    const uint8_t *data;
+    size_t size;
+};
+
+// Maps a whole regular file. The descriptor stays the caller's and may be closed.
+bool file_map(int descriptor, struct file_mapping *mapping, struct error *error);
+// Accepts a zeroed mapping. Fits CLEANUP().
+void file_unmap(struct file_mapping *mapping);
+
+// What follows the last slash.
+const char *file_base_name(const char *path);

@@ -1,0 +1,109 @@
+// A profile in memory: what every output format is made from. Its size follows the distinct
+// stacks, not the number of samples. One thread at a time; the profile owns all its strings.
+#pragma once
+
+#include "base/array.h"
+#include "base/intern.h"
+
+// Stored in recordings: add at the end only.
+enum code_kind {
+    CODE_KIND_USER,    // managed: the application's own
+    CODE_KIND_LIBRARY, // managed: the framework and packages
+    CODE_KIND_GC,
+    CODE_KIND_JIT,
+    CODE_KIND_RUNTIME, // the rest of CoreCLR, and its stubs
+    CODE_KIND_NATIVE,
+    CODE_KIND_UNKNOWN, // [unknown] and [truncated]
+    CODE_KIND_COUNT,
+};
+
+#define PROFILE_TRUNCATED_NAME "[truncated]" // the root of a stack that did not reach its own
+#define PROFILE_UNKNOWN_NAME "[unknown]"     // a frame that could not be named
+
+struct profile_function {
+    const char *name;
+    const char *module; // file name with no folder, or ""
+    const char *file;   // source path, or ""
+    enum code_kind kind;
+};
+
+struct profile_location {
+    uint32_t function;
+    uint32_t line; // 0 if unknown
+};
+
+// Stacks are the nodes of one tree. Node 0 is the empty stack and has no location; a parent comes
+// before its children.
+struct profile_stack {
+    uint32_t parent;
+    uint32_t location;
+};
+
+struct profile_thread {
+    uint64_t tid;
+    const char *name; // or ""
+};
+
+// All that one thread did in one stack during one time slice.
+struct profile_sample {
+    uint32_t stack;
+    uint32_t thread;
+    uint32_t slice;
+    uint64_t weight; // in the series' unit
+};
+
+enum profile_unit {
+    PROFILE_UNIT_SAMPLES, // each stands for `period_ns`
+    PROFILE_UNIT_BYTES,
+    PROFILE_UNIT_NANOSECONDS,
+    PROFILE_UNIT_COUNT,
+};
+
+// The samples of one kind, as `-e` names it.
+struct profile_series {
+    const char *kind; // "cpu"
+    enum profile_unit unit;
+    uint64_t period_ns;
+    const char *engine; // "timer" or "perf", or ""
+    uint64_t lost;      // weight that was dropped before it was recorded
+    uint64_t slice_ns;  // slice i starts i * slice_ns after the profile does
+    uint32_t slice_count;
+    ARRAY(struct profile_sample) samples;
+};
+
+struct profile {
+    const char *process_name; // "Orders.Api", or ""
+    const char *runtime;      // "8.0.15", or ""
+    uint64_t pid;
+    uint64_t start_unix_ns;
+    uint64_t duration_ns;
+    uint64_t kernel_cpu_ns;    // the kernel's own figure for that time; 0 if unknown
+    uint64_t cgroup_periods;   // 0 where no CPU limit applies
+    uint64_t cgroup_throttled; // periods in which the limit was hit
+    const char *partial;       // why the profile ends early, or NULL
+    ARRAY(const char *) warnings;
+
+    ARRAY(struct profile_function) functions;
+    ARRAY(struct profile_location) locations;
+    ARRAY(struct profile_stack) stacks;
+    ARRAY(struct profile_thread) threads;
+    ARRAY(struct profile_series) series;
+
+    struct profile_index *index; // private: finds what is already in the tables
+};
+
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+
+// The profile's own copy of a text.
+const char *profile_string(struct profile *profile, const char *text);
+// Each returns the index of an equal entry, adding one if need be.
+uint32_t profile_add_function(struct profile *profile, const struct profile_function *function);
+uint32_t profile_add_location(struct profile *profile, uint32_t function, uint32_t line);
+uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t location);
+// A non-empty name replaces the one that the thread had.
+uint32_t profile_add_thread(struct profile *profile, uint64_t tid, const char *name);
+uint32_t profile_add_series(struct profile *profile, const char *kind, enum profile_unit unit);
+// `time_ns` counts from the start. Slices widen as the profile grows, to stay a few hundred.
+void profile_add_sample(struct profile *profile, uint32_t series, uint32_t stack, uint32_t thread,
+                        uint64_t time_ns, uint64_t weight);

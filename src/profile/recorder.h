@@ -1,0 +1,49 @@
+// Writes a recording: a version 6 nettrace stream in which every name comes before the first
+// sample that uses it, so that a stream cut anywhere is still a named profile. One thread at a
+// time.
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+// Takes the next bytes of the stream.
+typedef void recorder_sink(void *context, const void *bytes, size_t size);
+
+struct recorder_setup {
+    const char *process_name;
+    const char *runtime;
+    uint64_t pid;
+    uint64_t start_unix_ns; // every other time counts from here
+    const char *cpu_engine;
+    uint64_t cpu_period_ns;
+    recorder_sink *sink;
+    void *sink_context;
+};
+
+// Totals since the start; the last one in the stream holds.
+struct recorder_status {
+    uint64_t time_ns;
+    uint64_t kernel_cpu_ns;
+    uint64_t lost_samples;
+    uint64_t cgroup_periods;
+    uint64_t cgroup_throttled;
+};
+
+struct recorder *recorder_create(const struct recorder_setup *setup);
+void recorder_destroy(struct recorder *recorder);
+
+// A function's number; equal functions get the same one.
+uint32_t recorder_function(struct recorder *recorder, const struct profile_function *function);
+// The made-up address, never 0 and never reused, that stands for a line of a function.
+uint64_t recorder_address(struct recorder *recorder, uint32_t function, uint32_t line);
+// Does nothing if the thread has that name already.
+void recorder_thread_name(struct recorder *recorder, uint64_t tid, const char *name);
+// `addresses` is leaf first; `weight` counts periods. Times may come slightly out of order.
+void recorder_cpu_sample(struct recorder *recorder, uint64_t time_ns, uint64_t tid,
+                         const uint64_t *addresses, size_t count, uint64_t weight);
+void recorder_status(struct recorder *recorder, const struct recorder_status *status);
+void recorder_warning(struct recorder *recorder, const char *text);
+// Hands all that is buffered to the sink.
+void recorder_flush(struct recorder *recorder);
+// Ends the stream. `partial` says why the recording ends early, or is NULL.
+void recorder_finish(struct recorder *recorder, const char *partial);

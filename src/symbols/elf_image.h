@@ -1,0 +1,34 @@
+// One native library or executable: its function names and its call frame information.
+// Addresses are the file's own (run-time address minus load bias). One thread at a time.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+// Takes the descriptor, also on failure.
+struct elf_image *elf_image_open(int descriptor, struct error *error);
+// Takes `bytes`, which came from malloc and lie as in the file. It may lack section headers, as a
+// copy of loaded segments does; names then come from the dynamic segment.
+struct elf_image *elf_image_from_memory(void *bytes, size_t size, struct error *error);
+void elf_image_close(struct elf_image *image);
+
+// The size of the build id, or 0.
+size_t elf_image_build_id(const struct elf_image *image, const uint8_t **bytes);
+// Takes the descriptor. Uses the file's symbols, and returns true, if its build id is the image's.
+bool elf_image_add_debug_file(struct elf_image *image, int descriptor);
+// Appends, each ending in a NUL, the paths at which a debug file for `path` may lie.
+void elf_image_debug_paths(const struct elf_image *image, const char *path, struct buffer *paths);
+
+// Appends the demangled name, without parameters, of the symbol that covers the address. Never
+// the nearest one: with none that covers it, returns false.
+bool elf_image_name(struct elf_image *image, uint64_t address, struct buffer *name);
+// The start of the function that holds the address, by the unwind tables; else the address.
+uint64_t elf_image_function_start(struct elf_image *image, uint64_t address);
+// Whether the image holds CoreCLR: libcoreclr.so, or a single-file application's host.
+bool elf_image_is_runtime(struct elf_image *image);
+// The image's bytes at an address, or NULL.
+const uint8_t *elf_image_bytes(struct elf_image *image, uint64_t address, size_t size);
+// .eh_frame, owned by the image; NULL if it has none.
+Dwarf_CFI *elf_image_call_frames(struct elf_image *image);

@@ -1,0 +1,27 @@
+// Loads a profiler library into a target through the runtime's diagnostics socket.
+#pragma once
+
+#include "target/target.h"
+
+struct attach_library {
+    const char *stem; // the file is named STEM-<content hash>-<random>.so
+    const void *bytes;
+    size_t size;
+    uint8_t clsid[16]; // as a GUID lies in memory
+};
+
+// Writes the library, for the target's user alone, to a folder of the target's that allows
+// execution. `path` receives its path as the target sees it.
+bool attach_write_library(const struct target *target, const struct attach_library *library,
+                          char path[PATH_MAX], struct error *error);
+
+// Writes the library out, sends AttachProfiler, retrying while the runtime is still starting, and
+// removes the file. `hresult` receives the runtime's answer, or 0 if there was none.
+bool attach_load_library(const struct target *target, const struct attach_library *library,
+                         const void *client_data, size_t client_data_size, uint64_t deadline,
+                         uint32_t *hresult, struct error *error);
+
+#define ATTACH_DECLINED UINT32_C(0x80131375)
+
+// Sets the cause and the fix in plain words. Returns false.
+bool attach_explain(uint32_t hresult, struct error *error);

@@ -1,0 +1,44 @@
+// Finds running .NET processes and says whether they can be reached.
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/array.h"
+#include "base/error.h"
+
+struct target {
+    pid_t pid;       // as we see it
+    pid_t inner_pid; // as it sees itself
+    uid_t uid;
+    gid_t gid;
+    uint64_t start_time;        // field 22 of /proc/PID/stat
+    char name[256];             // "Orders.Api": the entry assembly, else the executable
+    char runtime[32];           // "8.0.15", or "" if unknown
+    int temp_folder;            // O_PATH descriptor of the folder with its sockets, or -1
+    char temp_path[PATH_MAX];   // that folder as it sees it, with no final slash
+    char socket_name[NAME_MAX]; // of the runtime's diagnostics socket; "" if there is none
+    bool attachable;            // our agent may be loaded
+    struct error reason;        // if not: why, and the fix
+};
+
+typedef ARRAY(struct target) target_list;
+
+// Fails if the process is gone, is not .NET or is not ours. Success does not imply `attachable`.
+bool target_open(pid_t pid, struct target *target, struct error *error);
+// `word` is a pid, a name, or NULL for the only .NET process.
+bool target_find(const char *word, struct target *target, struct error *error);
+void target_close(struct target *target);
+// False once the process has ended, or is a zombie, or its pid is another's.
+bool target_is_alive(const struct target *target);
+// Stopped by a signal or a debugger, or frozen.
+bool target_is_stopped(const struct target *target);
+
+// Connects to a Unix socket of the given type in the target's temp folder, whatever the length of
+// its path. Returns a non-blocking descriptor, or -1 with error->number set.
+int target_connect(const struct target *target, const char *name, int type, uint64_t deadline,
+                   struct error *error);
+
+void target_list_all(target_list *list);
+void target_list_free(target_list *list);

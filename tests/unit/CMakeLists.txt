@@ -1,0 +1,15 @@
+# tests/unit/FOLDER/NAME_test.c is one cmocka program, linked with src/FOLDER's library and with
+# the other C files beside it.
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.c)
+foreach(test ${tests})
+  get_filename_component(folder ${test} DIRECTORY)
+  get_filename_component(name ${test} NAME_WE)
+  file(GLOB helpers CONFIGURE_DEPENDS ${folder}/*.c)
+  list(FILTER helpers EXCLUDE REGEX "_test\\.c$")
+  add_executable(${folder}_${name} ${test} ${helpers})
+  target_include_directories(${folder}_${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_definitions(${folder}_${name} PRIVATE SOURCE_ROOT="${CMAKE_SOURCE_DIR}")
+  target_link_libraries(${folder}_${name} PRIVATE dnprof_${folder} cmocka pthread)
+  dnprof_sanitize(${folder}_${name})
+  add_test(NAME ${folder}_${name} COMMAND ${folder}_${name})
+endforeach()
