@@ -2,6 +2,9 @@
 // stacks, not the number of samples. One thread at a time; the profile owns all its strings.
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "base/array.h"
 #include "base/intern.h"
 
@@ -68,7 +71,9 @@ struct profile_series {
     uint64_t lost;      // weight that was dropped before it was recorded
     uint64_t slice_ns;  // slice i starts i * slice_ns after the profile does
     uint32_t slice_count;
-    ARRAY(struct profile_sample) samples;
+    ARRAY(struct profile_sample) samples; // in no set order; one for each stack, thread and slice
+    uint64_t first_sample_ns;             // the earliest time given; 0 if there was no sample
+    uint64_t filtered;                    // weight that filters took out of `samples`
 };
 
 struct profile {
@@ -107,3 +112,6 @@ uint32_t profile_add_series(struct profile *profile, const char *kind, enum prof
 // `time_ns` counts from the start. Slices widen as the profile grows, to stay a few hundred.
 void profile_add_sample(struct profile *profile, uint32_t series, uint32_t stack, uint32_t thread,
                         uint64_t time_ns, uint64_t weight);
+// Drops every sample whose stack or thread is not marked, adding its weight to `filtered`. The
+// marks are indexed like `stacks` and `threads`; those tables stay as they are.
+void profile_keep_samples(struct profile *profile, const bool *stacks, const bool *threads);

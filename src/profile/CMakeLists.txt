@@ -1,0 +1,1 @@
+dnprof_library(profile dnprof_base)

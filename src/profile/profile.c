@@ -1,0 +1,215 @@
+// The profile's tables, and the hash maps that keep their entries distinct.
+#include "profile/profile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+// A whole number of ticks at 100, 250 and 1000 Hz, so that steady load gives even slices.
+#define FIRST_SLICE_NS (20 * MILLISECOND)
+#define SLICE_LIMIT 512
+
+// A sample's key has three parts and a map's has two, so a stack and thread first become a track.
+struct sample_index {
+    struct map tracks;  // stack and thread -> track, from 1
+    struct map samples; // track and slice -> index + 1
+};
+
+// Every map here holds an index plus one.
+struct profile_index {
+    struct intern strings;
+    struct intern functions;
+    struct map locations;
+    struct map stacks;
+    struct map threads;
+    ARRAY(struct sample_index) series;
+};
+
+struct profile *profile_create(void)
+{
+    struct profile *profile = memory_allocate(1, sizeof *profile);
+    profile->index = memory_allocate(1, sizeof *profile->index);
+    profile->process_name = "";
+    profile->runtime = "";
+    array_push(&profile->stacks, (struct profile_stack){0});
+    return profile;
+}
+
+static void sample_index_free(struct sample_index *index)
+{
+    map_free(&index->tracks);
+    map_free(&index->samples);
+}
+
+void profile_destroy(struct profile *profile)
+{
+    if (!profile) {
+        return;
+    }
+    struct profile_index *index = profile->index;
+    array_for_each (series, &index->series) {
+        sample_index_free(series);
+    }
+    array_free(&index->series);
+    map_free(&index->threads);
+    map_free(&index->stacks);
+    map_free(&index->locations);
+    intern_free(&index->functions);
+    intern_free(&index->strings);
+    free(index);
+    array_for_each (series, &profile->series) {
+        array_free(&series->samples);
+    }
+    array_free(&profile->series);
+    array_free(&profile->threads);
+    array_free(&profile->stacks);
+    array_free(&profile->locations);
+    array_free(&profile->functions);
+    array_free(&profile->warnings);
+    free(profile);
+}
+
+const char *profile_string(struct profile *profile, const char *text)
+{
+    return intern_string(&profile->index->strings, text ? text : "");
+}
+
+uint32_t profile_add_function(struct profile *profile, const struct profile_function *function)
+{
+    struct profile_function copy = {
+        .name = profile_string(profile, function->name),
+        .module = profile_string(profile, function->module),
+        .file = profile_string(profile, function->file),
+        .kind = function->kind,
+    };
+    uintptr_t key[] = {(uintptr_t)copy.name, (uintptr_t)copy.module, (uintptr_t)copy.file,
+                       copy.kind};
+    bool added;
+    uint32_t number = intern_add(&profile->index->functions, key, sizeof key, &added);
+    if (added) {
+        array_push(&profile->functions, copy);
+    }
+    return number;
+}
+
+uint32_t profile_add_location(struct profile *profile, uint32_t function, uint32_t line)
+{
+    uint64_t *found = map_insert(&profile->index->locations, map_pair(function, line));
+    if (!*found) {
+        array_push(&profile->locations, (struct profile_location){function, line});
+        *found = profile->locations.count;
+    }
+    return (uint32_t)(*found - 1);
+}
+
+uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t location)
+{
+    uint64_t *found = map_insert(&profile->index->stacks, map_pair(parent, location));
+    if (!*found) {
+        array_push(&profile->stacks, (struct profile_stack){parent, location});
+        *found = profile->stacks.count;
+    }
+    return (uint32_t)(*found - 1);
+}
+
+uint32_t profile_add_thread(struct profile *profile, uint64_t tid, const char *name)
+{
+    uint64_t *found = map_insert(&profile->index->threads, tid);
+    if (!*found) {
+        array_push(&profile->threads, (struct profile_thread){tid, ""});
+        *found = profile->threads.count;
+    }
+    if (name && *name) {
+        profile->threads.items[*found - 1].name = profile_string(profile, name);
+    }
+    return (uint32_t)(*found - 1);
+}
+
+uint32_t profile_add_series(struct profile *profile, const char *kind, enum profile_unit unit)
+{
+    array_for_each (series, &profile->series) {
+        if (series->unit == unit && strcmp(series->kind, kind) == 0) {
+            return (uint32_t)(series - profile->series.items);
+        }
+    }
+    struct profile_series series = {
+        .kind = profile_string(profile, kind),
+        .unit = unit,
+        .engine = "",
+        .slice_ns = FIRST_SLICE_NS,
+    };
+    array_push(&profile->series, series);
+    array_push(&profile->index->series, (struct sample_index){0});
+    return (uint32_t)(profile->series.count - 1);
+}
+
+static void merge_sample(struct profile_series *series, struct sample_index *index,
+                         struct profile_sample sample)
+{
+    uint64_t *track = map_insert(&index->tracks, map_pair(sample.stack, sample.thread));
+    if (!*track) {
+        *track = index->tracks.count;
+    }
+    uint64_t *found = map_insert(&index->samples, map_pair((uint32_t)*track, sample.slice));
+    if (*found) {
+        series->samples.items[*found - 1].weight += sample.weight;
+    } else {
+        array_push(&series->samples, sample);
+        *found = series->samples.count;
+    }
+}
+
+// Empties the series for its samples to be merged again, in place, and returns how many it had.
+static size_t restart_series(struct profile_series *series, struct sample_index *index)
+{
+    size_t count = series->samples.count;
+    series->samples.count = 0;
+    sample_index_free(index);
+    return count;
+}
+
+static void double_slices(struct profile_series *series, struct sample_index *index)
+{
+    series->slice_ns *= 2;
+    series->slice_count = (series->slice_count + 1) / 2;
+    size_t count = restart_series(series, index);
+    for (size_t i = 0; i < count; i++) {
+        struct profile_sample sample = series->samples.items[i];
+        sample.slice /= 2;
+        merge_sample(series, index, sample);
+    }
+}
+
+void profile_add_sample(struct profile *profile, uint32_t series, uint32_t stack, uint32_t thread,
+                        uint64_t time_ns, uint64_t weight)
+{
+    struct profile_series *target = &profile->series.items[series];
+    struct sample_index *index = &profile->index->series.items[series];
+    if (target->slice_count == 0 || time_ns < target->first_sample_ns) {
+        target->first_sample_ns = time_ns;
+    }
+    while (time_ns / target->slice_ns >= SLICE_LIMIT) {
+        double_slices(target, index);
+    }
+    uint32_t slice = (uint32_t)(time_ns / target->slice_ns);
+    target->slice_count = MAXIMUM(target->slice_count, slice + 1);
+    merge_sample(target, index, (struct profile_sample){stack, thread, slice, weight});
+}
+
+void profile_keep_samples(struct profile *profile, const bool *stacks, const bool *threads)
+{
+    array_for_each (series, &profile->series) {
+        struct sample_index *index = &profile->index->series.items[series - profile->series.items];
+        size_t count = restart_series(series, index);
+        for (size_t i = 0; i < count; i++) {
+            struct profile_sample sample = series->samples.items[i];
+            if (stacks[sample.stack] && threads[sample.thread]) {
+                merge_sample(series, index, sample);
+            } else {
+                series->filtered += sample.weight;
+            }
+        }
+    }
+}
