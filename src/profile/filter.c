@@ -89,8 +89,8 @@ static bool *choose_threads(const struct profile_filter *filter, const struct pr
 {
     bool *kept = memory_allocate(profile->threads.count, sizeof *kept);
     memset(kept, filter->threads.count == 0, profile->threads.count * sizeof *kept);
-    array_for_each (list, &filter->threads) {
-        CLEANUP(cleanup_free) char *items = memory_copy_string(*list);
+    for (size_t i = 0; i < filter->threads.count; i++) {
+        CLEANUP(cleanup_free) char *items = memory_copy_string(filter->threads.items[i]);
         char *rest;
         for (char *item = strtok_r(items, ",", &rest); item; item = strtok_r(NULL, ",", &rest)) {
             mark_threads(profile, item + strspn(item, " "), kept);
