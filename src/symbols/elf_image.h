@@ -24,6 +24,12 @@ void elf_image_debug_paths(const struct elf_image *image, const char *path, stru
 // Appends the demangled name, without parameters, of the symbol that covers the address. Never
 // the nearest one: with none that covers it, returns false.
 bool elf_image_name(struct elf_image *image, uint64_t address, struct buffer *name);
+// Appends, each ending in a NUL, the names of the exported IFUNCs, such as memmove. The code that
+// the loader picks for one has no symbol in a stripped library.
+void elf_image_indirect_names(const struct elf_image *image, struct buffer *names);
+// Names the function that the unwind tables start at the address, wherever no symbol covers it.
+// Copies the name. Of several for one address, the best known stays.
+void elf_image_add_name(struct elf_image *image, uint64_t address, const char *name);
 // The start of the function that holds the address, by the unwind tables; else the address.
 uint64_t elf_image_function_start(struct elf_image *image, uint64_t address);
 // Whether the image holds CoreCLR: libcoreclr.so, or a single-file application's host.

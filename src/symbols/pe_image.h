@@ -31,3 +31,18 @@ bool pe_image_parse(struct pe_image *image, const void *bytes, size_t size, enum
 struct cursor pe_image_at(const struct pe_image *image, uint32_t rva);
 // An empty or failed cursor if the image has no such directory.
 struct cursor pe_image_directory(const struct pe_image *image, enum pe_directory directory);
+
+enum pe_debug_type {
+    PE_DEBUG_CODEVIEW = 2,
+    PE_DEBUG_EMBEDDED_PDB = 17,
+};
+
+struct pe_debug_entry {
+    uint32_t stamp;
+    uint16_t minor_version;
+    uint32_t type;
+    struct cursor data;
+};
+
+// An entry of the debug directory; false past the last one.
+bool pe_image_debug_entry(const struct pe_image *image, size_t index, struct pe_debug_entry *entry);

@@ -1,0 +1,1 @@
+dnprof_library(symbols dnprof_base dw elf iberty z)
