@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# What the set-up scripts share: where downloads go, and how Debian packages are installed.
+
+# Outside the checkout and the home folder: clones share it, and tests that drop root can read it.
+DNPROF_TOOLS=${DNPROF_TOOLS:-/var/tmp/dnprof-tools-$(id -u)}
+export DOTNET_NOLOGO=1 DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_GENERATE_ASPNET_CERTIFICATE=false
+
+say() {
+    echo "$*" >&2
+}
+
+fail() {
+    say "error: $*"
+    exit 1
+}
+
+# Makes the tools folder and holds its lock until the script ends.
+lock_tools() {
+    umask 022
+    mkdir -p "$DNPROF_TOOLS"
+    if [[ ! -O $DNPROF_TOOLS ]]; then
+        fail "$DNPROF_TOOLS belongs to another user; set DNPROF_TOOLS to a folder of yours"
+    fi
+    exec 9>"$DNPROF_TOOLS/lock"
+    flock 9
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        fail "there is no sudo; run this as root, then try again: $*"
+    fi
+}
+
+apt_update() {
+    as_root apt-get -qq update >&2
+}
+
+apt_install() {
+    say "Installing with apt: $*"
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -y -o DPkg::Lock::Timeout=300 \
+        --no-install-recommends install "$@" >/dev/null
+}
+
+# Prints the path of a dotnet that has the .NET 10 SDK, or fails.
+find_sdk() {
+    local dotnet
+    for dotnet in "$(command -v dotnet)" "$DNPROF_TOOLS"/{sdk,conda/lib/dotnet}/dotnet; do
+        dotnet=$(readlink -f "$dotnet") || continue
+        if compgen -G "${dotnet%/*}/sdk/10.*" >/dev/null; then
+            echo "$dotnet"
+            return
+        fi
+    done
+    return 1
+}

@@ -1,0 +1,88 @@
+"""A child process that is read with time-outs, and always ended by its id."""
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Callable, Mapping, Sequence
+
+# Only a hang should reach this, however loaded the machine is.
+PATIENCE_SECONDS = 120.0
+
+
+def wait_until(condition: Callable[[], object], what: str,
+               seconds: float = PATIENCE_SECONDS / 4) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds:.0f} s for {what}")
+        time.sleep(0.01)
+
+
+@dataclass(frozen=True)
+class Result:
+    returncode: int
+    stdout: str
+    stderr: str
+
+
+class Process:
+    def __init__(self, command: Sequence[str], folder: Path, environment: Mapping[str, str]):
+        self.command = command
+        self._errors = tempfile.TemporaryFile()
+        self._unread = b""
+        self.popen = subprocess.Popen(
+            command, cwd=folder, env=environment, bufsize=0, start_new_session=True,
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors)
+        self.pid = self.popen.pid
+
+    @property
+    def alive(self) -> bool:
+        return self.popen.poll() is None
+
+    @property
+    def stderr(self) -> str:
+        """All that it has written there so far."""
+        return os.pread(self._errors.fileno(), 1 << 24, 0).decode(errors="replace")
+
+    def read_line(self) -> str:
+        assert self.popen.stdout
+        while b"\n" not in self._unread:
+            if not select.select([self.popen.stdout], [], [], PATIENCE_SECONDS)[0]:
+                raise TimeoutError(f"{self.command} does not answer: {self.stderr}")
+            chunk = self.popen.stdout.read(1 << 16)
+            if not chunk:
+                status = self.popen.wait(PATIENCE_SECONDS)
+                raise EOFError(f"{self.command} ended with status {status}: {self.stderr}")
+            self._unread += chunk
+        line, self._unread = self._unread.split(b"\n", 1)
+        return line.decode()
+
+    def report(self) -> Any:
+        """Asks a workload what it has measured; an answer also shows that it is healthy."""
+        assert self.popen.stdin
+        with contextlib.suppress(BrokenPipeError):
+            self.popen.stdin.write(b"\n")
+        return json.loads(self.read_line())
+
+    def finish(self) -> Result:
+        """Closes its input, which tells a workload to return, and waits for its end."""
+        output = self._unread + (self.popen.communicate(timeout=PATIENCE_SECONDS)[0] or b"")
+        return Result(self.popen.returncode, output.decode(errors="replace"), self.stderr)
+
+    def kill(self) -> None:
+        """Ends it and the children in its process group."""
+        if self.popen.returncode is None:
+            os.killpg(self.pid, signal.SIGKILL)
+            self.popen.wait()
+
+    def close(self) -> None:
+        self.kill()
+        for stream in (self.popen.stdin, self.popen.stdout, self._errors):
+            if stream:
+                stream.close()

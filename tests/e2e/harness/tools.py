@@ -1,0 +1,58 @@
+"""Where the runtimes, the peers and the built programs are."""
+import functools
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[3]
+BUILD = TOP / "build"
+TOOLS = Path(os.environ.get("DNPROF_TOOLS", f"/var/tmp/dnprof-tools-{os.getuid()}"))
+DOTNET = TOOLS / "dotnet" / "dotnet"
+MAJOR_VERSIONS = (8, 9, 10)
+
+
+@dataclass(frozen=True)
+class Runtime:
+    major: int
+
+    @property
+    def folder(self) -> Path:
+        """The newest installed Microsoft.NETCore.App of this major version."""
+        found = list((DOTNET.parent / "shared/Microsoft.NETCore.App").glob(f"{self.major}.*"))
+        if not found:
+            raise FileNotFoundError(f".NET {self.major} is missing: run scripts/install-dotnet")
+        return max(found, key=lambda folder: int(folder.name.split(".")[2]))
+
+    @property
+    def version(self) -> str:
+        return self.folder.name
+
+    def command(self, assembly: Path, *arguments: object) -> list[str]:
+        # --fx-version pins only an app's first framework; this also holds back the one under it.
+        return [str(part) for part in (DOTNET, "--fx-version", self.version, "--roll-forward",
+                                       "LatestPatch", assembly, *arguments)]
+
+
+@functools.cache
+def build_project(folder: str) -> Path:
+    """Builds the C# project in `folder`, relative to the checkout, and returns its assembly."""
+    source = TOP / folder
+    subprocess.run([TOP / "scripts/build-dotnet", source], check=True)
+    return BUILD / "dotnet" / source.name / f"{next(source.glob('*.csproj')).stem}.dll"
+
+
+def oracle(name: str) -> list[str]:
+    """The command that runs the project in tests/oracles/NAME."""
+    return Runtime(10).command(build_project(f"tests/oracles/{name}"))
+
+
+@functools.cache
+def _peer_assembly(name: str) -> Path:
+    subprocess.run([TOP / "scripts/install-dotnet", name], check=True)
+    return TOOLS / "peers" / name / f"{name}.dll"
+
+
+def peer(name: str) -> list[str]:
+    """The command that runs one of Microsoft's tools, such as dotnet-trace."""
+    return Runtime(10).command(_peer_assembly(name))

@@ -1,0 +1,44 @@
+// Ways to burn CPU, and the clock by which scenarios time themselves.
+namespace Workloads;
+
+static class Work
+{
+    const int ProcessCpuClock = 2;
+    const int ThreadCpuClock = 3;
+
+    /// <summary>Adding a result here keeps it alive, and prevents a tail call.</summary>
+    public static ulong Sink;
+
+    /// <summary>A loop of about a nanosecond a round that becomes part of its caller.</summary>
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    public static ulong Mix(long rounds)
+    {
+        ulong state = (ulong)rounds;
+        for (long round = 0; round < rounds; round++)
+        {
+            state = (state ^ (state >> 29)) * 6364136223846793005 + 1;
+        }
+        return state;
+    }
+
+    /// <summary>The same loop as a leaf method of its own.</summary>
+    [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization)]
+    public static ulong Spin(long rounds) => Mix(rounds);
+
+    /// <summary>A random amount around the mean, so as not to keep step with the tick.</summary>
+    public static int Jitter(int mean) => mean / 2 + Random.Shared.Next(mean);
+
+    public static long ThreadCpuNanoseconds() => ReadClock(ThreadCpuClock);
+
+    public static long ProcessCpuNanoseconds() => ReadClock(ProcessCpuClock);
+
+    static unsafe long ReadClock(int clock)
+    {
+        long* time = stackalloc long[2];
+        clock_gettime(clock, time);
+        return time[0] * 1_000_000_000 + time[1];
+    }
+
+    [DllImport("libc"), SuppressGCTransition]
+    static extern unsafe int clock_gettime(int clock, long* time);
+}
