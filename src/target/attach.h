@@ -15,6 +15,9 @@ struct attach_library {
 bool attach_write_library(const struct target *target, const struct attach_library *library,
                           char path[PATH_MAX], struct error *error);
 
+// Removes what attach_write_library wrote. A library that is loaded stays loaded.
+void attach_remove_library(const struct target *target, const char *path);
+
 // Writes the library out, sends AttachProfiler, retrying while the runtime is still starting, and
 // removes the file. `hresult` receives the runtime's answer, or 0 if there was none.
 bool attach_load_library(const struct target *target, const struct attach_library *library,

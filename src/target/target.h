@@ -21,6 +21,8 @@ struct target {
     char socket_name[NAME_MAX]; // of the runtime's diagnostics socket; "" if there is none
     bool attachable;            // our agent may be loaded
     struct error reason;        // if not: why, and the fix
+    char executable[256];       // "dotnet"
+    bool proc_hidden; // its /proc is closed to us; we share its files, as its socket shows
 };
 
 typedef ARRAY(struct target) target_list;
@@ -29,16 +31,27 @@ typedef ARRAY(struct target) target_list;
 bool target_open(pid_t pid, struct target *target, struct error *error);
 // `word` is a pid, a name, or NULL for the only .NET process.
 bool target_find(const char *word, struct target *target, struct error *error);
+// The same, where even digits are a name.
+bool target_find_name(const char *name, struct target *target, struct error *error);
+// Whether target_find takes the word for a pid.
+bool target_is_pid(const char *word);
 void target_close(struct target *target);
 // False once the process has ended, or is a zombie, or its pid is another's.
 bool target_is_alive(const struct target *target);
 // Stopped by a signal or a debugger, or frozen.
 bool target_is_stopped(const struct target *target);
+// Fails, with the cause and the fix, if it has ended or is stopped.
+bool target_check_running(const struct target *target, struct error *error);
 
 // Connects to a Unix socket of the given type in the target's temp folder, whatever the length of
 // its path. Returns a non-blocking descriptor, or -1 with error->number set.
 int target_connect(const struct target *target, const char *name, int type, uint64_t deadline,
                    struct error *error);
 
+// Opens a path as the target would resolve it: no link leads outside the target's root. Returns a
+// descriptor, or -1 with the cause in errno.
+int target_open_path(const struct target *target, const char *path, int flags);
+
+// In order of pid, other users' too. Sends nothing to any of them.
 void target_list_all(target_list *list);
 void target_list_free(target_list *list);

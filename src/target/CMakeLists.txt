@@ -1,0 +1,1 @@
+dnprof_library(target dnprof_base elf z)

@@ -1,0 +1,253 @@
+// Examines processes and decides whether our agent may be loaded into each.
+#include "target/target.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "target/endpoint.h"
+#include "target/identify.h"
+#include "target/ipc.h"
+#include "target/process.h"
+
+// How long after its start a process may still be loading the runtime.
+#define STARTING_TIME (1500 * MILLISECOND)
+#define ANSWER_TIME (2 * SECOND)
+
+enum {
+    OLDEST_RUNTIME = 8
+};
+
+// For all but the first and the last, `reason` says more.
+enum finding {
+    FINDING_DOTNET,
+    FINDING_NO_SOCKET_YET,
+    FINDING_NOT_OURS,
+    FINDING_NOT_DOTNET,
+    FINDING_GONE,
+};
+
+static bool has_ended(const struct process_stat *stat)
+{
+    return stat->state == 'Z' || stat->state == 'X';
+}
+
+bool target_is_alive(const struct target *target)
+{
+    struct process_stat stat;
+    return process_read_stat(target->pid, &stat) && !has_ended(&stat) &&
+           stat.start_time == target->start_time;
+}
+
+// Why it does not run, and the fix; or NULL.
+static const char *stop_cause(const struct target *target)
+{
+    struct process_stat stat;
+    if (!process_read_stat(target->pid, &stat)) {
+        return NULL;
+    }
+    if (stat.state == 'T') {
+        return "it is stopped by a signal; continue it with `kill -CONT`";
+    }
+    if (stat.state == 't') {
+        return "it is stopped by a debugger; let it continue";
+    }
+    return process_is_frozen(target->pid) ? "its cgroup is frozen; unpause its container" : NULL;
+}
+
+bool target_is_stopped(const struct target *target)
+{
+    return stop_cause(target) != NULL;
+}
+
+bool target_check_running(const struct target *target, struct error *error)
+{
+    if (!target_is_alive(target)) {
+        return error_set(error, "it has ended");
+    }
+    const char *cause = stop_cause(target);
+    return !cause || error_set(error, "%s", cause);
+}
+
+// The runtime reads these as hexadecimal, and prefers the DOTNET_ form. It does not itself refuse
+// an attach for the last, so we do.
+static bool check_switches(const struct buffer *environment, struct error *reason)
+{
+    static const char *const switches[] = {"", "_IPC", "_Profiler"};
+    static const char *const prefixes[] = {"DOTNET", "COMPlus"};
+    for (size_t index = 0; index < COUNT_OF(switches); index++) {
+        char name[64];
+        const char *value = NULL;
+        for (size_t prefix = 0; prefix < COUNT_OF(prefixes) && !value; prefix++) {
+            snprintf(name, sizeof name, "%s_EnableDiagnostics%s", prefixes[prefix],
+                     switches[index]);
+            value = process_variable(environment, name);
+        }
+        char *end;
+        if (value && strtoul(value, &end, 16) == 0 && end != value) {
+            return error_set(reason,
+                             "it was started with %s=0, which forbids attaching a profiler; "
+                             "restart it without that variable",
+                             name);
+        }
+    }
+    return true;
+}
+
+static bool check_runtime(struct target *target, enum runtime_kind kind)
+{
+    if (kind == RUNTIME_KIND_NATIVE_AOT) {
+        return error_set(&target->reason,
+                         "it is a NativeAOT program, which has no profiler interface; use a native "
+                         "profiler such as perf, or publish it without PublishAot");
+    }
+    if (target->runtime[0] && strtol(target->runtime, NULL, 10) < OLDEST_RUNTIME) {
+        return error_set(&target->reason, "it runs on .NET %s; dnprof needs .NET %d or later",
+                         target->runtime, OLDEST_RUNTIME);
+    }
+    return true;
+}
+
+static enum finding not_ours(struct target *target)
+{
+    if (geteuid() == target->uid || geteuid() == 0) {
+        error_set(&target->reason,
+                  "it runs as uid %u and its /proc files are closed to you, uid %u; run dnprof in "
+                  "its container, or as root with CAP_SYS_PTRACE",
+                  target->uid, geteuid());
+    } else {
+        error_set(&target->reason,
+                  "it runs as uid %u and you are uid %u; run dnprof as that user or as root",
+                  target->uid, geteuid());
+    }
+    return FINDING_NOT_OURS;
+}
+
+static enum finding examine_dotnet(struct target *target, enum runtime_kind kind)
+{
+    if (geteuid() != 0 && geteuid() != target->uid) {
+        return not_ours(target);
+    }
+    CLEANUP(buffer_free) struct buffer environment = {0};
+    target->proc_hidden = !process_read(target->pid, "environ", &environment);
+    enum endpoint_search search = endpoint_locate(target, &environment);
+    if (target->proc_hidden && search != ENDPOINT_FOUND) {
+        return not_ours(target);
+    }
+    // Each of these explains a missing socket better than its absence does.
+    if (!check_runtime(target, kind) || !check_switches(&environment, &target->reason) ||
+        !target_check_running(target, &target->reason)) {
+        return FINDING_DOTNET;
+    }
+    target->attachable = search == ENDPOINT_FOUND;
+    return search == ENDPOINT_ABSENT ? FINDING_NO_SOCKET_YET : FINDING_DOTNET;
+}
+
+// Reads /proc and the file system only. Whatever it finds, the target is fit for target_close.
+static enum finding examine(pid_t pid, struct target *target)
+{
+    *target = (struct target){.pid = pid, .temp_folder = -1};
+    struct process_stat stat;
+    struct process_status status;
+    if (!process_read_stat(pid, &stat) || has_ended(&stat) || !process_read_status(pid, &status)) {
+        return FINDING_GONE;
+    }
+    if (status.thread_group != pid) {
+        error_set(&target->reason, "%d is a thread; give the pid of its process, %d", pid,
+                  status.thread_group);
+        return FINDING_NOT_DOTNET;
+    }
+    target->inner_pid = status.inner_pid;
+    target->uid = status.uid;
+    target->gid = status.gid;
+    target->start_time = stat.start_time;
+    identify_name(target, stat.command);
+    // Every runtime starts threads of its own.
+    enum runtime_kind kind = stat.threads > 1 ? identify_runtime(target) : RUNTIME_KIND_NONE;
+    if (kind == RUNTIME_KIND_NONE) {
+        error_set(&target->reason,
+                  "process %d (%s) is not a .NET process; `dnprof ps` lists those that are", pid,
+                  target->name);
+        return FINDING_NOT_DOTNET;
+    }
+    return examine_dotnet(target, kind);
+}
+
+// Asks the runtime for what its files did not tell.
+static void complete_by_asking(struct target *target)
+{
+    uint64_t deadline = clock_now() + ANSWER_TIME;
+    if (target->attachable && target->proc_hidden) {
+        CLEANUP(buffer_free) struct buffer environment = {0};
+        target->attachable = ipc_environment(target, deadline, &environment, &target->reason) &&
+                             check_switches(&environment, &target->reason);
+    }
+    CLEANUP(buffer_free) struct buffer version = {0};
+    struct error ignored;
+    if (target->attachable && !target->runtime[0] &&
+        ipc_runtime_version(target, deadline, &version, &ignored)) {
+        identify_version_text(buffer_text(&version), target);
+        target->attachable = check_runtime(target, RUNTIME_KIND_CORECLR);
+    }
+}
+
+bool target_open(pid_t pid, struct target *target, struct error *error)
+{
+    enum finding finding = examine(pid, target);
+    while ((finding == FINDING_NOT_DOTNET || finding == FINDING_NO_SOCKET_YET) &&
+           process_is_younger(target->start_time, STARTING_TIME)) {
+        target_close(target);
+        clock_sleep(10 * MILLISECOND);
+        finding = examine(pid, target);
+    }
+    if (finding == FINDING_DOTNET || finding == FINDING_NO_SOCKET_YET) {
+        complete_by_asking(target);
+        return true;
+    }
+    target_close(target);
+    if (finding == FINDING_GONE) {
+        error_set(error, "there is no running process %d; `dnprof ps` lists the .NET processes",
+                  pid);
+        error->number = ESRCH;
+        return false;
+    }
+    *error = target->reason;
+    return finding == FINDING_NOT_OURS &&
+           error_prefix(error, "cannot attach to %s (%d)", target->name, pid);
+}
+
+void target_close(struct target *target)
+{
+    cleanup_close(&target->temp_folder);
+}
+
+// /proc lists its processes in order.
+void target_list_all(target_list *list)
+{
+    DIR *processes = opendir("/proc");
+    if (!processes) {
+        return;
+    }
+    for (struct dirent *entry; (entry = readdir(processes));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        struct target target;
+        enum finding finding = pid > 0 ? examine(pid, &target) : FINDING_GONE;
+        if (finding != FINDING_GONE && finding != FINDING_NOT_DOTNET) {
+            array_push(list, target);
+        }
+    }
+    closedir(processes);
+}
+
+void target_list_free(target_list *list)
+{
+    array_for_each (target, list) {
+        target_close(target);
+    }
+    array_free(list);
+}
