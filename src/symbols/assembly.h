@@ -10,6 +10,8 @@ void assembly_close(struct assembly *assembly);
 
 // The simple name: "System.Linq".
 const char *assembly_name(const struct assembly *assembly);
+// The tables, for symbols/metadata.h to read.
+const struct metadata *assembly_metadata(const struct assembly *assembly);
 
 // Appends a TypeDef as C# reads: "Shop.Cache<System.String>.Entry". `arguments` are the names of
 // its type arguments, the enclosing types' first. Where one is missing, NULL or System.__Canon,
@@ -29,7 +31,7 @@ struct method_instance {
 bool assembly_method_name(struct assembly *assembly, const struct method_instance *method,
                           struct buffer *name);
 
-// Uses the PDB that is embedded in the image, if there is one.
+// Uses the PDB that is embedded in the image, if there is one. It is inflated on first use.
 bool assembly_use_embedded_pdb(struct assembly *assembly);
 // The file name, with no folder, of the portable PDB that the image refers to, or NULL.
 const char *assembly_pdb_name(const struct assembly *assembly);
