@@ -30,12 +30,12 @@ abstract class Scenario
 
 static class Program
 {
-    // Prints "ready", then one report for each line of input. The end of input ends the program,
-    // so it cannot outlive its test.
+    // Prints "ready", then answers each line of input: "signals" with the signal handlers, any
+    // other with the scenario's report. The end of input ends it, so it cannot outlive its test.
     static int Main(string[] arguments)
     {
         Type[] scenarios = Assembly.GetExecutingAssembly().GetTypes()
-            .Where(type => type.IsSubclassOf(typeof(Scenario))).ToArray();
+            .Where(type => type.IsSubclassOf(typeof(Scenario)) && !type.IsAbstract).ToArray();
         Type? chosen = scenarios.FirstOrDefault(type => type.Name == arguments.FirstOrDefault());
         if (chosen == null)
         {
@@ -46,9 +46,10 @@ static class Program
         var scenario = (Scenario)Activator.CreateInstance(chosen)!;
         scenario.Start(arguments[1..]);
         Console.WriteLine("ready");
-        while (Console.ReadLine() != null)
+        while (Console.ReadLine() is string question)
         {
-            Console.WriteLine(JsonSerializer.Serialize(scenario.Report()));
+            object answer = question == "signals" ? Signals.Describe() : scenario.Report();
+            Console.WriteLine(JsonSerializer.Serialize(answer));
         }
         return 0;
     }

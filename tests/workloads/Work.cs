@@ -3,13 +3,17 @@ namespace Workloads;
 
 static class Work
 {
+    /// <summary>For a method that must keep its frame, and its code, from first to last.</summary>
+    public const MethodImplOptions Stable =
+        MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization;
+
     const int ProcessCpuClock = 2;
     const int ThreadCpuClock = 3;
 
     /// <summary>Adding a result here keeps it alive, and prevents a tail call.</summary>
     public static ulong Sink;
 
-    /// <summary>A loop of about a nanosecond a round that becomes part of its caller.</summary>
+    /// <summary>A loop of about two nanoseconds a round that becomes part of its caller.</summary>
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     public static ulong Mix(long rounds)
     {
@@ -22,8 +26,19 @@ static class Work
     }
 
     /// <summary>The same loop as a leaf method of its own.</summary>
-    [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization)]
+    [MethodImpl(Stable)]
     public static ulong Spin(long rounds) => Mix(rounds);
+
+    public static ulong SpinFor(int milliseconds)
+    {
+        ulong sum = 0;
+        long end = ThreadCpuNanoseconds() + milliseconds * 1_000_000L;
+        while (ThreadCpuNanoseconds() < end)
+        {
+            sum += Spin(100_000);
+        }
+        return sum;
+    }
 
     /// <summary>A random amount around the mean, so as not to keep step with the tick.</summary>
     public static int Jitter(int mean) => mean / 2 + Random.Shared.Next(mean);

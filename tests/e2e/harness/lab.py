@@ -5,14 +5,16 @@ import itertools
 import json
 import os
 import shutil
+import signal
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping, Optional, Sequence
 
-from .process import Process, Result
+from . import procfs
+from .process import Process, Result, wait_until
 from .stacks import Stacks
-from .tools import BUILD, Runtime, build_project
+from .tools import BUILD, Runtime, build_native, build_project
 
 NOBODY = 65534
 IS_ROOT = os.geteuid() == 0
@@ -36,6 +38,10 @@ def staged(original: Path) -> Path:
 def staged_project(folder: str) -> Path:
     assembly = build_project(folder)
     return staged(assembly.parent) / assembly.name
+
+
+def staged_native(name: str) -> Path:
+    return staged(build_native(name))
 
 
 def workload_command(runtime: Runtime, scenario: str, *arguments: object) -> list[str]:
@@ -67,6 +73,10 @@ class Recording:
         return Profile(result, Stacks.parse(self.collapsed.read_text()),
                        json.loads(self.summary.read_text()))
 
+    def interrupt(self, how: signal.Signals = signal.SIGINT) -> Profile:
+        self.process.popen.send_signal(how)
+        return self.finish()
+
 
 class Lab:
     """Under root, everything runs as nobody unless `root=True` is given.
@@ -95,8 +105,8 @@ class Lab:
         shutil.rmtree(self._top)
 
     def spawn(self, command: Sequence[object], *, root: bool = False,
-              env: Optional[Mapping[str, str]] = None) -> Process:
-        words = [str(part) for part in command]
+              wrapper: Sequence[object] = (), env: Optional[Mapping[str, str]] = None) -> Process:
+        words = [str(part) for part in (*wrapper, *command)]
         if IS_ROOT and not root:
             words = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", *words]
         environment = {**os.environ, "TMPDIR": str(self.temporary), "HOME": str(self.temporary)}
@@ -129,3 +139,18 @@ class Lab:
 
     def record(self, *arguments: object, status: int = 0, **options: Any) -> Profile:
         return self.start_recording(*arguments, **options).finish(status)
+
+    def start_sampling(self, target: Process, *arguments: object, **options: Any) -> Recording:
+        """Starts a recording that outlasts any test, and waits until the target has its timers."""
+        recording = self.start_recording("-d", "10m", *arguments, target.pid, **options)
+        wait_until(lambda: procfs.timers(target.pid) or not recording.process.alive, "timers")
+        if not recording.process.alive:
+            raise AssertionError(f"dnprof ended early: {recording.process.stderr}")
+        return recording
+
+    def record_cpu(self, target: Process, seconds: float, *arguments: object,
+                   **options: Any) -> Profile:
+        """Records for `seconds` of the target's CPU time: as many samples on a busy machine."""
+        recording = self.start_sampling(target, *arguments, **options)
+        target.await_cpu(seconds)
+        return recording.interrupt()

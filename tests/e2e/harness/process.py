@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Mapping, Sequence
 
+from . import procfs
+
 # Only a hang should reach this, however loaded the machine is.
 PATIENCE_SECONDS = 120.0
 
@@ -21,7 +23,7 @@ def wait_until(condition: Callable[[], object], what: str,
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds:.0f} s for {what}")
-        time.sleep(0.01)
+        time.sleep(0.005)
 
 
 @dataclass(frozen=True)
@@ -63,12 +65,20 @@ class Process:
         line, self._unread = self._unread.split(b"\n", 1)
         return line.decode()
 
-    def report(self) -> Any:
+    def report(self, question: str = "") -> Any:
         """Asks a workload what it has measured; an answer also shows that it is healthy."""
         assert self.popen.stdin
         with contextlib.suppress(BrokenPipeError):
-            self.popen.stdin.write(b"\n")
+            self.popen.stdin.write(f"{question}\n".encode())
         return json.loads(self.read_line())
+
+    def await_cpu(self, seconds: float) -> None:
+        """Waits until it has used this much more CPU time."""
+        goal = procfs.cpu_ns(self.pid) + seconds * 1e9
+        wait_until(lambda: not self.alive or procfs.cpu_ns(self.pid) >= goal, "CPU use",
+                   PATIENCE_SECONDS + seconds)
+        if not self.alive:
+            raise AssertionError(f"the target ended with {self.popen.returncode}: {self.stderr}")
 
     def finish(self) -> Result:
         """Closes its input, which tells a workload to return, and waits for its end."""

@@ -42,17 +42,28 @@ def build_project(folder: str) -> Path:
     return BUILD / "dotnet" / source.name / f"{next(source.glob('*.csproj')).stem}.dll"
 
 
+@functools.cache
+def build_native(name: str) -> Path:
+    """Compiles tests/workloads/native/X.c: into a library if `name` is X.so, else a program."""
+    output = BUILD / "native" / name
+    output.parent.mkdir(parents=True, exist_ok=True)
+    kind = ["-shared", "-fPIC"] if output.suffix else []
+    subprocess.run(["cc", "-O2", "-fomit-frame-pointer", "-Wall", "-Wextra", "-Werror", *kind,
+                    "-o", str(output), f"{TOP}/tests/workloads/native/{output.stem}.c"], check=True)
+    return output
+
+
 def oracle(name: str) -> list[str]:
     """The command that runs the project in tests/oracles/NAME."""
     return Runtime(10).command(build_project(f"tests/oracles/{name}"))
 
 
 @functools.cache
-def _peer_assembly(name: str) -> Path:
+def peer_folder(name: str) -> Path:
     subprocess.run([TOP / "scripts/install-dotnet", name], check=True)
-    return TOOLS / "peers" / name / f"{name}.dll"
+    return TOOLS / "peers" / name
 
 
 def peer(name: str) -> list[str]:
     """The command that runs one of Microsoft's tools, such as dotnet-trace."""
-    return Runtime(10).command(_peer_assembly(name))
+    return Runtime(10).command(peer_folder(name) / f"{name}.dll")

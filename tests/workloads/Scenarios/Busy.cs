@@ -28,14 +28,14 @@ sealed class Busy : Scenario
         }
     }
 
-    [MethodImpl(MethodImplOptions.NoInlining)]
+    [MethodImpl(Work.Stable)]
     static void Sleeper()
     {
         Thread.Sleep(Timeout.Infinite);
         Work.Sink++;
     }
 
-    [MethodImpl(MethodImplOptions.NoInlining)]
+    [MethodImpl(Work.Stable)]
     void Operate()
     {
         Work.Sink += Work.Spin(10_000);

@@ -1,0 +1,105 @@
+// A stand-in for an APM agent: it takes the main profiler slot, owns SIGPROF and counts exceptions.
+// With APM_DECLINE set its Initialize fails, as a real one's does for a process that it skips.
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/time.h>
+
+#define E_NOINTERFACE 0x80004002U
+#define E_FAIL 0x80004005U
+
+// Slots, counted from corprof.idl.
+enum {
+    SLOT_QUERY_INTERFACE = 0,
+    FACTORY_CREATE_INSTANCE = 3,
+    FACTORY_SLOTS = 5,
+    CALLBACK_INITIALIZE = 3,
+    CALLBACK_EXCEPTION_THROWN = 54,
+    CALLBACK2_SLOTS = 80,
+    INFO_SET_EVENT_MASK = 16,
+};
+
+enum {
+    MONITOR_EXCEPTIONS = 0x40,
+};
+
+// The first field of an interface's GUID is enough to tell these apart.
+#define CALLBACK2_ID 0x8A8CC829U
+
+struct object {
+    void **slots;
+};
+
+atomic_long apm_ticks;
+atomic_long apm_exceptions;
+
+static void *factory_slots[FACTORY_SLOTS];
+static void *callback_slots[CALLBACK2_SLOTS];
+static struct object factory = {factory_slots};
+static struct object callback = {callback_slots};
+
+static uint32_t succeed(void)
+{
+    return 0;
+}
+
+static void count_tick(int signal)
+{
+    (void)signal;
+    apm_ticks++;
+}
+
+static uint32_t count_exception(void)
+{
+    apm_exceptions++;
+    return 0;
+}
+
+static uint32_t query_callback(struct object *self, const uint32_t *id, struct object **result)
+{
+    *result = *id == CALLBACK2_ID ? self : NULL;
+    return *result ? 0 : E_NOINTERFACE;
+}
+
+static uint32_t initialize(struct object *self, struct object *info)
+{
+    (void)self;
+    if (getenv("APM_DECLINE")) {
+        fputs("apm: declined\n", stderr);
+        return E_FAIL;
+    }
+    struct sigaction action = {.sa_handler = count_tick, .sa_flags = SA_RESTART};
+    struct itimerval every_10_ms = {{0, 10000}, {0, 10000}};
+    sigaction(SIGPROF, &action, NULL);
+    setitimer(ITIMER_PROF, &every_10_ms, NULL);
+    uint32_t (*set_event_mask)(struct object *, uint32_t) = info->slots[INFO_SET_EVENT_MASK];
+    return set_event_mask(info, MONITOR_EXCEPTIONS);
+}
+
+static uint32_t create_instance(struct object *self, void *outer, const uint32_t *id,
+                                struct object **result)
+{
+    (void)self;
+    (void)outer;
+    return query_callback(&callback, id, result);
+}
+
+uint32_t DllGetClassObject(const void *class_id, const void *interface_id, struct object **result)
+{
+    (void)class_id;
+    (void)interface_id;
+    for (int slot = 0; slot < FACTORY_SLOTS; slot++) {
+        factory_slots[slot] = succeed;
+    }
+    for (int slot = 0; slot < CALLBACK2_SLOTS; slot++) {
+        callback_slots[slot] = succeed;
+    }
+    factory_slots[FACTORY_CREATE_INSTANCE] = create_instance;
+    callback_slots[SLOT_QUERY_INTERFACE] = query_callback;
+    callback_slots[CALLBACK_INITIALIZE] = initialize;
+    callback_slots[CALLBACK_EXCEPTION_THROWN] = count_exception;
+    *result = &factory;
+    return 0;
+}
