@@ -3,14 +3,21 @@ JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 # Debian's own, which sees the python3-* packages.
 PYTHON ?= /usr/bin/python3
+# Picks tests (as pytest's -k does), benchmarks or lints by name.
+ONLY ?=
 
-.PHONY: all unit e2e test dotnet clean
+.PHONY: all demo test unit e2e soak bench lint dotnet clean
 .NOTPARALLEL:
 
 all:
 	@scripts/install-packages build
 	@cmake -S . -B build -DDNPROF_WERROR=ON >/dev/null
 	@cmake --build build -j $(JOBS)
+
+demo: all dotnet
+	@scripts/install-packages load
+	@scripts/build-dotnet examples/demo
+	@examples/demo/run
 
 test: unit e2e
 
@@ -20,14 +27,31 @@ unit:
 	@cmake --build build/unit -j $(JOBS)
 	@ctest --test-dir build/unit --output-on-failure
 
-# ONLY picks tests by name, as pytest's -k does.
 e2e: all dotnet
 	@scripts/install-packages load test
 	@$(PYTHON) -m pytest -k '$(ONLY)'
 
+soak: all dotnet
+	@scripts/install-packages test
+	@$(PYTHON) -m pytest -k '$(ONLY)' -m soak --soak -v
+
+bench: all dotnet
+	@scripts/install-packages load
+	@PYTHONPATH=tests/e2e $(PYTHON) -m bench $(ONLY) $(BENCH_FLAGS)
+
+lint: all node_modules
+	@scripts/install-packages lint
+	@JOBS=$(JOBS) scripts/lint $(ONLY)
+
 dotnet:
 	@scripts/install-packages dotnet
 	@scripts/install-dotnet
+
+node_modules: package.json package-lock.json
+	@scripts/install-packages node
+	@echo "Installing the page's linters and test tools with npm"
+	@npm ci --no-audit --no-fund --loglevel error
+	@touch $@
 
 clean:
 	rm -rf build

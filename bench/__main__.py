@@ -1,0 +1,36 @@
+"""Runs the benchmarks that the command line names, or all of them."""
+import argparse
+import os
+import platform
+import time
+
+from . import accuracy, cost, latency, overhead, stacks
+from .figures import Effort
+
+PARTS = {
+    "accuracy": accuracy.run,
+    "stacks": stacks.run,
+    "overhead": overhead.run,
+    "cost": cost.run,
+    "latency": latency.run,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench")
+    parser.add_argument("parts", nargs="*", help=f"any of: {' '.join(PARTS)}")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies counts and durations")
+    options = parser.parse_args()
+    for name in set(options.parts) - PARTS.keys():
+        parser.error(f"no benchmark '{name}'; there are: {' '.join(PARTS)}")
+
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Linux {platform.release()}, "
+          f"load {os.getloadavg()[0]:.1f}")
+    for name in options.parts or PARTS:
+        started = time.monotonic()
+        print(f"\n## {name}\n", flush=True)
+        PARTS[name](Effort(options.scale))
+        print(f"\n({time.monotonic() - started:.0f} s)", flush=True)
+
+
+main()

@@ -1,0 +1,52 @@
+"""Two real programs to profile: the C# compiler, and Kestrel under HTTPS load."""
+from pathlib import Path
+
+from .lab import Lab, staged, staged_project
+from .process import Process
+from .tools import TOOLS, Runtime, peer_folder
+
+CLASS_TEMPLATE = """
+public sealed class Ledger{n}<T> where T : IComparable<T> {{
+    readonly Dictionary<string, List<T>> rows = new();
+    public IEnumerable<string> Top(int count) => rows.Where(row => row.Value.Count > {n})
+        .OrderBy(row => row.Value.Max()).Select(row => $"{{row.Key}}:{n}").Take(count);
+    public async Task<int> SumAsync(Func<T, Task<int>> weigh) {{
+        int sum = {n};
+        foreach (T item in rows.Values.SelectMany(list => list)) {{
+            try {{ sum += await weigh(item) switch {{ < 0 => 0, > 9 => 9, var other => other }}; }}
+            catch (InvalidOperationException) when (sum > 1) {{ sum--; }}
+        }}
+        return sum;
+    }}
+}}
+"""
+
+
+def _compiler(runtime: Runtime) -> Path:
+    # The SDK's own is ReadyToRun, and needs .NET 10. An older one from NuGet runs on the others.
+    if runtime.major >= 10:
+        return staged(max(TOOLS.glob("sdk-in-use/sdk/10.*/Roslyn/bincore"))) / "csc.dll"
+    return peer_folder("Microsoft.Net.Compilers.Toolset") / "csc.dll"
+
+
+def compiler_command(lab: Lab, runtime: Runtime, classes: int) -> list[str]:
+    """Writes a large source file, and returns the command that compiles it to Large.dll."""
+    namespaces = ("System", "System.Collections.Generic", "System.Linq", "System.Threading.Tasks")
+    source = lab.folder / "Large.cs"
+    source.write_text("".join(f"using {name};\n" for name in namespaces)
+                      + "".join(CLASS_TEMPLATE.format(n=n) for n in range(classes)))
+    references = [f"-r:{runtime.folder}/System.{name}.dll"
+                  for name in ("Private.CoreLib", "Runtime", "Collections", "Linq")]
+    return runtime.command(_compiler(runtime), "-nologo", "-noconfig", "-optimize",
+                           "-target:library", *references, source)
+
+
+def start_loaded_shop(lab: Lab, runtime: Runtime) -> Process:
+    """Starts the demo service on HTTPS, and wrk on both of its routes for at most two minutes."""
+    shop = lab.spawn(runtime.command(staged_project("examples/demo"), "--https"))
+    address = shop.read_line()
+    for route, connections, header in (("quote", 1, "keep-alive"), ("products", 8, "keep-alive"),
+                                       ("products", 1, "close")):
+        lab.spawn(["wrk", "--threads", 1, "--connections", connections, "--duration", "120s",
+                   "--header", f"Connection: {header}", f"{address}/{route}"])
+    return shop

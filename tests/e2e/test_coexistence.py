@@ -1,0 +1,104 @@
+"""dnprof beside an APM agent, another dnprof, and another build of itself."""
+import re
+
+import pytest
+
+from harness import procfs
+from harness.footprint import Footprint
+from harness.lab import dnprof_command, staged_native
+from harness.process import wait_until
+from harness.stacks import Stacks
+from harness.tools import BUILD
+
+BUSY_FRAME = "Workloads.Busy.Operate"
+
+
+@pytest.fixture
+def apm():
+    return {"CORECLR_ENABLE_PROFILING": "1",
+            "CORECLR_PROFILER": "{5ad1c0de-0000-4000-8000-000000000001}",
+            "CORECLR_PROFILER_PATH": str(staged_native("apm.so"))}
+
+
+@pytest.fixture
+def other_build(lab):
+    """A dnprof whose agent differs in its build id, and so in its file name."""
+    program = (BUILD / "dnprof").read_bytes()
+    agent = program.index(b"\x7fELF\x02\x01\x01" + bytes(9) + b"\x03\x00", 1)
+    note = re.compile(rb"\x03\0\0\0GNU\0").search(program, agent).end()
+    path = lab.folder / "other-build"
+    path.write_bytes(program[:note] + bytes([program[note] ^ 1]) + program[note + 1:])
+    path.chmod(0o755)
+    return path
+
+
+def assert_apm_works(target):
+    before = target.report()
+    wait_until(lambda: all(count > before[name] + 5 for name, count in target.report().items()),
+               "the APM's signals and callbacks")
+
+
+def test_beside_an_apm_that_owns_sigprof(lab, runtime, apm):
+    target = lab.start(runtime, "Monitored", env=apm)
+    footprint = Footprint(target, lab.temporary)
+    recording = lab.start_sampling(target)
+    assert_apm_works(target)
+    target.await_cpu(0.7)
+    assert recording.interrupt().stacks.share("Workloads.Monitored.Operate") > 0.5
+    footprint.assert_restored()
+    assert_apm_works(target)
+    assert target.finish().returncode == 0
+
+
+def test_after_an_apm_declined(lab, runtime, apm):
+    """The runtime then miscounts its profilers, and a plain detach crashes it."""
+    target = lab.start(runtime, "Storm", env={**apm, "APM_DECLINE": "1"})
+    assert target.stderr == "apm: declined\n"
+    footprint = Footprint(target, lab.temporary)
+    for _ in range(2):
+        stacks = lab.record_cpu(target, 0.7).stacks
+        assert "Workloads.Storm.NullReferences" in stacks.frames
+        assert stacks.named_share > 0.9
+        # The repair of the count is a library that has to stay.
+        footprint.assert_restored("mappings")
+    target.await_cpu(0.5)
+    assert target.finish().returncode == 0
+
+
+def test_two_at_once(lab, runtime):
+    target = lab.start(runtime, "Busy")
+    footprint = Footprint(target, lab.temporary)
+    racers = [lab.start_recording("-d", "1", target.pid) for _ in range(2)]
+    for racer in racers:
+        assert racer.finish().stacks.share(BUSY_FRAME) > 0.5
+    footprint.assert_restored()
+
+
+def test_one_leaves_and_the_other_goes_on(lab, runtime):
+    target = lab.start(runtime, "Busy")
+    footprint = Footprint(target, lab.temporary)
+    staying = lab.start_sampling(target)
+    assert BUSY_FRAME in lab.record("-d", "300ms", target.pid).stacks.frames
+    assert procfs.timers(target.pid)
+    target.await_cpu(0.5)
+    summary = staying.interrupt().summary
+    assert summary["sampled_cpu_ns"] > 0.75 * summary["kernel_cpu_ns"]
+    footprint.assert_restored()
+
+
+def test_another_build_during_and_after(lab, runtime, other_build):
+    target = lab.start(runtime, "Busy")
+    footprint = Footprint(target, lab.temporary)
+
+    def record_with(program):
+        result = lab.run([program, "-d", "300ms", "-o", "-", "--format", "collapsed", target.pid])
+        assert result.returncode == 0, result.stderr
+        assert BUSY_FRAME in Stacks.parse(result.stdout).frames
+
+    recording = lab.start_sampling(target)
+    record_with(other_build)
+    assert len([name for name in procfs.mapped_files(target.pid) if "dnprof-agent-" in name]) == 1
+    recording.interrupt()
+    record_with(other_build)
+    record_with(*dnprof_command())
+    footprint.assert_restored()

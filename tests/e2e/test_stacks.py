@@ -1,0 +1,67 @@
+"""Stacks are whole: through native code, at great depth, and in real programs."""
+from collections import Counter
+
+from harness.applications import compiler_command, start_loaded_shop
+from harness.stacks import TRUNCATED
+
+FRAME_LIMIT = 2048
+
+
+def assert_whole_and_named(profile):
+    stacks = profile.stacks
+    assert stacks.total > 400
+    assert stacks.whole_share >= 0.995, stacks.under(TRUNCATED)
+    assert stacks.named_share >= 0.99
+    assert profile.summary["truncated"] == stacks.under(TRUNCATED).total
+    # Not taking dnprof's word for it: a thread begins at the program's entry or in clone.
+    roots = Counter()
+    for stack, weight in stacks.weights.items():
+        roots[stack[0]] += weight
+    assert sum(weight for _, weight in roots.most_common(2)) >= 0.995 * stacks.total, roots
+
+
+def test_roslyn(lab, runtime):
+    profile = lab.record("--child-status", "-d", "10m", "--", *compiler_command(lab, runtime, 150))
+    assert (lab.folder / "Large.dll").exists()
+    assert_whole_and_named(profile)
+    assert "[JIT]" in profile.stacks.frames
+    assert any(frame.startswith("Microsoft.CodeAnalysis.CSharp.Binder.Bind")
+               for frame in profile.stacks.frames)
+
+
+def test_kestrel_under_https_load(lab, runtime):
+    shop = start_loaded_shop(lab, runtime)
+    shop.await_cpu(1.5)
+    profile = lab.record_cpu(shop, 4)
+    assert_whole_and_named(profile)
+    assert "Shop.SkuValidator.IsValid" in profile.stacks.frames
+    # OpenSSL's hand-written assembly is the hard part.
+    assert any(frame.startswith("System.Net.Security.SslStream.")
+               for stack in profile.stacks.under("SSL_do_handshake").weights for frame in stack)
+
+
+def test_managed_to_native_to_managed(lab, runtime, frameless):
+    stacks = lab.record_cpu(lab.start(runtime, "Callback", frameless), 0.5).stacks
+    chain = ["Workloads.Scenario.Forever", "Workloads.Callback.Outer", "frameless_outer",
+             "frameless_inner", "Workloads.Callback.Inner", "Workloads.Work.Spin"]
+    spinning = stacks.ending_in(chain[-1])
+    assert spinning.total > 50
+    for stack in spinning.weights:
+        assert [frame for frame in stack if frame in chain] == chain
+        assert TRUNCATED not in stack
+
+
+def test_deep_recursion(lab, runtime):
+    depths = {99, 101, 500, 1024, 2000}
+    profile = lab.record_cpu(lab.start(runtime, "Deep", *depths, 5000), 1)
+    spinning = profile.stacks.ending_in("Workloads.Work.Spin")
+
+    whole = spinning.where(lambda stack: stack[0] != TRUNCATED).weights
+    assert {stack.count("Workloads.Deep.Recurse") for stack in whole} == depths
+    assert all("Workloads.Scenario.Forever" in stack for stack in whole)
+
+    cut = spinning.where(lambda stack: stack[0] == TRUNCATED)
+    assert 0 < cut.total <= profile.summary["truncated"]
+    for stack in cut.weights:
+        assert set(stack[1:-1]) == {"Workloads.Deep.Recurse"}
+        assert len(stack) in (FRAME_LIMIT, FRAME_LIMIT + 1)
