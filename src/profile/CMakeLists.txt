@@ -1,1 +1,1 @@
-dnprof_library(profile dnprof_base)
+dnprof_library(profile dnprof_nettrace)

@@ -161,55 +161,70 @@ static void merge_sample(struct profile_series *series, struct sample_index *ind
     }
 }
 
-// Empties the series for its samples to be merged again, in place, and returns how many it had.
-static size_t restart_series(struct profile_series *series, struct sample_index *index)
+static struct sample_index *index_of(struct profile *profile, const struct profile_series *series)
+{
+    return &profile->index->series.items[series - profile->series.items];
+}
+
+// Rebuilds the index after samples were changed, and joins those that have become alike.
+static void merge_again(struct profile *profile, struct profile_series *series)
 {
     size_t count = series->samples.count;
     series->samples.count = 0;
-    sample_index_free(index);
-    return count;
+    sample_index_free(index_of(profile, series));
+    for (size_t i = 0; i < count; i++) {
+        merge_sample(series, index_of(profile, series), series->samples.items[i]);
+    }
 }
 
-static void double_slices(struct profile_series *series, struct sample_index *index)
+static void double_slices(struct profile *profile, struct profile_series *series)
 {
     series->slice_ns *= 2;
     series->slice_count = (series->slice_count + 1) / 2;
-    size_t count = restart_series(series, index);
-    for (size_t i = 0; i < count; i++) {
-        struct profile_sample sample = series->samples.items[i];
-        sample.slice /= 2;
-        merge_sample(series, index, sample);
+    array_for_each (sample, &series->samples) {
+        sample->slice /= 2;
     }
+    merge_again(profile, series);
 }
 
 void profile_add_sample(struct profile *profile, uint32_t series, uint32_t stack, uint32_t thread,
                         uint64_t time_ns, uint64_t weight)
 {
     struct profile_series *target = &profile->series.items[series];
-    struct sample_index *index = &profile->index->series.items[series];
     if (target->slice_count == 0 || time_ns < target->first_sample_ns) {
         target->first_sample_ns = time_ns;
     }
     while (time_ns / target->slice_ns >= SLICE_LIMIT) {
-        double_slices(target, index);
+        double_slices(profile, target);
     }
     uint32_t slice = (uint32_t)(time_ns / target->slice_ns);
     target->slice_count = MAXIMUM(target->slice_count, slice + 1);
-    merge_sample(target, index, (struct profile_sample){stack, thread, slice, weight});
+    merge_sample(target, index_of(profile, target),
+                 (struct profile_sample){stack, thread, slice, weight});
 }
 
 void profile_keep_samples(struct profile *profile, const bool *stacks, const bool *threads)
 {
     array_for_each (series, &profile->series) {
-        struct sample_index *index = &profile->index->series.items[series - profile->series.items];
-        size_t count = restart_series(series, index);
-        for (size_t i = 0; i < count; i++) {
-            struct profile_sample sample = series->samples.items[i];
-            if (stacks[sample.stack] && threads[sample.thread]) {
-                merge_sample(series, index, sample);
+        size_t kept = 0;
+        array_for_each (sample, &series->samples) {
+            if (stacks[sample->stack] && threads[sample->thread]) {
+                series->samples.items[kept++] = *sample;
             } else {
-                series->filtered += sample.weight;
+                series->filtered += sample->weight;
             }
         }
+        series->samples.count = kept;
+        merge_again(profile, series);
+    }
+}
+
+void profile_renumber_stacks(struct profile *profile, const uint32_t *numbers)
+{
+    array_for_each (series, &profile->series) {
+        array_for_each (sample, &series->samples) {
+            sample->stack = numbers[sample->stack];
+        }
+        merge_again(profile, series);
     }
 }

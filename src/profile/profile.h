@@ -115,3 +115,6 @@ void profile_add_sample(struct profile *profile, uint32_t series, uint32_t stack
 // Drops every sample whose stack or thread is not marked, adding its weight to `filtered`. The
 // marks are indexed like `stacks` and `threads`; those tables stay as they are.
 void profile_keep_samples(struct profile *profile, const bool *stacks, const bool *threads);
+// Gives each sample the stack `numbers[sample.stack]`, for a producer that adds samples under
+// numbers of its own because it can name their frames only at the end.
+void profile_renumber_stacks(struct profile *profile, const uint32_t *numbers);

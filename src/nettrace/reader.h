@@ -1,0 +1,42 @@
+// Reads a nettrace stream of version 4, 5 or 6 as its bytes arrive. Events come in the order of
+// the stream, which is that of time only between `sorted` events and sequence points. One thread
+// at a time.
+#pragma once
+
+#include "base/error.h"
+#include "nettrace/trace.h"
+
+// Any may be NULL. One that returns false fills in the error, and the reader stops for good.
+// The header lasts as long as the reader; an event and its payload, until the handler returns;
+// metadata, threads and stacks, at least until the handlers of their block have returned.
+struct nettrace_handlers {
+    bool (*header)(void *context, const struct nettrace_header *header, struct error *error);
+    void (*metadata)(void *context, struct nettrace_metadata *metadata);
+    void (*thread)(void *context, struct nettrace_thread *thread);
+    bool (*event)(void *context, const struct nettrace_event *event, struct error *error);
+    // Every event so far is older than every event to come.
+    void (*sequence_point)(void *context, uint64_t timestamp);
+};
+
+struct nettrace_totals {
+    uint64_t bytes;
+    uint64_t events;
+    uint64_t lost; // events that the writer dropped, by the gaps in its sequence numbers
+    bool ended;    // the end marker was read; any bytes after it are ignored
+};
+
+struct nettrace_reader *nettrace_reader_create(const struct nettrace_handlers *handlers,
+                                               void *context);
+void nettrace_reader_destroy(struct nettrace_reader *reader);
+
+// Takes the next bytes, cut anywhere; only a block that spans calls is copied. After a failure,
+// every call gives the same error.
+bool nettrace_reader_feed(struct nettrace_reader *reader, const void *bytes, size_t size,
+                          struct error *error);
+// Call once, after the last bytes. If the stream is cut, hands over the whole events of its last
+// block, then fails, saying where it ends.
+bool nettrace_reader_finish(struct nettrace_reader *reader, struct error *error);
+
+// NULL until it has been read and its handler has accepted it.
+const struct nettrace_header *nettrace_reader_header(const struct nettrace_reader *reader);
+const struct nettrace_totals *nettrace_reader_totals(const struct nettrace_reader *reader);

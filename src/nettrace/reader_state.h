@@ -1,0 +1,92 @@
+// What the reader's files share. Private to this folder.
+#pragma once
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/map.h"
+#include "nettrace/format.h"
+#include "nettrace/reader.h"
+
+// Items by their number in the stream, with the memory that they share.
+struct reader_table {
+    struct map items;
+    struct arena storage;
+    size_t used;
+};
+
+struct reader_thread {
+    struct nettrace_thread public;
+    uint32_t sequence; // of the last event that it captured
+};
+
+enum reader_stage {
+    READER_AT_MAGIC,
+    READER_AT_OBJECT, // versions 4 and 5
+    READER_AT_BLOCK,  // version 6
+};
+
+struct nettrace_reader {
+    struct nettrace_handlers handlers;
+    void *context;
+    struct nettrace_totals totals;
+    enum reader_stage stage;
+    uint64_t offset;       // of the block at hand
+    struct buffer pending; // the start of that block, if it spans calls
+    bool failed;
+    struct error error;
+
+    bool has_header;
+    struct nettrace_header header;
+    ARRAY(struct nettrace_property) properties;
+    struct arena header_storage;
+
+    struct reader_table metadata;
+    struct reader_table stacks;
+    struct reader_table labels;
+    struct map threads; // each allocated by itself
+    struct nettrace_stack empty_stack;
+};
+
+// Each reads one block's contents. On false, either `error` is filled in or `block` has failed.
+typedef bool block_reader(struct nettrace_reader *reader, struct cursor *block);
+block_reader reader_read_header;
+block_reader reader_read_events;
+block_reader reader_read_metadata;
+block_reader reader_read_sequence_point;
+block_reader reader_read_stacks;
+block_reader reader_read_threads;
+block_reader reader_read_removed_threads;
+block_reader reader_read_labels;
+
+// Reads one row of a metadata block.
+bool reader_read_description(struct nettrace_reader *reader, struct cursor row);
+
+// Both fill in the reader's error, with the block's offset, and return false.
+bool reader_damaged(struct nettrace_reader *reader, const char *what);
+bool reader_over_limit(struct nettrace_reader *reader, const char *what, size_t limit);
+
+// Zeroed memory that lasts as long as the table's items. NULL, with the error set, past the limit.
+void *reader_allocate(struct nettrace_reader *reader, struct reader_table *table, size_t size);
+void reader_table_free(struct reader_table *table);
+// NULL, with the error set, for a thread that the stream should have introduced and did not.
+struct reader_thread *reader_find_thread(struct nettrace_reader *reader, uint64_t index);
+void reader_forget_threads(struct nettrace_reader *reader);
+
+// Counts as lost the events between the thread's last and number `sequence`, that one included.
+// A number that goes back is no loss: the system gave a dead thread's id to a new one.
+static inline void reader_skip_to(struct nettrace_reader *reader, struct reader_thread *thread,
+                                  uint32_t sequence)
+{
+    uint32_t gap = sequence - thread->sequence;
+    if (gap <= INT32_MAX) {
+        reader->totals.lost += gap;
+        thread->sequence = sequence;
+    }
+}
+
+// Says in `error` what kind of file begins with these bytes, which are no nettrace.
+enum {
+    READER_SIGNATURE_SIZE = 128
+};
+void reader_name_foreign_file(const uint8_t *bytes, size_t size, struct error *error);

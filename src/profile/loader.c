@@ -1,0 +1,381 @@
+// Turns a recording's events, or the Universal ones of another writer, into a profile.
+#include "profile/loader.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/unicode.h"
+#include "nettrace/reader.h"
+#include "nettrace/source.h"
+#include "profile/address_stacks.h"
+#include "profile/recording.h"
+
+// What PerfView takes a sample's unit of weight to be.
+#define ASSUMED_PERIOD_NS MILLISECOND
+
+struct profile_loader {
+    struct nettrace_reader *reader;
+    const struct nettrace_header *header;
+    struct profile *profile;
+    struct address_stacks stacks;
+    struct map thread_names;  // by tid
+    struct map process_names; // by pid
+    struct map sampled_pids;
+    struct buffer text;
+    uint32_t cpu_series_plus_one;
+    bool is_recording;
+    bool has_end;
+};
+
+typedef void event_handler(struct profile_loader *loader, const struct nettrace_event *event,
+                           const struct recording_value *values);
+
+#define HANDLER(name)                                                                              \
+    static void name(struct profile_loader *loader,                                                \
+                     __attribute__((unused)) const struct nettrace_event *event,                   \
+                     const struct recording_value *values)
+
+static struct profile_series *cpu_series(struct profile_loader *loader)
+{
+    struct profile *profile = loader->profile;
+    if (!loader->cpu_series_plus_one) {
+        uint32_t series = profile_add_series(profile, RECORDING_CPU_KIND, PROFILE_UNIT_SAMPLES);
+        profile->series.items[series].period_ns = ASSUMED_PERIOD_NS;
+        loader->cpu_series_plus_one = series + 1;
+    }
+    return &profile->series.items[loader->cpu_series_plus_one - 1];
+}
+
+static void extend_duration(struct profile *profile, uint64_t time_ns)
+{
+    profile->duration_ns = MAXIMUM(profile->duration_ns, time_ns);
+}
+
+// A thread's tag is its index + 1. A stack's is its number + 1 and the process that it was named
+// in, because processes that share addresses may share the stack.
+HANDLER(on_cpu)
+{
+    struct profile *profile = loader->profile;
+    struct nettrace_thread *thread = event->thread;
+    struct nettrace_stack *stack = event->stack;
+    if (!thread->tag) {
+        thread->tag = profile_add_thread(profile, thread->tid, NULL) + 1;
+        map_insert(&loader->sampled_pids, thread->pid);
+    }
+    if (!stack->tag || stack->tag >> 32 != (uint32_t)thread->pid) {
+        uint32_t number =
+            address_stacks_add(&loader->stacks, thread->pid, stack->addresses, stack->count);
+        stack->tag = map_pair((uint32_t)thread->pid, number + 1);
+    }
+    uint64_t time_ns = nettrace_time_ns(loader->header, event->timestamp);
+    extend_duration(profile, time_ns);
+    uint32_t series = (uint32_t)(cpu_series(loader) - profile->series.items);
+    profile_add_sample(profile, series, (uint32_t)stack->tag - 1, (uint32_t)thread->tag - 1,
+                       time_ns, values[0].number);
+}
+
+HANDLER(on_process)
+{
+    map_put_pointer(&loader->process_names, event->thread->pid, values[1].text);
+}
+
+HANDLER(on_mapping)
+{
+    struct address_range mapping = {
+        .owner = event->thread->pid,
+        .id = values[0].number,
+        .start = values[1].number,
+        .last = values[2].number - 1,
+        .file_offset = values[3].number,
+        .name = values[4].text,
+    };
+    array_push(&loader->stacks.mappings, mapping);
+}
+
+HANDLER(on_symbol)
+{
+    struct address_range symbol = {
+        .id = values[0].number,
+        .owner = values[1].number,
+        .start = values[2].number,
+        .last = values[3].number,
+        .name = values[4].text,
+    };
+    array_push(&loader->stacks.symbols, symbol);
+}
+
+HANDLER(on_runtime)
+{
+    loader->profile->runtime = values[0].text;
+}
+
+HANDLER(on_series)
+{
+    if (strcmp(values[0].text, RECORDING_CPU_KIND) == 0) {
+        cpu_series(loader)->period_ns = values[1].number;
+        cpu_series(loader)->engine = values[2].text;
+    }
+}
+
+HANDLER(on_function)
+{
+    uint64_t kind = values[1].number < CODE_KIND_COUNT ? values[1].number : CODE_KIND_UNKNOWN;
+    address_stacks_describe(&loader->stacks, values[0].number,
+                            (struct address_function){kind, values[2].text});
+}
+
+static void name_thread(struct profile_loader *loader, uint64_t tid, const char *name)
+{
+    if (*name) {
+        map_put_pointer(&loader->thread_names, tid, profile_string(loader->profile, name));
+    }
+}
+
+HANDLER(on_thread_name)
+{
+    name_thread(loader, event->thread->tid, values[0].text);
+}
+
+HANDLER(on_status)
+{
+    struct profile *profile = loader->profile;
+    extend_duration(profile, values[0].number);
+    profile->kernel_cpu_ns = values[1].number;
+    if (loader->cpu_series_plus_one) {
+        cpu_series(loader)->lost = values[2].number;
+    }
+    profile->cgroup_periods = values[3].number;
+    profile->cgroup_throttled = values[4].number;
+}
+
+HANDLER(on_warning)
+{
+    array_push(&loader->profile->warnings, values[0].text);
+}
+
+HANDLER(on_end)
+{
+    loader->has_end = true;
+    loader->profile->partial = *values[0].text ? values[0].text : NULL;
+    extend_duration(loader->profile, nettrace_time_ns(loader->header, event->timestamp));
+}
+
+static event_handler *const handlers[RECORDING_EVENT_COUNT] = {
+    [RECORDING_CPU] = on_cpu,
+    [RECORDING_EXISTING_PROCESS] = on_process,
+    [RECORDING_NEW_PROCESS] = on_process,
+    [RECORDING_MAPPING] = on_mapping,
+    [RECORDING_SYMBOL] = on_symbol,
+    [RECORDING_RUNTIME] = on_runtime,
+    [RECORDING_SERIES] = on_series,
+    [RECORDING_FUNCTION] = on_function,
+    [RECORDING_THREAD_NAME] = on_thread_name,
+    [RECORDING_STATUS] = on_status,
+    [RECORDING_WARNING] = on_warning,
+    [RECORDING_END] = on_end,
+};
+
+static bool read_header(void *context, const struct nettrace_header *header, struct error *error)
+{
+    struct profile_loader *loader = context;
+    const char *format = nettrace_property(header, RECORDING_FORMAT_KEY);
+    if (format && strcmp(format, RECORDING_FORMAT_VERSION) != 0) {
+        const char *writer = nettrace_property(header, RECORDING_WRITER_KEY);
+        CLEANUP(buffer_free) struct buffer names = {0};
+        utf8_append_printable(&names, format);
+        buffer_append_text(&names, ", from dnprof ");
+        utf8_append_printable(&names, writer ? writer : "?");
+        return error_set(error,
+                         "this recording is in format %.80s, and this dnprof reads only format "
+                         "%s; use a newer dnprof",
+                         buffer_text(&names), RECORDING_FORMAT_VERSION);
+    }
+    loader->header = header;
+    loader->is_recording = format != NULL;
+    loader->profile->pid = header->pid;
+    loader->profile->start_unix_ns = format ? header->start_ticks : header->start_unix_ns;
+    return true;
+}
+
+// The tag is the event's place in the table + 1. Universal.Events has stable names, but no ids.
+static void read_metadata(void *context __attribute__((unused)), struct nettrace_metadata *metadata)
+{
+    for (size_t i = 0; i < RECORDING_EVENT_COUNT; i++) {
+        const struct nettrace_metadata *known = &recording_events[i];
+        bool same = i == RECORDING_CPU ? strcmp(metadata->name, known->name) == 0
+                                       : metadata->id == known->id;
+        if (same && strcmp(metadata->provider, known->provider) == 0) {
+            metadata->tag = i + 1;
+        }
+    }
+}
+
+static void read_thread(void *context, struct nettrace_thread *thread)
+{
+    name_thread(context, thread->tid, thread->name);
+}
+
+static const char *read_text(struct profile_loader *loader, struct cursor *payload)
+{
+    struct cursor text = cursor_slice(payload, cursor_u16(payload));
+    buffer_truncate(&loader->text, 0);
+    buffer_append(&loader->text, text.data, text.size);
+    return profile_string(loader->profile, buffer_text(&loader->text));
+}
+
+static bool read_event(void *context, const struct nettrace_event *event, struct error *error)
+{
+    if (!event->metadata->tag) {
+        return true;
+    }
+    const struct nettrace_metadata *known = &recording_events[event->metadata->tag - 1];
+    struct cursor payload = cursor_make(event->payload, event->payload_size);
+    struct recording_value values[RECORDING_FIELD_LIMIT];
+    for (size_t i = 0; i < known->field_count; i++) {
+        if (known->fields[i].type == NETTRACE_VARUINT) {
+            values[i].number = cursor_varint(&payload);
+        } else {
+            values[i].text = read_text(context, &payload);
+        }
+    }
+    if (payload.failed) {
+        return error_set(error, "the trace is damaged: a %s/%s event lacks some of its fields",
+                         known->provider, known->name);
+    }
+    handlers[event->metadata->tag - 1](context, event, values);
+    return true;
+}
+
+struct profile_loader *profile_loader_create(void)
+{
+    static const struct nettrace_handlers reader_handlers = {
+        .header = read_header,
+        .metadata = read_metadata,
+        .thread = read_thread,
+        .event = read_event,
+    };
+    struct profile_loader *loader = memory_allocate(1, sizeof *loader);
+    loader->reader = nettrace_reader_create(&reader_handlers, loader);
+    loader->profile = profile_create();
+    return loader;
+}
+
+void profile_loader_destroy(struct profile_loader *loader)
+{
+    if (!loader) {
+        return;
+    }
+    buffer_free(&loader->text);
+    map_free(&loader->sampled_pids);
+    map_free(&loader->process_names);
+    map_free(&loader->thread_names);
+    address_stacks_free(&loader->stacks);
+    profile_destroy(loader->profile);
+    nettrace_reader_destroy(loader->reader);
+    free(loader);
+}
+
+bool profile_loader_feed(struct profile_loader *loader, const void *bytes, size_t size,
+                         struct error *error)
+{
+    return nettrace_reader_feed(loader->reader, bytes, size, error);
+}
+
+static void warn_of_count(struct profile *profile, const char *before, uint64_t count,
+                          const char *after)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    buffer_append_format(&text, "%s %" PRIu64 " %s", before, count, after);
+    array_push(&profile->warnings, profile_string(profile, buffer_text(&text)));
+}
+
+static void name_process_and_threads(struct profile_loader *loader)
+{
+    struct profile *profile = loader->profile;
+    if (loader->sampled_pids.count == 1) {
+        profile->pid = map_next(&loader->sampled_pids, NULL)->key;
+    }
+    const char *name = map_get_pointer(&loader->process_names, profile->pid);
+    profile->process_name = name ? name : "";
+    array_for_each (thread, &profile->threads) {
+        profile_add_thread(profile, thread->tid,
+                           map_get_pointer(&loader->thread_names, thread->tid));
+    }
+}
+
+static void add_warnings(struct profile_loader *loader)
+{
+    struct profile *profile = loader->profile;
+    uint64_t lost = nettrace_reader_totals(loader->reader)->lost;
+    if (lost > 0) {
+        warn_of_count(profile, "the trace lacks", lost, "events, which may include samples");
+    }
+    if (loader->sampled_pids.count > 1) {
+        warn_of_count(profile, "the samples of", loader->sampled_pids.count,
+                      "processes are shown together");
+    }
+    if (!loader->is_recording) {
+        warn_of_count(profile, "the trace does not state its sampling period;",
+                      ASSUMED_PERIOD_NS / MILLISECOND, "ms is assumed");
+    }
+}
+
+// `stopped`, if not NULL, says why the bytes ran out early, which the reader cannot know.
+static struct profile *finish(struct profile_loader *loader, const struct error *stopped,
+                              struct error *error)
+{
+    struct error cause = {0};
+    bool whole = nettrace_reader_finish(loader->reader, &cause) && !stopped;
+    cause = stopped ? *stopped : cause;
+    if (!loader->header) {
+        *error = cause;
+        return NULL;
+    }
+    if (!loader->is_recording && !loader->cpu_series_plus_one) {
+        error_set(error,
+                  "this trace has no dnprof or Universal.Events CPU samples%s%s; record one with "
+                  "`dnprof record`",
+                  whole ? "" : ", and ", whole ? "" : cause.message);
+        return NULL;
+    }
+    struct profile *profile = loader->profile;
+    if (!whole) {
+        profile->partial = profile_string(profile, cause.message);
+    } else if (loader->is_recording && !loader->has_end) {
+        profile->partial = "the recording lacks its end marker";
+    }
+    if (profile->series.count == 0) {
+        cpu_series(loader);
+    }
+    name_process_and_threads(loader);
+    add_warnings(loader);
+    address_stacks_resolve(&loader->stacks, profile);
+    loader->profile = NULL;
+    return profile;
+}
+
+struct profile *profile_loader_finish(struct profile_loader *loader, struct error *error)
+{
+    return finish(loader, NULL, error);
+}
+
+static bool consume(void *loader, const void *bytes, size_t size, struct error *error)
+{
+    return profile_loader_feed(loader, bytes, size, error);
+}
+
+struct profile *profile_load(const char *path, struct error *error)
+{
+    struct profile_loader *loader = profile_loader_create();
+    struct error stopped;
+    bool read_all = nettrace_source_read(path, consume, loader, &stopped);
+    struct profile *profile = finish(loader, read_all ? NULL : &stopped, error);
+    profile_loader_destroy(loader);
+    if (!profile) {
+        error_prefix(error, "%s", strcmp(path, "-") == 0 ? "standard input" : path);
+    }
+    return profile;
+}

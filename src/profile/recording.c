@@ -1,0 +1,41 @@
+// The table of a recording's events. It is permanent: add events, and fields at the end, only.
+#include "profile/recording.h"
+
+static const struct nettrace_field character = {.name = "", .type = NETTRACE_UTF8_UNIT};
+
+// clang-format off
+#define NUMBER(field) {.name = field, .type = NETTRACE_VARUINT}
+#define TEXT(field) {.name = field, .type = NETTRACE_ARRAY, .children = &character}
+#define FIELDS(...) (const struct nettrace_field[]){__VA_ARGS__}
+#define EVENT(its_provider, its_id, its_name, ...)                                                 \
+    {.provider = its_provider, .id = its_id, .name = its_name, .fields = FIELDS(__VA_ARGS__),      \
+     .field_count = sizeof(FIELDS(__VA_ARGS__)) / sizeof(struct nettrace_field)}
+// clang-format on
+
+#define SYSTEM "Universal.System"
+#define DNPROF "Dnprof.Recording"
+#define PROCESS_FIELDS NUMBER("NamespaceId"), TEXT("Name"), TEXT("NamespaceName")
+
+// TraceEvent knows the Universal.System events by id, and reads them by position: a mapping has
+// no ProcessId field, whatever UniversalProviders.md says.
+const struct nettrace_metadata recording_events[RECORDING_EVENT_COUNT] = {
+    [RECORDING_CPU] = EVENT("Universal.Events", 1, RECORDING_CPU_KIND, NUMBER("Value")),
+    [RECORDING_EXISTING_PROCESS] = EVENT(SYSTEM, 0, "ExistingProcess", PROCESS_FIELDS),
+    [RECORDING_NEW_PROCESS] = EVENT(SYSTEM, 1, "ProcessCreate", PROCESS_FIELDS),
+    [RECORDING_MAPPING] =
+        EVENT(SYSTEM, 3, "ProcessMapping", NUMBER("Id"), NUMBER("StartAddress"),
+              NUMBER("EndAddress"), NUMBER("FileOffset"), TEXT("FileName"), NUMBER("MetadataId")),
+    [RECORDING_SYMBOL] = EVENT(SYSTEM, 4, "ProcessSymbol", NUMBER("Id"), NUMBER("MappingId"),
+                               NUMBER("StartAddress"), NUMBER("EndAddress"), TEXT("Name")),
+    [RECORDING_RUNTIME] = EVENT(DNPROF, 1, "Runtime", TEXT("RuntimeVersion")),
+    [RECORDING_SERIES] =
+        EVENT(DNPROF, 2, "Series", TEXT("Kind"), NUMBER("PeriodNs"), TEXT("Engine")),
+    [RECORDING_FUNCTION] =
+        EVENT(DNPROF, 3, "Function", NUMBER("SymbolId"), NUMBER("CodeKind"), TEXT("SourceFile")),
+    [RECORDING_THREAD_NAME] = EVENT(DNPROF, 4, "ThreadName", TEXT("Name")),
+    [RECORDING_STATUS] =
+        EVENT(DNPROF, 5, "Status", NUMBER("TimeNs"), NUMBER("KernelCpuNs"),
+              NUMBER("LostCpuSamples"), NUMBER("CgroupPeriods"), NUMBER("CgroupThrottled")),
+    [RECORDING_WARNING] = EVENT(DNPROF, 6, "Warning", TEXT("Text")),
+    [RECORDING_END] = EVENT(DNPROF, 7, "End", TEXT("PartialReason")),
+};

@@ -1,0 +1,40 @@
+// The events of a recording, as docs/recording-format.md gives them: the one table that the
+// recorder writes by and the loader reads by. Private to this folder.
+#pragma once
+
+#include "nettrace/trace.h"
+
+// Raised only by a change that an older loader would misread. New events and new trailing fields
+// are not such a change.
+#define RECORDING_FORMAT_VERSION "1"
+#define RECORDING_FORMAT_KEY "Dnprof.FormatVersion"
+#define RECORDING_WRITER_KEY "Dnprof.Version"
+#define RECORDING_CPU_KIND "cpu"
+
+enum recording_event {
+    RECORDING_CPU,
+    RECORDING_EXISTING_PROCESS,
+    RECORDING_NEW_PROCESS,
+    RECORDING_MAPPING,
+    RECORDING_SYMBOL,
+    RECORDING_RUNTIME,
+    RECORDING_SERIES,
+    RECORDING_FUNCTION,
+    RECORDING_THREAD_NAME,
+    RECORDING_STATUS,
+    RECORDING_WARNING,
+    RECORDING_END,
+    RECORDING_EVENT_COUNT,
+};
+
+enum {
+    RECORDING_FIELD_LIMIT = 6
+};
+
+// Every field is an unsigned varint or a text with a 16-bit size, as in the Universal providers.
+struct recording_value {
+    uint64_t number;
+    const char *text;
+};
+
+extern const struct nettrace_metadata recording_events[RECORDING_EVENT_COUNT];
