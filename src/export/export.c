@@ -1,0 +1,58 @@
+// The table of formats.
+#include "export/export.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "export/formats.h"
+
+const struct export_format export_formats[] = {
+    {"html", {".html"}, "an offline page with a flame graph", false, export_html},
+    {"txt", {".txt"}, "the summary that the terminal shows", false, export_summary},
+    {"json", {".json"}, "the summary and every method, for scripts", false, export_json},
+    {"collapsed", {".collapsed", ".folded"}, "one stack a line", false, export_collapsed},
+    {"speedscope", {".speedscope.json"}, "for speedscope", false, export_speedscope},
+    {"pprof", {".pb.gz", ".pprof"}, "for go tool pprof", true, export_pprof},
+    {0},
+};
+
+const struct export_format *export_format_by_name(const char *name)
+{
+    for (const struct export_format *format = export_formats; format->name; format++) {
+        if (strcasecmp(format->name, name) == 0) {
+            return format;
+        }
+    }
+    return NULL;
+}
+
+const struct export_format *export_format_by_path(const char *path)
+{
+    const struct export_format *best = NULL;
+    size_t best_length = 0;
+    size_t path_length = strlen(path);
+    for (const struct export_format *format = export_formats; format->name; format++) {
+        for (const char *const *extension = format->extensions; *extension; extension++) {
+            size_t length = strlen(*extension);
+            if (length > best_length && length <= path_length &&
+                strcasecmp(path + path_length - length, *extension) == 0) {
+                best = format;
+                best_length = length;
+            }
+        }
+    }
+    return best;
+}
+
+bool export_write(const struct export_format *format, const struct profile *profile,
+                  const struct export_options *options, FILE *out, struct error *error)
+{
+    if (options->series >= profile->series.count) {
+        return error_set(error, "the profile holds no samples");
+    }
+    format->write(profile, options, out);
+    if (fflush(out) != 0 || ferror(out)) {
+        return error_set_errno(error, "cannot write");
+    }
+    return true;
+}

@@ -1,0 +1,14 @@
+// The writers behind export_formats, one file each. Private to this folder.
+#pragma once
+
+#include "export/export.h"
+
+typedef void export_writer(const struct profile *profile, const struct export_options *options,
+                           FILE *out);
+
+export_writer export_collapsed;
+export_writer export_html;
+export_writer export_json;
+export_writer export_pprof;
+export_writer export_speedscope;
+export_writer export_summary;

@@ -1,0 +1,9 @@
+// The members that the JSON summary and the page's data have in common.
+#pragma once
+
+#include "base/json_writer.h"
+#include "profile/profile.h"
+
+// Both write into the object that is open.
+void export_json_process(struct json_writer *json, const struct profile *profile);
+void export_json_series(struct json_writer *json, const struct profile_series *series);

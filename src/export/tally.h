@@ -1,0 +1,45 @@
+// Adds up one series by method, thread and kind of code. All weights are in the series' unit.
+#pragma once
+
+#include "profile/profile.h"
+
+#define TALLY_NO_CALLER UINT32_MAX
+
+struct tally_method {
+    const struct profile_function *function;
+    uint64_t self;
+    uint64_t total;         // a stack counts once, however often the method is in it
+    uint32_t line;          // where most of `self` falls, or else most of `total`; 0 if unknown
+    uint32_t caller;        // the location in the application's code that leads to most of `self`
+    uint64_t caller_weight; // how much of `self` that is
+};
+
+struct tally_thread {
+    const struct profile_thread *thread;
+    uint64_t weight;
+};
+
+struct tally {
+    uint64_t total;
+    uint64_t truncated;                 // in stacks whose root is [truncated]
+    uint64_t unnamed;                   // in stacks that are empty or have an [unknown] frame
+    uint64_t by_kind[CODE_KIND_COUNT];  // by the kind of the leaf
+    ARRAY(struct tally_method) methods; // those with any weight; largest `self` first
+};
+
+struct tally_threads {
+    ARRAY(struct tally_thread) list; // those with any weight; largest first
+};
+
+// The results point into the profile. Release them with the two functions that fit CLEANUP().
+struct tally tally_series(const struct profile *profile, const struct profile_series *series);
+void tally_free(struct tally *tally);
+struct tally_threads tally_by_thread(const struct profile *profile,
+                                     const struct profile_series *series);
+void tally_threads_free(struct tally_threads *threads);
+
+static inline const struct profile_function *tally_function_at(const struct profile *profile,
+                                                               uint32_t location)
+{
+    return &profile->functions.items[profile->locations.items[location].function];
+}

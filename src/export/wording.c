@@ -1,0 +1,133 @@
+// The words and numbers that several formats share.
+#include "export/wording.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/unicode.h"
+
+const struct wording_kind wording_kinds[CODE_KIND_COUNT] = {
+    [CODE_KIND_USER] = {"user", "your code", "32"},
+    [CODE_KIND_LIBRARY] = {"library", "libraries", "34"},
+    [CODE_KIND_GC] = {"gc", "GC", "31"},
+    [CODE_KIND_JIT] = {"jit", "JIT", "35"},
+    [CODE_KIND_RUNTIME] = {"runtime", "runtime", "36"},
+    [CODE_KIND_NATIVE] = {"native", "native", "33"},
+    [CODE_KIND_UNKNOWN] = {"unknown", "unknown", "2"},
+};
+
+const char *wording_unit(enum profile_unit unit)
+{
+    static const char *const names[] = {
+        [PROFILE_UNIT_SAMPLES] = "samples",
+        [PROFILE_UNIT_BYTES] = "bytes",
+        [PROFILE_UNIT_NANOSECONDS] = "nanoseconds",
+        [PROFILE_UNIT_COUNT] = "count",
+    };
+    return names[unit];
+}
+
+bool wording_is_timed(const struct profile_series *series)
+{
+    return series->unit == PROFILE_UNIT_SAMPLES && series->period_ns;
+}
+
+bool wording_is_cpu_time(const struct profile_series *series)
+{
+    return wording_is_timed(series) && strcmp(series->kind, "cpu") == 0;
+}
+
+void wording_percent(struct buffer *out, uint64_t part, uint64_t whole)
+{
+    double percent = whole ? 100.0 * (double)part / (double)whole : 0;
+    if (percent > 0 && percent < 0.05) {
+        buffer_append_text(out, "<0.1%");
+    } else if (percent >= 99.5 && part < whole) {
+        buffer_append_format(out, "%.1f%%", MINIMUM(percent, 99.9));
+    } else {
+        buffer_append_format(out, "%.*f%%", percent > 0 && percent < 9.95, percent);
+    }
+}
+
+// Three significant digits, in the largest of `units` that fits; the list ends in NULL.
+static void append_scaled(struct buffer *out, uint64_t amount, unsigned step,
+                          const char *const *units)
+{
+    double value = (double)amount;
+    size_t unit = 0;
+    for (; value >= step - 0.5 && units[unit + 1]; unit++) {
+        value /= step;
+    }
+    int decimals = unit ? (value < 9.995) + (value < 99.95) : 0;
+    buffer_append_format(out, "%.*f %s", decimals, value, units[unit]);
+}
+
+void wording_duration(struct buffer *out, uint64_t nanoseconds)
+{
+    append_scaled(out, nanoseconds, 1000, (const char *const[]){"ns", "us", "ms", "s", NULL});
+}
+
+static void append_grouped(struct buffer *out, uint64_t value)
+{
+    uint64_t scale = 1;
+    while (value / scale >= 1000) {
+        scale *= 1000;
+    }
+    buffer_append_format(out, "%" PRIu64, value / scale);
+    for (scale /= 1000; scale; scale /= 1000) {
+        buffer_append_format(out, ",%03" PRIu64, value / scale % 1000);
+    }
+}
+
+void wording_amount(struct buffer *out, const struct profile_series *series, uint64_t weight)
+{
+    if (series->unit == PROFILE_UNIT_NANOSECONDS) {
+        wording_duration(out, weight);
+    } else if (series->unit == PROFILE_UNIT_BYTES) {
+        append_scaled(out, weight, 1024,
+                      (const char *const[]){"B", "KiB", "MiB", "GiB", "TiB", NULL});
+    } else {
+        append_grouped(out, weight);
+        buffer_append_text(out, series->unit == PROFILE_UNIT_SAMPLES ? " sample" : " event");
+        buffer_append_text(out, weight == 1 ? "" : "s");
+    }
+}
+
+static void append_line(struct buffer *out, const char *label, const char *text)
+{
+    buffer_append_format(out, "%s: ", label);
+    utf8_append_printable(out, text);
+    buffer_append_text(out, "\n");
+}
+
+void wording_caveats(struct buffer *out, const struct profile *profile,
+                     const struct profile_series *series, const struct tally *tally)
+{
+    if (profile->partial) {
+        append_line(out, "partial", profile->partial);
+    }
+    uint64_t recorded = tally->total + series->filtered;
+    const struct {
+        const char *label;
+        uint64_t part;
+        uint64_t whole;
+    } flaws[] = {
+        {"lost", series->lost, recorded + series->lost},
+        {"truncated", tally->truncated, tally->total},
+        {"unnamed", tally->unnamed, tally->total},
+        {"filtered out", series->filtered, recorded},
+    };
+    for (size_t index = 0; index < COUNT_OF(flaws); index++) {
+        if (flaws[index].part) {
+            buffer_append_format(out, "%s: ", flaws[index].label);
+            wording_amount(out, series, flaws[index].part);
+            buffer_append_text(out, " (");
+            wording_percent(out, flaws[index].part, flaws[index].whole);
+            buffer_append_text(out, ")\n");
+        }
+    }
+    for (size_t index = 0; index < profile->warnings.count; index++) {
+        const char *warning = profile->warnings.items[index];
+        append_line(out, "warning", warning);
+    }
+}

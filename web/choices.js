@@ -1,0 +1,53 @@
+// Turns what the reader can choose, threads and search text, into sets.
+import { formatPercent } from "./format.js";
+/** @import { Method } from "./profile.js" */
+/** @import { Tally } from "./tally.js" */
+
+/** @typedef {{label: string, threads: Set<number> | null}} ThreadChoice */
+
+/**
+ * All threads, then each group that shares a name, then each thread; the busiest first.
+ * @param {Tally} tally
+ * @returns {ThreadChoice[]}
+ */
+export function threadChoices({ profile: { data: { threads } }, byThread }) {
+  const active = [...threads.keys()].filter((thread) => byThread[thread]);
+  /** @param {number[]} members */
+  const weigh = (members) => members.reduce((sum, thread) => sum + byThread[thread], 0);
+  const total = weigh(active);
+  /** @type {Map<string, number[]>} */
+  const byName = new Map();
+  for (const thread of active) {
+    const members = byName.get(threads[thread].name) ?? [];
+    members.push(thread);
+    byName.set(threads[thread].name, members);
+  }
+  const groups = [...byName.values()].filter((members) => members.length > 1 && byName.size > 1);
+  const choices = [groups, active.map((thread) => [thread])]
+    .flatMap((list) => list.sort((a, b) => weigh(b) - weigh(a)))
+    .map((members) => {
+      const { name, tid } = threads[members[0]];
+      const which = members.length > 1 ? `${members.length} threads` : tid;
+      return {
+        label: `${name || "unnamed"} (${which}) · ${formatPercent(weigh(members), total)}`,
+        threads: new Set(members),
+      };
+    });
+  return [{ label: `All threads (${active.length})`, threads: null }, ...choices];
+}
+
+/**
+ * Marks the methods whose names hold the text, or match it if it is a /regex/, in any letter case.
+ * @param {Method[]} methods
+ * @param {string} query
+ * @returns {Uint8Array | null} nothing if the regular expression is malformed
+ */
+export function matchMethods(methods, query) {
+  const source = /^\/(.+)\/$/.exec(query)?.[1] ?? query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  try {
+    const pattern = new RegExp(source, "i");
+    return Uint8Array.from(methods, (method) => Number(pattern.test(method.name)));
+  } catch {
+    return null;
+  }
+}

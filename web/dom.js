@@ -1,0 +1,72 @@
+// Makes and finds elements. Text only ever enters the page as text nodes.
+
+/**
+ * @template {HTMLElement} T
+ * @param {string} id
+ * @param {new () => T} type
+ * @returns {T}
+ */
+export function byId(id, type) {
+  const found = document.getElementById(id);
+  if (!(found instanceof type)) {
+    throw new Error(`the page has no #${id}`);
+  }
+  return found;
+}
+
+/**
+ * @param {string} tag
+ * @param {string} className
+ * @param {...(Node | string)} children
+ */
+export function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  made.className = className;
+  made.append(...children);
+  return made;
+}
+
+/** @param {string} kindKey */
+export function swatch(kindKey) {
+  const made = element("span", "swatch");
+  made.style.background = `var(--${kindKey})`;
+  return made;
+}
+
+/**
+ * Sizes a canvas to the screen's own pixels and returns a cleared context that counts in CSS ones.
+ * @param {HTMLCanvasElement} canvas
+ */
+export function prepareCanvas(canvas) {
+  canvas.width = Math.round(canvas.clientWidth * devicePixelRatio);
+  canvas.height = Math.round(canvas.clientHeight * devicePixelRatio);
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.scale(devicePixelRatio, devicePixelRatio);
+  context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
+  context.textBaseline = "middle";
+  return context;
+}
+
+/**
+ * Moves a coordinate to an edge of the screen's pixels, so that fills stay sharp.
+ * @param {number} coordinate
+ */
+export function snap(coordinate) {
+  return Math.round(coordinate * devicePixelRatio) / devicePixelRatio;
+}
+
+/**
+ * Calls back when the element's size or the screen's density changes.
+ * @param {Element} target
+ * @param {() => void} callback
+ */
+export function onResize(target, callback) {
+  new ResizeObserver(callback).observe(target);
+  const watchDensity = () => {
+    matchMedia(`(resolution: ${devicePixelRatio}dppx)`).addEventListener("change", () => {
+      callback();
+      watchDensity();
+    }, { once: true });
+  };
+  watchDensity();
+}

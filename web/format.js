@@ -1,0 +1,86 @@
+// Numbers as people read them.
+/** @import { Series } from "./profile.js" */
+
+const countFormat = new Intl.NumberFormat("en-US");
+
+/** @param {number} count */
+export function formatCount(count) {
+  return countFormat.format(count);
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatPercent(part, whole) {
+  if (part === 0 || part === whole) {
+    return part ? "100%" : "0%";
+  }
+  const percent = 100 * part / whole;
+  return percent < 0.05 ? "<0.1%" : `${Math.min(percent, 99.9).toFixed(1)}%`;
+}
+
+/**
+ * Three significant digits, in the largest unit that fits.
+ * @param {number} value
+ * @param {number} step
+ * @param {string[]} units
+ */
+function formatScaled(value, step, units) {
+  let unit = 0;
+  for (; value >= step - 0.5 && unit + 1 < units.length; unit++) {
+    value /= step;
+  }
+  const decimals = unit ? Number(value < 9.995) + Number(value < 99.95) : 0;
+  return `${value.toFixed(decimals)} ${units[unit]}`;
+}
+
+/** @param {number} nanoseconds */
+export function formatDuration(nanoseconds) {
+  return formatScaled(nanoseconds, 1000, ["ns", "µs", "ms", "s"]);
+}
+
+/**
+ * A point in the recording, exact to the millisecond.
+ * @param {number} nanoseconds
+ */
+export function formatMoment(nanoseconds) {
+  return `${Number((nanoseconds / 1e9).toFixed(3))} s`;
+}
+
+/**
+ * A weight in its plainest terms: time, bytes or a count.
+ * @param {Series} series
+ * @param {number} weight
+ */
+export function formatAmount(series, weight) {
+  if (series.unit === "bytes") {
+    return formatScaled(weight, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
+  }
+  const nanoseconds = series.unit === "samples" ? series.period_ns : 0;
+  if (series.unit === "nanoseconds" || nanoseconds) {
+    return formatDuration(weight * (nanoseconds || 1));
+  }
+  return formatCount(weight);
+}
+
+/**
+ * The same, with the number of samples where there are any.
+ * @param {Series} series
+ * @param {number} weight
+ */
+export function formatWeight(series, weight) {
+  const amount = formatAmount(series, weight);
+  return series.unit === "samples" && series.period_ns
+    ? `${amount} · ${formatCount(weight)} ${weight === 1 ? "sample" : "samples"}`
+    : amount;
+}
+
+/**
+ * @param {string} file
+ * @param {number} line
+ */
+export function formatSource(file, line) {
+  const name = file.replace(/^.*[/\\]/, "");
+  return name && line ? `${name}:${line}` : name;
+}

@@ -1,0 +1,194 @@
+// Holds what the reader has chosen, and keeps the parts of the page in step with it.
+import { matchMethods, threadChoices } from "./choices.js";
+import { byId, element } from "./dom.js";
+import { formatPercent, formatWeight } from "./format.js";
+import { Frame } from "./frames.js";
+import { FlameGraph } from "./graph.js";
+import { showLegend, showOverview } from "./overview.js";
+import { Profile } from "./profile.js";
+import { TimeStrip } from "./strip.js";
+import { MethodTable } from "./table.js";
+import { Tally } from "./tally.js";
+import { setUpTheme } from "./theme.js";
+/** @import { ThreadChoice } from "./choices.js" */
+/** @import { SliceRange } from "./tally.js" */
+
+class Page {
+  #search = byId("search", HTMLInputElement);
+  #thread = byId("thread", HTMLSelectElement);
+  #invert = byId("invert", HTMLButtonElement);
+  #rangeButton = byId("range", HTMLButtonElement);
+  /** @type {ThreadChoice[]} */
+  #threadChoices = [];
+  /** @type {SliceRange | null} */
+  #range = null;
+  #inverted = false;
+  #picked = -1; // the method that was chosen in the table
+  #profile;
+  #series;
+  #tally;
+  #graph;
+  #strip;
+  #table;
+
+  /** @param {Profile} profile */
+  constructor(profile) {
+    this.#profile = profile;
+    this.#series = profile.data.series[profile.data.first_series];
+    this.#tally = new Tally(profile, this.#series, null, null);
+    this.#graph = new FlameGraph(this.#makeRoot(), (frame) => this.#table.point(frame.method));
+    this.#strip = new TimeStrip(this.#tally, (range) => this.#selectRange(range));
+    this.#table = new MethodTable(this.#tally, (method) => this.#pick(method));
+    setUpTheme(() => {
+      this.#graph.paint();
+      this.#strip.paint();
+    });
+    this.#listen();
+    this.#showSeries();
+  }
+
+  #listen() {
+    const { series } = this.#profile.data;
+    const tabs = byId("tabs", HTMLElement);
+    tabs.hidden = series.length < 2;
+    for (const one of series) {
+      const tab = tabs.appendChild(element("button", "", one.event));
+      tab.addEventListener("click", () => {
+        this.#series = one;
+        this.#range = null;
+        this.#tally = new Tally(this.#profile, one, null, null);
+        this.#showSeries();
+      });
+    }
+    this.#search.addEventListener("input", () => this.#pick(-1));
+    this.#search.addEventListener("keydown", (event) => {
+      if (event.key === "Enter") {
+        this.#graph.revealMarked();
+        byId("viewport", HTMLElement).focus();
+      }
+    });
+    this.#thread.addEventListener("change", () => this.#selectRange(this.#range));
+    this.#invert.addEventListener("click", () => this.#setInverted(!this.#inverted));
+    this.#rangeButton.addEventListener("click", () => this.#selectRange(null));
+    byId("reset", HTMLElement).addEventListener("click", () => this.#reset());
+    document.addEventListener("keydown", (event) => this.#press(event));
+  }
+
+  /** @param {KeyboardEvent} event */
+  #press(event) {
+    const typing = event.target === this.#search || event.target === this.#thread;
+    const closesHelp = event.key === "Escape" && byId("help", HTMLElement).checkVisibility();
+    if (event.ctrlKey || event.metaKey || event.altKey || closesHelp
+        || (typing && event.key !== "Escape")) {
+      return;
+    }
+    /** @type {Record<string, (() => void) | undefined>} */
+    const actions = {
+      "/": () => {
+        this.#search.focus();
+        this.#search.select();
+      },
+      "?": () => byId("help-button", HTMLElement).click(),
+      "0": () => this.#reset(),
+      "i": () => this.#invert.click(),
+      "t": () => byId("theme", HTMLElement).click(),
+      "escape": () => this.#stepBack(),
+    };
+    const action = actions[event.key.toLowerCase()];
+    if (action) {
+      event.preventDefault();
+      action();
+    }
+  }
+
+  #stepBack() {
+    this.#search.blur();
+    if (this.#search.value || this.#picked >= 0) {
+      this.#search.value = "";
+      this.#pick(-1);
+    } else if (this.#graph.zoomed) {
+      this.#graph.zoomOut();
+    } else {
+      this.#selectRange(null);
+    }
+  }
+
+  #reset() {
+    this.#search.value = "";
+    this.#picked = -1;
+    this.#thread.selectedIndex = 0;
+    this.#setInverted(false);
+    this.#selectRange(null);
+    this.#graph.zoomOut();
+  }
+
+  #makeRoot() {
+    return new Frame(this.#tally, this.#inverted, null, -1);
+  }
+
+  /** @param {boolean} inverted */
+  #setInverted(inverted) {
+    this.#inverted = inverted;
+    this.#invert.setAttribute("aria-pressed", String(inverted));
+    this.#graph.show(this.#makeRoot());
+  }
+
+  /** @param {SliceRange | null} range */
+  #selectRange(range) {
+    const { threads } = this.#threadChoices[this.#thread.selectedIndex];
+    this.#range = range;
+    this.#tally = new Tally(this.#profile, this.#series, threads, range);
+    this.#showTally();
+  }
+
+  /** @param {number} method -1, or the one that is picked already, for none */
+  #pick(method) {
+    this.#picked = method === this.#picked ? -1 : method;
+    this.#showMarks();
+    this.#table.point(this.#picked);
+    if (this.#picked >= 0) {
+      this.#graph.revealMarked();
+    }
+  }
+
+  #showSeries() {
+    const { data } = this.#profile;
+    showOverview(data, this.#series);
+    [...byId("tabs", HTMLElement).children].forEach((tab, index) => {
+      tab.setAttribute("aria-pressed", String(data.series[index] === this.#series));
+    });
+    this.#threadChoices = threadChoices(this.#tally);
+    this.#thread.replaceChildren();
+    this.#threadChoices.forEach(({ label }) => this.#thread.add(new Option(label)));
+    this.#showTally();
+  }
+
+  #showTally() {
+    const tally = this.#tally;
+    showLegend(tally);
+    this.#strip.show(tally, this.#range);
+    this.#rangeButton.hidden = !this.#range;
+    this.#rangeButton.textContent = this.#range && `${this.#strip.describe(this.#range)} ✕`;
+    const share = formatPercent(tally.total, this.#series.recorded);
+    byId("selection", HTMLElement).textContent = formatWeight(this.#series, tally.total)
+      + (tally.total < this.#series.recorded ? ` · ${share} of the recording` : "");
+    this.#graph.show(this.#makeRoot());
+    this.#table.show(tally);
+    this.#showMarks();
+  }
+
+  #showMarks() {
+    const { methods } = this.#profile;
+    const query = this.#search.value;
+    const matches = query ? matchMethods(methods, query) : null;
+    byId("matched", HTMLElement).textContent = matches
+      ? `${formatPercent(this.#tally.weightWith(matches), this.#tally.total)} matched`
+      : query && "bad regex";
+    this.#table.narrow(matches);
+    this.#graph.mark(this.#picked < 0
+      ? matches
+      : Uint8Array.from(methods, (_, method) => Number(method === this.#picked)));
+  }
+}
+
+new Page(new Profile(JSON.parse(byId("profile", HTMLScriptElement).text)));

@@ -1,0 +1,76 @@
+// The profile as src/export/html.c wrote it, unpacked into tables.
+
+/**
+ * @typedef {object} Series
+ * @property {string} event
+ * @property {"samples" | "bytes" | "nanoseconds" | "count"} unit
+ * @property {string} engine
+ * @property {number} period_ns
+ * @property {string} caveats one a line
+ * @property {number} recorded the weight before the command line's filters
+ * @property {number} slice_ns
+ * @property {number} slice_count
+ * @property {number[]} samples stack, thread, slice and weight of each
+ *
+ * @typedef {{key: string, label: string}} Kind
+ * @typedef {{name: string, kind: number, module: string, file: string}} Method
+ *
+ * @typedef {object} ProfileData
+ * @property {number} pid
+ * @property {string} name
+ * @property {string} runtime
+ * @property {number} start_unix_ns
+ * @property {number} duration_ns
+ * @property {number | null} kernel_cpu_ns
+ * @property {number} cgroup_periods
+ * @property {number} cgroup_throttled
+ * @property {Kind[]} kinds the last is "unknown"
+ * @property {[string, number, number, number][]} methods name, kind, and module and file in `paths`
+ * @property {string[]} paths
+ * @property {number[]} locations method and line of each
+ * @property {number[]} stacks distance back to the parent and location of each, from stack 1 on
+ * @property {{tid: number, name: string}[]} threads
+ * @property {number} first_series
+ * @property {Series[]} series
+ */
+
+// Stacks form a tree. Stack 0 is the empty one, so as a link 0 means none. Parents come first.
+export class Profile {
+  /** @param {ProfileData} data */
+  constructor(data) {
+    this.data = data;
+    /** @type {Method[]} */
+    this.methods = data.methods.map(([name, kind, module, file]) => (
+      { name, kind, module: data.paths[module], file: data.paths[file] }));
+
+    this.stackCount = data.stacks.length / 2 + 1;
+    this.parent = new Uint32Array(this.stackCount);
+    this.location = new Uint32Array(this.stackCount);
+    this.method = new Uint32Array(this.stackCount);
+    this.firstChild = new Uint32Array(this.stackCount);
+    this.nextSibling = new Uint32Array(this.stackCount);
+    for (let stack = 1; stack < this.stackCount; stack++) {
+      const parent = stack - data.stacks[2 * stack - 2];
+      this.parent[stack] = parent;
+      this.location[stack] = data.stacks[2 * stack - 1];
+      this.method[stack] = data.locations[2 * this.location[stack]];
+      this.nextSibling[stack] = this.firstChild[parent];
+      this.firstChild[parent] = stack;
+    }
+  }
+
+  /** @param {number} stack */
+  leafKind(stack) {
+    return stack ? this.methods[this.method[stack]].kind : this.data.kinds.length - 1;
+  }
+
+  /** @param {number} stack */
+  leafLine(stack) {
+    return this.data.locations[2 * this.location[stack] + 1];
+  }
+
+  /** @param {number} method */
+  kindOf(method) {
+    return this.data.kinds[this.methods[method].kind];
+  }
+}
