@@ -61,8 +61,7 @@ def test_threads_that_live_less_than_a_tick(lab, runtime):
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="Server GC needs two cores")
 def test_server_gc_threads_get_their_share(lab, runtime):
     target = lab.start(runtime, "Garbage", env={
-        "DOTNET_gcServer": "1", "DOTNET_gcConcurrent": "0", "DOTNET_GCgen0size": "400000",
-        "DOTNET_GCDynamicAdaptationMode": "0"})
+        "DOTNET_gcServer": "1", "DOTNET_gcConcurrent": "0", "DOTNET_GCDynamicAdaptationMode": "0"})
 
     def used():
         return procfs.named_threads_cpu_ns(target.pid, ".NET Server GC"), procfs.cpu_ns(target.pid)

@@ -1,9 +1,10 @@
 """Two real programs to profile: the C# compiler, and Kestrel under HTTPS load."""
+import json
 from pathlib import Path
 
 from .lab import Lab, staged, staged_project
 from .process import Process
-from .tools import TOOLS, Runtime, peer_folder
+from .tools import DOTNET, TOOLS, Runtime, peer_folder
 
 CLASS_TEMPLATE = """
 public sealed class Ledger{n}<T> where T : IComparable<T> {{
@@ -43,7 +44,12 @@ def compiler_command(lab: Lab, runtime: Runtime, classes: int) -> list[str]:
 
 def start_loaded_shop(lab: Lab, runtime: Runtime) -> Process:
     """Starts the demo service on HTTPS, and wrk on both of its routes for at most two minutes."""
-    shop = lab.spawn(runtime.command(staged_project("examples/demo"), "--https"))
+    # --fx-version would choose only the first of its two frameworks.
+    settings = lab.folder / "shop.runtimeconfig.json"
+    settings.write_text(json.dumps({"runtimeOptions": {
+        "framework": {"name": "Microsoft.AspNetCore.App", "version": runtime.version}}}))
+    shop = lab.spawn([DOTNET, "exec", "--runtimeconfig", settings, staged_project("examples/demo"),
+                      "--https"])
     address = shop.read_line()
     for route, connections, header in (("quote", 1, "keep-alive"), ("products", 8, "keep-alive"),
                                        ("products", 1, "close")):

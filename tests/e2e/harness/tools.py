@@ -29,9 +29,7 @@ class Runtime:
         return self.folder.name
 
     def command(self, assembly: Path, *arguments: object) -> list[str]:
-        # --fx-version pins only an app's first framework; this also holds back the one under it.
-        return [str(part) for part in (DOTNET, "--fx-version", self.version, "--roll-forward",
-                                       "LatestPatch", assembly, *arguments)]
+        return [str(part) for part in (DOTNET, "--fx-version", self.version, assembly, *arguments)]
 
 
 @functools.cache

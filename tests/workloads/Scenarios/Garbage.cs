@@ -3,10 +3,18 @@ namespace Workloads;
 
 sealed class Garbage : Scenario
 {
-    readonly object[] survivors = new object[500_000];
+    readonly object[] survivors = new object[100_000];
 
     public override void Start(string[] arguments) => Repeat("allocate", Allocate);
 
     [MethodImpl(Work.Stable)]
-    void Allocate() => survivors[Random.Shared.Next(survivors.Length)] = new object[8];
+    void Allocate()
+    {
+        for (int count = Work.Jitter(100_000); count > 0; count--)
+        {
+            survivors[Random.Shared.Next(survivors.Length)] = new object[8];
+        }
+        // Left alone, the collector works to a budget that depends on the machine's caches.
+        GC.Collect();
+    }
 }

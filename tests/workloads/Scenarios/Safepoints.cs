@@ -14,7 +14,7 @@ sealed class Safepoints : SelfTimed
     [MethodImpl(Work.Stable)]
     void Copy()
     {
-        for (int copies = Work.Jitter(200); copies > 0; copies--)
+        for (int copies = Work.Jitter(120); copies > 0; copies--)
         {
             Array.Copy(source, destination, source.Length);
         }
