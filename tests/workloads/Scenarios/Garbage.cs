@@ -16,5 +16,6 @@ sealed class Garbage : Scenario
         }
         // Left alone, the collector works to a budget that depends on the machine's caches.
         GC.Collect();
+        Thread.Sleep(Work.Jitter(4));
     }
 }
