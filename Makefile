@@ -27,7 +27,7 @@ unit:
 	@cmake --build build/unit -j $(JOBS)
 	@ctest --test-dir build/unit --output-on-failure
 
-e2e: all dotnet
+e2e: all dotnet node_modules
 	@scripts/install-packages load test
 	@$(PYTHON) -m pytest -k '$(ONLY)'
 
