@@ -178,6 +178,10 @@ static void append_arguments(struct buffer *name, struct run run)
 // name, the compiler writes '-' for '.'.
 static void append_plain_member(struct buffer *name, struct span member, bool inside_type)
 {
+    if (memchr(member.data, ' ', member.size)) { // F# allows a sentence, with any punctuation
+        buffer_append(name, member.data, member.size);
+        return;
+    }
     char dot = inside_type ? '-' : '.';
     size_t starts[2] = {0, 0}; // of the last two dotted components
     ptrdiff_t depth = 0;
