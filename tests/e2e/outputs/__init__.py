@@ -1,0 +1,1 @@
+"""Made-up profiles, and the browser that reads the page."""

@@ -1,0 +1,216 @@
+"""The HTML page, driven in headless Chromium."""
+import pytest
+
+from outputs.browser import Browser
+from outputs.made import (MARKUP, SECOND, Frame, Made, Sample, Series, allocations, deep, shop,
+                          tangle)
+
+MAIN, ADD, WALK = "Shop.Program.Main", "Shop.Cart.Add", "Shop.Tree.Walk"
+MATCH = "System.Text.Regex<System.Char>.Match"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    started = Browser()
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    return lambda made, **options: browser.open(made.write(tmp_path / "page.html"), **options)
+
+
+@pytest.fixture
+def page(show):
+    return show(Made([shop()], kernel_cpu=4_100_000_000))
+
+
+def test_heading_and_legend(page):
+    assert page.text("#process") == "Shop"
+    assert page.text("#facts").endswith(
+        ".NET 8.0.15 · pid 4242 · 2023-11-14 22:13:20 UTC · timer engine at 250 Hz")
+    assert page.texts("#figures dd") == ["10.0 s", "4.00 s", "4.10 s", "1,000"]
+    assert page.texts("#legend li") == [
+        "your code 30.0%", "libraries 55.0%", "GC 10.0%", "native 5.0%"]
+    assert not page("isVisible", "#caveats") and not page("isVisible", "#tabs")
+
+
+def test_frames_are_as_wide_as_their_share_and_coloured_by_kind(page):
+    assert [page.frame(1, x) for x in (0.84, 0.86, 0.94, 0.96)] == [MAIN, "[GC]", "[GC]", MARKUP]
+    assert [page.frame(2, x) for x in (0.59, 0.61, 0.86)] == [ADD, WALK, None]
+    assert [page.frame(3, x) for x in (0.39, 0.41)] == [MATCH, None]
+    for kind, row, across in (("user", 1, 0.5), ("gc", 1, 0.9), ("library", 3, 0.2)):
+        assert page.color(row, across) == page.variable(kind) + "ff"
+
+
+def test_tooltip_gives_weights_and_source_lines(page):
+    page.frame(2, 0.3)
+    assert page.text("#tooltip .origin") == "your code · Shop.dll"
+    assert page.texts("#tooltip .row span") == [
+        "Total", "2.40 s · 600 samples · 60.0%", "Self", "800 ms · 200 samples · 20.0%",
+        "Cart.cs:41", "40.0%", "Cart.cs:45", "20.0%"]
+
+
+def test_zoom(page):
+    page("mouse.click", *page.frame_point(2, 0.7))
+    assert [page.frame(2, 0.01), page.frame(1, 0.99)] == [WALK, MAIN]
+    assert [page.frame(5, 0.59), page.frame(5, 0.61)] == [MATCH, None]
+    assert page.text("tr[aria-current] .name") == WALK
+    page("selectOption", "#thread", {"label": "worker (2) · 25.0%"})
+    assert page.text("#status").startswith(f"{WALK} · 100%")
+    page("click", "#reset")
+    assert page.frame(1, 0.9) == "[GC]"
+
+
+@pytest.mark.parametrize("query, matched, names", [
+    ("walk", "25.0% matched", [WALK]),
+    ("shop.", "85.0% matched", [ADD, WALK, MAIN]),
+    ("[GC]", "10.0% matched", ["[GC]"]),
+    ("/add$|^\\[/", "70.0% matched", [ADD, "[GC]"]),
+    ("nothing", "0% matched", []),
+])
+def test_search_counts_each_sample_once(page, query, matched, names):
+    page("fill", "#search", query)
+    assert page.text("#matched") == matched
+    assert page.texts("td.name") == names
+    assert (page.color(2, 0.7) == page.variable("match") + "ff") == (WALK in names)
+
+
+def test_a_malformed_pattern_is_reported(page):
+    page("fill", "#search", "/(/")
+    assert page.text("#matched") == "bad regex"
+
+
+def test_invert(page):
+    page("click", "#invert")
+    assert [page.frame(1, x) for x in (0.54, 0.56)] == [MATCH, ADD]
+    assert [page.frame(2, x) for x in (0.39, 0.41)] == [ADD, WALK]
+    assert [page.frame(row, 0.5) for row in (4, 5, 6)] == [WALK, MAIN, None]
+
+
+def test_thread_filter(page):
+    assert page.texts("#thread option") == [
+        "All threads (3)", "worker (2 threads) · 40.0%", "main (1) · 60.0%", "worker (2) · 25.0%",
+        "worker (3) · 15.0%"]
+    page("selectOption", "#thread", {"index": 4})
+    assert page.methods() == [("[GC]", "66.7%", "66.7%"), (MARKUP, "33.3%", "33.3%")]
+    page("selectOption", "#thread", {"index": 1})
+    assert page.text("#selection") == "1.60 s · 400 samples · 40.0% of the recording"
+
+
+def test_table_sorts_and_counts_recursion_once(page):
+    assert page.methods() == [
+        (MATCH, "55.0%", "55.0%"), (ADD, "20.0%", "60.0%"), (WALK, "10.0%", "25.0%"),
+        ("[GC]", "10.0%", "10.0%"), (MARKUP, "5.0%", "5.0%"), (MAIN, "0%", "85.0%")]
+    assert page.texts("td.source")[1] == "Cart.cs:45"
+    page("click", "th.total button")
+    assert page.texts("td.name") == [MAIN, ADD, MATCH, WALK, "[GC]", MARKUP]
+    page("click", "th.total button")
+    assert page.texts("td.name") == [MARKUP, "[GC]", WALK, MATCH, ADD, MAIN]
+    page("click", "th.name button")
+    assert page.texts("td.name") == [MARKUP, "[GC]", ADD, MAIN, WALK, MATCH]
+
+
+def test_a_row_marks_its_frames(page):
+    marked = page.variable("match") + "ff"
+    page("click", "tbody tr:first-child")
+    assert [page.color(3, 0.2), page.color(5, 0.65)] == [marked, marked]
+    assert page.color(2, 0.2) != marked
+    page("click", "tbody tr:first-child")
+    assert page.color(3, 0.2) == page.variable("library") + "ff"
+
+
+def test_time_range(page):
+    page.drag_strip(0.2, 0.5)
+    assert page.methods() == [(ADD, "100%", "100%"), (MAIN, "0%", "100%")]
+    page.drag_strip(0.95, 0.6)
+    assert page.text("#selection").startswith("1.60 s · 400 samples")
+    page.drag_strip(0.4, 0.6)
+    assert page("isVisible", "#empty") and page.methods() == []
+    page("click", "#range")
+    assert page.text("#selection") == "4.00 s · 1,000 samples"
+
+
+def test_keyboard(page):
+    page.press("/", "w", "a", "l", "k", "Enter")
+    assert page.text("#status").startswith(f"{WALK} · 25.0%")
+    page.press("Escape", "ArrowLeft", "ArrowDown")
+    assert page.text("#status").startswith(f"{MATCH} · 40.0%")
+    page.press("Enter")
+    assert page.frame(3, 0.99) == MATCH
+    page.press("Backspace")
+    assert [page.frame(2, 0.99), page.frame(3, 0.99)] == [ADD, None]
+    page.press("i")
+    assert page.frame(1, 0.1) == MATCH
+    page.press("0")
+    assert page.frame(1, 0.1) == MAIN
+    page("focus", "#strip")
+    page.press("ArrowRight", *["Shift+ArrowRight"] * 3)
+    assert page.text("#selection").startswith("1.60 s · 400 samples")
+    page.press("?")
+    assert page("isVisible", "#help")
+
+
+def test_theme_follows_the_system_until_toggled(page):
+    light = page.color(1, 0.5)
+    page("emulateMedia", {"colorScheme": "dark"})
+    page("waitForSelector", "[data-theme=dark]")
+    assert page.color(1, 0.5) == page.variable("user") + "ff" != light
+    page("click", "#theme")
+    assert page.color(1, 0.5) == light
+
+
+def test_dense_screens_and_resizing(show):
+    page = show(Made([shop()]), deviceScaleFactor=2)
+    page("setViewportSize", {"width": 700, "height": 900})
+    width, shown = page("evaluate", "[graph.width, graph.clientWidth]")
+    assert width == 2 * shown and 600 < shown < 700
+    assert [page.frame(1, x) for x in (0.84, 0.86)] == [MAIN, "[GC]"]
+
+
+def test_markup_stays_text(show):
+    hostile = f"<!--<script>{MARKUP}<img src=x>"
+    frame = Frame(hostile, "user", hostile, hostile, 1)
+    page = show(Made([Series([Sample((frame,), 1, thread=hostile)], lost=1)], name=hostile,
+                     partial=hostile, warnings=[hostile]))
+    assert page.frame(1, 0.5) == page.text("#process") == page.text("td.name") == hostile
+    assert page.texts("#caveats li") == [
+        f"partial: {hostile}", "lost: 1 sample (50%)", f"warning: {hostile}"]
+    assert page.texts("img, b:not(#legend b)") == []
+
+
+def test_each_series_has_a_tab_and_its_unit(show):
+    locks = Series([Sample((Frame("Wait"),), 3 * SECOND // 2)], "lock", "nanoseconds")
+    page = show(Made([shop(), allocations(), locks]))
+    assert page.texts("#tabs button") == ["cpu", "alloc", "lock"]
+    page("click", "#tabs button:nth-child(2)")
+    assert page.text("#selection") == "4.00 MiB"
+    assert page.methods() == [(ADD, "75.0%", "75.0%"), ("Shop.Log.Write", "25.0%", "25.0%")]
+    page("click", "#tabs button:nth-child(3)")
+    assert page.text("#selection") == "1.50 s"
+
+
+def test_a_deep_stack_scrolls_to_its_leaf(show):
+    page = show(Made([deep()]))
+    page("click", "tbody tr:first-child")
+    assert page.text("#status").startswith("Level2047 · 100%")
+    assert page.frame(2, 0.5).startswith("Level20")
+    page("click", "#invert")
+    assert page.frame(1, 0.5) == "Level2047"
+
+
+def test_a_large_profile_agrees_with_naive_sums(show):
+    series = tangle(25_000, [f"Method{index}" for index in range(300)])
+    own, inclusive = series.own(), series.inclusive()
+    page = show(Made([series]))
+    page("click", "#more")
+    assert sorted(page.methods()) == sorted(
+        (name, *(f"{100 * sums[name] / series.total:.1f}%" for sums in (own, inclusive)))
+        for name in inclusive)
+    page("click", "#invert")
+    assert own[page.frame(1, 0.001)] == max(own.values())
+
+
+def test_an_empty_profile_says_so(show):
+    assert show(Made([Series([])]))("isVisible", "#empty")
