@@ -52,7 +52,7 @@ export function showFrameTooltip(frame, event) {
     const kind = profile.kindOf(frame.method);
     const origin = [kind.label, module].filter(Boolean).join(" · ");
     content.splice(1, 0, element("div", "origin", swatch(kind.key), origin));
-    if (!frame.inverted) {
+    if (!frame.inverted && frame.self) {
       content.push(tooltipRow("own", "Self", measure(frame.self)));
     }
     for (const [line, weight] of file ? frame.lines().slice(0, TOOLTIP_LINES) : []) {
