@@ -30,12 +30,12 @@ static const struct explanation {
     {0x80131368, "the profiler cannot attach to a running process; load it at start-up"},
     {0x8013136a, "the runtime has no free profiler slot; remove another profiler and restart the "
                  "process"},
+    {0x8013136e, "the profiler is too old to be attached; it needs ICorProfilerCallback3"},
     {0x8013136f, "the profiler asked for something that is possible only at start-up; load it "
                  "then"},
     {0x80131370, "the profiler set flags that cannot be undone, so it cannot detach; restart the "
                  "process to remove it"},
     {0x80131371, "the runtime has not started yet, or is shutting down; try again"},
-    {0x80131374, "the profiler is too old or too new for this runtime; use a matching version"},
     {ATTACH_DECLINED, "the profiler declined to load, as it does when it is loaded already; try "
                       "again in a few seconds"},
     {0x80131376, "the profiler needs background GC to be off; restart the process with "

@@ -1,0 +1,11 @@
+dnprof_library(cli dnprof_export dnprof_profile dnprof_target dnprof_base)
+if(TARGET dnprof_record)
+  target_link_libraries(dnprof_cli PUBLIC dnprof_record)
+else()
+  target_compile_definitions(dnprof_cli PUBLIC WITHOUT_RECORD)
+endif()
+
+add_executable(dnprof main.c)
+target_link_libraries(dnprof PRIVATE dnprof_cli)
+set_target_properties(dnprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+dnprof_sanitize(dnprof)

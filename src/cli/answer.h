@@ -1,0 +1,23 @@
+// The end that `record` and `report` share: from a profile to the screen, files and an exit status.
+#pragma once
+
+#include "cli/outputs.h"
+#include "profile/filter.h"
+
+struct answer_settings {
+    const char *kind; // NULL for the profile's first
+    struct profile_filter filter;
+    struct output_request output;
+};
+
+// -e and the filters, for a `struct answer_settings`.
+extern const struct option_row answer_rows[];
+
+void answer_settings_free(struct answer_settings *settings);
+// For help text.
+void answer_print_details(FILE *out);
+
+// Filters the profile, prints its summary, writes the outputs, and returns the exit status. An
+// empty profile gets a line that says why, and replaces no file.
+int answer_give(const struct answer_settings *settings, struct profile *profile,
+                struct outputs *outputs);

@@ -1,0 +1,29 @@
+// What every verb shares of the outside: exit codes, messages, and the terminal.
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+enum exit_status {
+    EXIT_STATUS_DONE = 0,
+    EXIT_STATUS_FAILED = 1,
+    EXIT_STATUS_USAGE = 2,
+    EXIT_STATUS_PARTIAL = 3,
+};
+
+// One line on stderr, after "dnprof: ". Outside text in it is made safe for a terminal.
+void console_say(const char *format, ...) PRINTF_LIKE(1);
+// Says the message and returns `status`.
+int console_fail(enum exit_status status, const struct error *error);
+// Flushes stdout. A failure is said and returned; a reader that has left is none.
+int console_flush(void);
+// Whether a write failed with this errno only because nobody reads any more.
+bool console_reader_left(int descriptor, int cause);
+
+// Whether colour and a progress bar belong on the stream.
+bool console_is_decorated(FILE *stream);
+// The terminal's columns; 0 if the stream is not a terminal.
+unsigned console_width(FILE *stream);
+// Puts /dev/null in the place of a closed standard stream, so that no file takes its number.
+void console_reserve_streams(void);

@@ -1,0 +1,12 @@
+// Turns Ctrl-C, SIGTERM and SIGHUP into a request to finish early. A second Ctrl-C ends dnprof at
+// once.
+#pragma once
+
+#include <stdbool.h>
+
+// Also makes a closed pipe or a file size limit an error of the write. Uses handlers throughout,
+// since a launched command would inherit an ignored signal.
+void interrupt_install(void);
+bool interrupt_requested(void);
+// Names a file to remove if dnprof ends at once, or NULL. The text must last until the next call.
+void interrupt_set_scratch_file(const char *path);

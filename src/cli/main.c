@@ -1,0 +1,92 @@
+// Picks the verb that a command line asks for, and runs it.
+#include <string.h>
+
+#include "base/memory.h"
+#include "cli/console.h"
+#include "cli/verb.h"
+#include "target/target.h"
+
+#define VERB_ADDRESS(verb_name) &verb_name,
+#ifdef WITHOUT_RECORD
+static const struct verb *const verbs[] = {&verb_ps, &verb_report};
+#else
+static const struct verb *const verbs[] = {VERBS(VERB_ADDRESS)};
+#endif
+
+static void print_overview(FILE *out)
+{
+    fputs("dnprof profiles running .NET processes.\n\n"
+          "Usage: dnprof VERB [OPTION]... [ARGUMENT]...\n"
+          "       dnprof [OPTION]... PID     short for `dnprof record`\n"
+          "       dnprof --version\n\n"
+          "Verbs:\n",
+          out);
+    for (size_t index = 0; index < COUNT_OF(verbs); index++) {
+        fprintf(out, "  %-10s%s\n", verbs[index]->name, verbs[index]->summary);
+    }
+    fputs("\n`dnprof VERB --help` lists a verb's options.\n"
+          "Exit status: 0 done, 1 failed, 2 wrong usage, 3 partial result.\n",
+          out);
+}
+
+// Says so if there is none.
+static const struct verb *find_verb(const char *name)
+{
+    for (size_t index = 0; index < COUNT_OF(verbs); index++) {
+        if (strcmp(verbs[index]->name, name) == 0) {
+            return verbs[index];
+        }
+    }
+    console_say("unknown verb '%s'; see `dnprof --help`, or profile a process by name with "
+                "`dnprof record NAME`",
+                name);
+    return NULL;
+}
+
+static int print_help(const struct verb *verb)
+{
+    if (verb) {
+        verb_print_help(verb, stdout);
+    } else {
+        print_overview(stdout);
+    }
+    return console_flush();
+}
+
+static int run_verb(const struct verb *verb, bool implied, int count, char **arguments)
+{
+    CLEANUP(cleanup_free) void *settings = memory_allocate(1, verb->settings_size);
+    struct operands operands = {.verb_implied = implied};
+    struct error error;
+    enum verb_request request = verb_parse(verb, count, arguments, settings, &operands, &error);
+    int status = request == VERB_REQUEST_RUN    ? verb->run(settings, &operands)
+                 : request == VERB_REQUEST_HELP ? print_help(verb)
+                                                : console_fail(EXIT_STATUS_USAGE, &error);
+    if (verb->free_settings) {
+        verb->free_settings(settings);
+    }
+    array_free(&operands.words);
+    return status;
+}
+
+int main(int count, char **arguments)
+{
+    console_reserve_streams();
+    if (count < 2) {
+        print_overview(stderr);
+        return EXIT_STATUS_USAGE;
+    }
+    const char *first = arguments[1];
+    if (strcmp(first, "--version") == 0) {
+        puts("dnprof " DNPROF_VERSION);
+        return console_flush();
+    }
+    if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0 || strcmp(first, "help") == 0) {
+        const struct verb *verb = count > 2 ? find_verb(arguments[2]) : NULL;
+        return count > 2 && !verb ? EXIT_STATUS_USAGE : print_help(verb);
+    }
+    bool implied = first[0] == '-' || target_is_pid(first);
+    const struct verb *verb = find_verb(implied ? "record" : first);
+    int skipped = implied ? 0 : 1;
+    return verb ? run_verb(verb, implied, count - skipped, arguments + skipped) : EXIT_STATUS_USAGE;
+}

@@ -1,0 +1,319 @@
+// Matches output paths with formats, and writes a recording and a profile to them.
+#include "cli/outputs.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/unicode.h"
+#include "cli/console.h"
+
+enum {
+    LONGEST_APPLICATION_NAME = 100
+};
+
+// The recording is no export: it is written as it arrives.
+static const struct export_format recording = {
+    .name = "nettrace",
+    .extensions = {".nettrace"},
+    .description = "the recording itself (record only)",
+    .binary = true,
+};
+
+static const struct export_format *format_by_name(const char *name)
+{
+    return strcmp(name, recording.name) == 0 ? &recording : export_format_by_name(name);
+}
+
+static const struct export_format *format_by_path(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    return extension && strcasecmp(extension, recording.extensions[0]) == 0
+               ? &recording
+               : export_format_by_path(path);
+}
+
+static bool parse_format(void *field, const char *value, struct error *error)
+{
+    *(const char **)field = value;
+    if (format_by_name(value)) {
+        return true;
+    }
+    CLEANUP(buffer_free) struct buffer names = {0};
+    for (const struct export_format *format = export_formats; format->name; format++) {
+        buffer_append_format(&names, "%s, ", format->name);
+    }
+    return error_set(error, "unknown format '%s'; use one of %s%s", value, buffer_text(&names),
+                     recording.name);
+}
+
+const struct option_row output_request_rows[] = {
+    {"of", "output", "FILE", "write this file, or stdout for -; may repeat", option_add_text,
+     offsetof(struct output_request, paths)},
+    {"", "format", "NAME", "the format for -o; with no -o, for stdout", parse_format,
+     offsetof(struct output_request, format)},
+    {0},
+};
+
+static void print_format(const struct export_format *format, FILE *out)
+{
+    CLEANUP(buffer_free) struct buffer extensions = {0};
+    for (const char *const *extension = format->extensions; *extension; extension++) {
+        buffer_append_format(&extensions, "%s ", *extension);
+    }
+    fprintf(out, "  %-12s%-20s%s\n", format->name, buffer_text(&extensions), format->description);
+}
+
+void outputs_print_formats(FILE *out)
+{
+    fputs("Formats, and the extensions that pick them:\n", out);
+    for (const struct export_format *format = export_formats; format->name; format++) {
+        print_format(format, out);
+    }
+    print_format(&recording, out);
+}
+
+static struct output *add_output(struct outputs *outputs, const char *path)
+{
+    array_push(&outputs->list, (struct output){0});
+    struct output *output = &outputs->list.items[outputs->list.count - 1];
+    output_file_locate(&output->file, path);
+    return output;
+}
+
+// `format` is NULL if neither the extension nor --format gave one.
+static bool plan_output(struct outputs *outputs, const char *path,
+                        const struct export_format *format, struct error *error)
+{
+    struct output *output = add_output(outputs, path);
+    enum output_place place = output->file.place;
+    if (!format && place != OUTPUT_PLACE_STDOUT && place != OUTPUT_PLACE_SPECIAL) {
+        return error_set(error,
+                         "the name '%s' does not tell a format; end it in an extension such "
+                         "as .html, or add --format",
+                         path);
+    }
+    format = format ? format : export_format_by_path(".txt");
+    if (format->binary && place == OUTPUT_PLACE_STDOUT && isatty(STDOUT_FILENO)) {
+        return error_set(error,
+                         "%s is a binary format and stdout is a terminal; redirect it, or "
+                         "use -o FILE",
+                         format->name);
+    }
+    output->format = format == &recording ? NULL : format;
+    for (const struct output *other = outputs->list.items; other < output; other++) {
+        if (output_file_is_same(&output->file, &other->file)) {
+            return error_set(error, "two outputs go to '%s'; give each its own place", path);
+        }
+    }
+    return true;
+}
+
+bool outputs_plan(struct outputs *outputs, const struct output_request *request,
+                  struct error *error)
+{
+    const struct export_format *chosen = request->format ? format_by_name(request->format) : NULL;
+    if (request->paths.count == 0) {
+        return !chosen || plan_output(outputs, "-", chosen, error);
+    }
+    bool chosen_is_used = false;
+    for (size_t index = 0; index < request->paths.count; index++) {
+        const char *path = request->paths.items[index];
+        const struct export_format *format = format_by_path(path);
+        if (!format || (chosen && request->paths.count == 1)) {
+            format = chosen;
+        }
+        chosen_is_used |= format == chosen;
+        if (!plan_output(outputs, path, format, error)) {
+            return false;
+        }
+    }
+    return !chosen || chosen_is_used ||
+           error_set(error,
+                     "--format %s applies to no output, as each has a known extension; add "
+                     "`-o -` to print it",
+                     chosen->name);
+}
+
+void outputs_add_defaults(struct outputs *outputs)
+{
+    const struct export_format *formats[] = {export_format_by_path(".html"), NULL};
+    for (size_t index = 0; index < COUNT_OF(formats); index++) {
+        // Until it has its name, a stand-in shows whether the folder takes new files.
+        struct output *output = add_output(outputs, ".dnprof-default");
+        snprintf(output->file.path, sizeof output->file.path, "to the working folder");
+        output->format = formats[index];
+        output->awaits_name = true;
+    }
+}
+
+// Returns false if one of the names is taken.
+static bool name_defaults(struct outputs *outputs, const char *stem)
+{
+    bool all_free = true;
+    array_for_each (output, &outputs->list) {
+        if (output->awaits_name) {
+            CLEANUP(buffer_free) struct buffer path = {0};
+            buffer_append_format(&path, "%s%s", stem,
+                                 (output->format ? output->format : &recording)->extensions[0]);
+            output_file_locate(&output->file, path.data);
+            all_free &= access(path.data, F_OK) != 0;
+        }
+    }
+    return all_free;
+}
+
+static void choose_default_names(struct outputs *outputs, const char *application)
+{
+    // The target chose its name, so only plain characters of it get into ours.
+    CLEANUP(buffer_free) struct buffer stem = {0};
+    for (const char *next = application; *next && stem.size < LONGEST_APPLICATION_NAME; next++) {
+        bool plain = isalnum((unsigned char)*next) || (stem.size > 0 && strchr(".-", *next));
+        buffer_append(&stem, plain ? next : "_", 1);
+    }
+    time_t now = time(NULL);
+    struct tm local;
+    char stamp[32];
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
+    buffer_append_format(&stem, "%s-%s", stem.size ? "" : "dotnet", stamp);
+    size_t length = stem.size;
+    for (unsigned serial = 2; !name_defaults(outputs, stem.data); serial++) {
+        buffer_truncate(&stem, length);
+        buffer_append_format(&stem, "-%u", serial);
+    }
+}
+
+bool outputs_check(struct outputs *outputs, struct error *error)
+{
+    array_for_each (output, &outputs->list) {
+        if (!output_file_check(&output->file, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+const struct output *outputs_on_stdout(const struct outputs *outputs)
+{
+    for (size_t index = 0; index < outputs->list.count; index++) {
+        const struct output *output = &outputs->list.items[index];
+        if (output->file.place == OUTPUT_PLACE_STDOUT) {
+            return output;
+        }
+    }
+    return NULL;
+}
+
+// After a failed write, whose cause is in errno. A reader that has had enough is no failure.
+static void give_up(struct outputs *outputs, struct output *output)
+{
+    int cause = errno;
+    if (console_reader_left(fileno(output->file.stream), cause)) {
+        outputs->reader_left = true;
+    } else {
+        errno = cause;
+        output_file_explain(&output->file, &output->failure);
+    }
+    output->written = false;
+    output_file_close(&output->file);
+}
+
+static void write_recording(struct outputs *outputs, struct output *output, const void *bytes,
+                            size_t size)
+{
+    if (!file_write_all(fileno(output->file.stream), bytes, size)) {
+        give_up(outputs, output);
+    }
+}
+
+void outputs_stream(struct outputs *outputs, const void *bytes, size_t size)
+{
+    if (!outputs->streaming) {
+        buffer_append(&outputs->early_bytes, bytes, size);
+        return;
+    }
+    array_for_each (output, &outputs->list) {
+        if (!output->format && output->written) {
+            write_recording(outputs, output, bytes, size);
+        }
+    }
+}
+
+void outputs_begin_stream(struct outputs *outputs, const char *application)
+{
+    if (outputs->streaming) {
+        return;
+    }
+    outputs->streaming = true;
+    choose_default_names(outputs, application);
+    array_for_each (output, &outputs->list) {
+        if (!output->format && output_file_open(&output->file, &output->failure)) {
+            write_recording(outputs, output, outputs->early_bytes.data, outputs->early_bytes.size);
+            output->written =
+                output->file.stream && output_file_publish(&output->file, &output->failure);
+        }
+    }
+    buffer_free(&outputs->early_bytes);
+}
+
+void outputs_write(struct outputs *outputs, const struct profile *profile, uint32_t series)
+{
+    array_for_each (output, &outputs->list) {
+        if (!output->format || !output_file_open(&output->file, &output->failure)) {
+            continue;
+        }
+        FILE *stream = output->file.stream;
+        struct export_options options = {
+            .series = series,
+            .color = console_is_decorated(stream),
+            .width = console_width(stream),
+        };
+        struct error error;
+        if (export_write(output->format, profile, &options, stream, &error)) {
+            output->written = output_file_publish(&output->file, &output->failure);
+        } else if (error.number != 0) {
+            errno = error.number;
+            give_up(outputs, output);
+        } else {
+            error_set(&output->failure, "cannot write %s: %s", output->file.path, error.message);
+        }
+    }
+}
+
+bool outputs_report(struct outputs *outputs, FILE *out)
+{
+    CLEANUP(buffer_free) struct buffer names = {0};
+    array_for_each (output, &outputs->list) {
+        if (!output_file_close(&output->file) && output->written) {
+            output->written = output_file_explain(&output->file, &output->failure);
+        }
+        if (output->written && output->file.place != OUTPUT_PLACE_STDOUT) {
+            buffer_append_text(&names, names.size ? ", " : "");
+            utf8_append_printable(&names, output->file.path);
+        }
+    }
+    if (names.size > 0) {
+        fprintf(out, "wrote %s\n", names.data);
+        fflush(out);
+    }
+    bool all_written = true;
+    array_for_each (output, &outputs->list) {
+        if (output->failure.message[0]) {
+            console_say("%s", output->failure.message);
+            all_written = false;
+        }
+    }
+    return all_written;
+}
+
+void outputs_free(struct outputs *outputs)
+{
+    array_for_each (output, &outputs->list) {
+        output_file_close(&output->file);
+    }
+    array_free(&outputs->list);
+    buffer_free(&outputs->early_bytes);
+}

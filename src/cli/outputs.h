@@ -1,0 +1,54 @@
+// The outputs of a verb that makes a profile: what -o and --format ask for, and writing it.
+#pragma once
+
+#include "base/buffer.h"
+#include "cli/output_file.h"
+#include "cli/verb.h"
+#include "export/export.h"
+
+struct output_request {
+    word_list paths;
+    const char *format;
+};
+
+// -o and --format, for a `struct output_request`.
+extern const struct option_row output_request_rows[];
+
+struct output {
+    struct output_file file;
+    const struct export_format *format; // NULL for the recording itself
+    bool awaits_name;                   // it is to be named after the application
+    bool written;
+    struct error failure; // its message is empty unless writing failed
+};
+
+// A zeroed one is empty.
+struct outputs {
+    ARRAY(struct output) list;
+    struct buffer early_bytes; // of the recording, from before outputs_begin_stream
+    bool streaming;
+    bool reader_left; // of a pipe that the recording went to
+};
+
+// Decides each output's place and format. A failure is one of usage.
+bool outputs_plan(struct outputs *outputs, const struct output_request *request,
+                  struct error *error);
+// Adds a page and a recording in the working folder, to be named by outputs_begin_stream.
+void outputs_add_defaults(struct outputs *outputs);
+bool outputs_check(struct outputs *outputs, struct error *error);
+// The one that goes to stdout, or NULL.
+const struct output *outputs_on_stdout(const struct outputs *outputs);
+
+// Takes the next bytes of the recording. A failure is kept for outputs_report.
+void outputs_stream(struct outputs *outputs, const void *bytes, size_t size);
+// Puts the recording's files in place. Later calls do nothing.
+void outputs_begin_stream(struct outputs *outputs, const char *application);
+// Writes all but the recording. A failure is kept for outputs_report.
+void outputs_write(struct outputs *outputs, const struct profile *profile, uint32_t series);
+// Closes the files, names on `out` those that were written, and says each failure. False if any.
+bool outputs_report(struct outputs *outputs, FILE *out);
+// Fits CLEANUP().
+void outputs_free(struct outputs *outputs);
+
+// For help text.
+void outputs_print_formats(FILE *out);

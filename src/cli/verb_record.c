@@ -1,0 +1,244 @@
+// `dnprof record`: profiles a running process, or a command that it launches.
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cli/answer.h"
+#include "cli/child.h"
+#include "cli/console.h"
+#include "cli/duration.h"
+#include "cli/interrupt.h"
+#include "cli/progress.h"
+#include "cli/target_choice.h"
+#include "profile/loader.h"
+#include "record/record.h"
+
+#define DEFAULT_DURATION (30 * SECOND)
+#define SHORTEST_INTERVAL (100 * MICROSECOND)
+#define LONGEST_INTERVAL SECOND
+
+struct settings {
+    uint64_t duration_ns;
+    uint64_t interval_ns;
+    enum record_engine engine;
+    bool child_status;
+    struct target_choice target;
+    struct answer_settings answer;
+};
+
+// What the recorder's callbacks work on.
+struct session {
+    struct record_options options;
+    struct outputs outputs;
+    struct profile_loader *loader;
+    bool loader_failed;
+    bool bar_is_shown;
+    bool ended_early;
+};
+
+static bool parse_interval(void *field, const char *value, struct error *error)
+{
+    uint64_t *interval = field;
+    if (!duration_parse(value, interval, error)) {
+        return false;
+    }
+    // A bare number means seconds, which nobody who writes `-i 1` intends.
+    bool is_bare = value[strspn(value, "0123456789")] == '\0';
+    return (!is_bare && *interval >= SHORTEST_INTERVAL && *interval <= LONGEST_INTERVAL) ||
+           error_set(error,
+                     "'%s' is not a usable interval; give 100us to 1s, with its unit, as "
+                     "in 4ms",
+                     value);
+}
+
+static bool parse_engine(void *field, const char *value, struct error *error)
+{
+    bool perf = strcmp(value, "perf") == 0;
+    *(enum record_engine *)field = perf ? RECORD_ENGINE_PERF : RECORD_ENGINE_TIMER;
+    return perf || strcmp(value, "timer") == 0 ||
+           error_set(error, "unknown engine '%s'; use timer or perf", value);
+}
+
+static const struct option_row rows[] = {
+    {"d", "duration", "TIME", "how long (default: 30s, or until COMMAND ends)", option_set_duration,
+     offsetof(struct settings, duration_ns)},
+    {"i", "interval", "TIME", "CPU time between samples of a thread, such as 4ms", parse_interval,
+     offsetof(struct settings, interval_ns)},
+    {"", "engine", "NAME", "timer (default), or perf for shorter intervals", parse_engine,
+     offsetof(struct settings, engine)},
+    {"", "child-status", NULL, "exit with COMMAND's status if that is not 0", option_set_flag,
+     offsetof(struct settings, child_status)},
+    {0},
+};
+
+static void take_bytes(void *context, const void *bytes, size_t size)
+{
+    struct session *session = context;
+    outputs_stream(&session->outputs, bytes, size);
+    // The loader marks its profile partial, with the cause.
+    struct error error;
+    session->loader_failed =
+        session->loader_failed || !profile_loader_feed(session->loader, bytes, size, &error);
+}
+
+// A terminal that hangs up sends SIGHUP instead, which nohup may have turned off.
+static bool stdout_reader_left(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP)) == POLLERR;
+}
+
+static void show_progress(struct session *session, const struct record_progress *progress)
+{
+    // A launched command shares the terminal, and a bar would garble its output.
+    const struct target *target = session->options.target;
+    if (target) {
+        session->bar_is_shown = progress_draw(&(struct progress){
+            .name = target->name,
+            .elapsed_ns = progress->elapsed_ns,
+            .duration_ns = session->options.duration_ns,
+            .samples = progress->samples,
+            .lost = progress->lost,
+        });
+    }
+    if (!session->bar_is_shown && !session->outputs.streaming && isatty(STDERR_FILENO)) {
+        console_say("recording %s; Ctrl-C ends early", progress->process_name);
+    }
+}
+
+static bool keep_going(void *context, const struct record_progress *progress)
+{
+    struct session *session = context;
+    if (progress) {
+        show_progress(session, progress);
+        outputs_begin_stream(&session->outputs, progress->process_name);
+    }
+    // A pipe may be closed from the start, and the files should still get a profile.
+    bool unheard = progress && progress->elapsed_ns >= SECOND &&
+                   (session->outputs.reader_left || stdout_reader_left());
+    session->ended_early |= interrupt_requested() || session->loader_failed || unheard;
+    return !session->ended_early;
+}
+
+static int give_answer(const struct settings *settings, struct session *session)
+{
+    if (session->bar_is_shown) {
+        progress_erase();
+    }
+    struct error error;
+    struct profile *profile = profile_loader_finish(session->loader, &error);
+    if (!profile) {
+        return console_fail(EXIT_STATUS_FAILED, &error);
+    }
+    outputs_begin_stream(&session->outputs, profile->process_name);
+    int status = answer_give(&settings->answer, profile, &session->outputs);
+    profile_destroy(profile);
+    return status;
+}
+
+static int record_and_answer(const struct settings *settings, struct session *session)
+{
+    struct error error;
+    uint64_t start = clock_now();
+    struct record *record = record_start(&session->options, &error);
+    if (!record) {
+        return console_fail(EXIT_STATUS_FAILED, &error);
+    }
+    record_run(record);
+    bool time_is_up = settings->duration_ns > 0 && clock_now() - start >= settings->duration_ns;
+    int status = give_answer(settings, session);
+    if (!record_await_unload(record, &error)) {
+        console_say("%s", error.message);
+    }
+    pid_t child = record_child(record);
+    int child_status = child ? child_finish(child, time_is_up || session->ended_early) : 0;
+    record_destroy(record);
+    return settings->child_status && child_status != 0 ? child_status : status;
+}
+
+static bool plan(struct settings *settings, const struct operands *operands,
+                 struct outputs *outputs, struct error *error)
+{
+    if (!target_choice_settle(&settings->target, operands, error) ||
+        !outputs_plan(outputs, &settings->answer.output, error)) {
+        return false;
+    }
+    if (settings->child_status && !operands->command) {
+        return error_set(error, "--child-status needs a command to launch: `-- COMMAND`");
+    }
+    if (settings->answer.output.paths.count == 0) {
+        outputs_add_defaults(outputs);
+    }
+    if (settings->duration_ns == 0 && !operands->command) {
+        settings->duration_ns = DEFAULT_DURATION;
+    }
+    return true;
+}
+
+static void session_free(struct session *session)
+{
+    outputs_free(&session->outputs);
+    profile_loader_destroy(session->loader);
+}
+
+static int run(void *settings_pointer, const struct operands *operands)
+{
+    struct settings *settings = settings_pointer;
+    CLEANUP(session_free) struct session session = {.loader = profile_loader_create()};
+    CLEANUP(target_close) struct target target = {.temp_folder = -1};
+    struct error error;
+    if (!plan(settings, operands, &session.outputs, &error)) {
+        return console_fail(EXIT_STATUS_USAGE, &error);
+    }
+    if ((!operands->command && !target_choice_open(&settings->target, &target, &error)) ||
+        !outputs_check(&session.outputs, &error)) {
+        return console_fail(EXIT_STATUS_FAILED, &error);
+    }
+    session.options = (struct record_options){
+        .target = operands->command ? NULL : &target,
+        .command = operands->command,
+        .command_output_to_stderr = outputs_on_stdout(&session.outputs) != NULL,
+        .duration_ns = settings->duration_ns,
+        .interval_ns = settings->interval_ns,
+        .engine = settings->engine,
+        .sink = take_bytes,
+        .keep_going = keep_going,
+        .context = &session,
+    };
+    interrupt_install();
+    return record_and_answer(settings, &session);
+}
+
+static void print_details(FILE *out)
+{
+    fputs("TARGET is a pid or a name; leave it out if there is just one .NET process.\n"
+          "TIME is like 30, 30s, 5m, 250ms or hh:mm:ss. Ctrl-C ends early, with a full result.\n"
+          "With no -o, an .html page and a .nettrace are written to the working folder.\n",
+          out);
+    answer_print_details(out);
+}
+
+static void free_settings(void *settings)
+{
+    answer_settings_free(&((struct settings *)settings)->answer);
+}
+
+const struct verb verb_record = {
+    .name = "record",
+    .summary = "Show where a .NET process spends its CPU time",
+    .forms = {"[OPTION]... [TARGET]", "[OPTION]... -- COMMAND [ARGUMENT]..."},
+    .groups =
+        {
+            {rows, 0},
+            {target_choice_rows, offsetof(struct settings, target)},
+            {output_request_rows, offsetof(struct settings, answer.output)},
+            {answer_rows, offsetof(struct settings, answer)},
+        },
+    .print_details = print_details,
+    .most_words = 1,
+    .takes_command = true,
+    .settings_size = sizeof(struct settings),
+    .run = run,
+    .free_settings = free_settings,
+};
