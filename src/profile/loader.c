@@ -114,7 +114,7 @@ HANDLER(on_runtime)
 
 HANDLER(on_series)
 {
-    if (strcmp(values[0].text, RECORDING_CPU_KIND) == 0) {
+    if (strcmp(values[0].text, RECORDING_CPU_KIND) == 0 && values[1].number > 0) {
         cpu_series(loader)->period_ns = values[1].number;
         cpu_series(loader)->engine = values[2].text;
     }

@@ -1,0 +1,47 @@
+// Writes to stdout a recording with enough distinct stacks to need sequence points, and enough
+// functions to need several mappings. Sample i is at i ms, on thread 100 + i % 7, has weight
+// 1 + i % 3, and its frames are F(i % 2999), then F0 to F198 towards the root, in Big.dll.
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "profile/recorder.h"
+
+enum {
+    SAMPLES = 6000,
+    FUNCTIONS = 2999,
+    DEPTH = 200,
+};
+
+static void print(void *file, const void *bytes, size_t size)
+{
+    fwrite(bytes, 1, size, file);
+}
+
+static uint64_t address(struct recorder *recorder, unsigned number, unsigned line)
+{
+    char name[16];
+    snprintf(name, sizeof name, "F%u", number);
+    struct profile_function function = {name, "Big.dll", "", CODE_KIND_USER};
+    return recorder_address(recorder, recorder_function(recorder, &function), line);
+}
+
+int main(void)
+{
+    struct recorder_setup setup = {"Big",   "10.0.0",    99,    SECOND,
+                                   "timer", MILLISECOND, print, stdout};
+    struct recorder *recorder = recorder_create(&setup);
+    uint64_t stack[DEPTH];
+    for (unsigned i = 1; i < DEPTH; i++) {
+        stack[i] = address(recorder, i - 1, 0);
+    }
+    for (unsigned i = 0; i < SAMPLES; i++) {
+        stack[0] = address(recorder, i % FUNCTIONS, i);
+        recorder_cpu_sample(recorder, i * MILLISECOND, 100 + i % 7, stack, DEPTH, 1 + i % 3);
+        if (i % 250 == 0) {
+            recorder_flush(recorder);
+        }
+    }
+    recorder_finish(recorder, NULL);
+    recorder_destroy(recorder);
+    return 0;
+}
