@@ -43,13 +43,6 @@ struct frame {
     size_t contents_size;
 };
 
-bool reader_damaged(struct nettrace_reader *reader, const char *what)
-{
-    reader->failed = true;
-    return error_set(&reader->error, "the trace is damaged in the block at byte %" PRIu64 ": %s",
-                     reader->offset, what);
-}
-
 bool reader_over_limit(struct nettrace_reader *reader, const char *what, size_t limit)
 {
     reader->failed = true;

@@ -3,7 +3,8 @@
 #include "nettrace/reader_state.h"
 
 enum {
-    ALL_PARTS = 0xff & ~NETTRACE_IS_SORTED
+    ALL_PARTS = 0xff & ~NETTRACE_IS_SORTED,
+    LONGEST_VARINT = 10,
 };
 
 // An event's header, as numbers.
@@ -30,36 +31,54 @@ struct rows {
 
 static const struct nettrace_labels no_labels;
 
+// Away from the block's end, one bounds check serves for all of a number's bytes.
+static inline uint64_t read_varint(struct cursor *block)
+{
+    if (__builtin_expect(block->size - block->position >= LONGEST_VARINT, true)) {
+        const uint8_t *bytes = block->data + block->position;
+        uint64_t value = 0;
+#pragma GCC unroll 10
+        for (unsigned i = 0; i < LONGEST_VARINT; i++) {
+            value |= (uint64_t)(bytes[i] & 0x7f) << 7 * i;
+            if (bytes[i] < 0x80) {
+                block->position += i + 1;
+                return value;
+            }
+        }
+    }
+    return cursor_varint(block);
+}
+
 static inline void read_compressed(struct cursor *block, struct rows *rows, struct row *row)
 {
     unsigned flags = row->flags = cursor_u8(block);
     if (flags & NETTRACE_HAS_METADATA) {
-        row->metadata = (uint32_t)cursor_varint(block);
+        row->metadata = (uint32_t)read_varint(block);
     }
     row->sequence++;
     if (flags & NETTRACE_HAS_CAPTURE_THREAD) {
-        row->sequence += (uint32_t)cursor_varint(block);
-        row->capture_thread = cursor_varint(block);
-        row->processor = (uint32_t)cursor_varint(block);
+        row->sequence += (uint32_t)read_varint(block);
+        row->capture_thread = read_varint(block);
+        row->processor = (uint32_t)read_varint(block);
     }
     if (flags & NETTRACE_HAS_THREAD) {
-        row->thread = cursor_varint(block);
+        row->thread = read_varint(block);
     }
     if (flags & NETTRACE_HAS_STACK) {
-        row->stack = (uint32_t)cursor_varint(block);
+        row->stack = (uint32_t)read_varint(block);
     }
-    row->timestamp += cursor_varint(block);
+    row->timestamp += read_varint(block);
     struct nettrace_labels *labels = &rows->inline_labels;
     if (flags & NETTRACE_HAS_LABELS && rows->is_old) {
         cursor_read(block, labels->activity_id, sizeof labels->activity_id);
     } else if (flags & NETTRACE_HAS_LABELS) {
-        row->labels = (uint32_t)cursor_varint(block);
+        row->labels = (uint32_t)read_varint(block);
     }
     if (flags & NETTRACE_HAS_RELATED_ACTIVITY && rows->is_old) {
         cursor_read(block, labels->related_activity_id, sizeof labels->related_activity_id);
     }
     if (flags & NETTRACE_HAS_PAYLOAD_SIZE) {
-        row->payload_size = (uint32_t)cursor_varint(block);
+        row->payload_size = (uint32_t)read_varint(block);
     }
     row->payload = cursor_bytes(block, row->payload_size);
 }

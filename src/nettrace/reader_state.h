@@ -1,6 +1,8 @@
 // What the reader's files share. Private to this folder.
 #pragma once
 
+#include <inttypes.h>
+
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/buffer.h"
@@ -63,8 +65,14 @@ block_reader reader_read_labels;
 bool reader_read_description(struct nettrace_reader *reader, struct cursor row);
 
 // Both fill in the reader's error, with the block's offset, and return false.
-bool reader_damaged(struct nettrace_reader *reader, const char *what);
 bool reader_over_limit(struct nettrace_reader *reader, const char *what, size_t limit);
+static inline bool reader_damaged(struct nettrace_reader *reader, const char *what)
+{
+    reader->failed = true;
+    error_set(&reader->error, "the trace is damaged in the block at byte %" PRIu64 ": %s",
+              reader->offset, what);
+    return false;
+}
 
 // Zeroed memory that lasts as long as the table's items. NULL, with the error set, past the limit.
 void *reader_allocate(struct nettrace_reader *reader, struct reader_table *table, size_t size);

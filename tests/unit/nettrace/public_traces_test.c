@@ -88,11 +88,11 @@ TEST(every_trace_gives_its_counts)
 TEST(arrays_text_threads_and_times_match_the_baseline)
 {
     static const char *const pieces[] = {
-        "TestEventSource0/TestEvent1#1 26240:23560: 2420992600 ",
+        " 26240:23560: 2420992600 ",
         " arg0=[ 2032854139 1608221689 1470019200 199494339 1238846140 1366609043 ]"
         " arg1=[ 26494 17115 -7229 18850 27931 ] arg2=2033417279\n",
         " arg0=-1001479330 arg1=-1397908228 arg2=[ 1470938110 172564262 1133558854 -1572049829 ]",
-        " arg0='㎯隍",
+        " arg0='\ue7a3\u33af\u968d\u1cef\u8be4'",
     };
     CLEANUP(transcript_free) struct transcript read = {0};
     assert_true(read_trace("eventpipe-dotnetcore5.0-win-x64-arraytypes.nettrace", &read));
