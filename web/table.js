@@ -29,6 +29,7 @@ export class MethodTable {
   #descending = true;
   #limit = ROWS_AT_ONCE;
   #current = -1;
+  #stale = false;
   /** @type {MethodRow[]} */
   #rows = [];
   /** @type {Uint8Array | null} */
@@ -55,7 +56,7 @@ export class MethodTable {
     }));
     this.#more.addEventListener("click", () => {
       this.#limit *= 4;
-      this.#render();
+      this.#renderSoon();
     });
   }
 
@@ -69,14 +70,16 @@ export class MethodTable {
   /** @param {Uint8Array | null} matches the only methods to list */
   narrow(matches) {
     this.#matches = matches;
-    this.#render();
+    this.#renderSoon();
   }
 
   /** @param {number} method the one to mark and scroll to, or -1 */
   point(method) {
     this.#current = method;
-    this.#render();
-    this.#body.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    this.#renderSoon();
+    queueMicrotask(() => {
+      this.#body.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    });
   }
 
   #sort() {
@@ -100,7 +103,7 @@ export class MethodTable {
       }
     }
     this.#limit = ROWS_AT_ONCE;
-    this.#render();
+    this.#renderSoon();
   }
 
   /**
@@ -143,6 +146,17 @@ export class MethodTable {
       }
     });
     return made;
+  }
+
+  /** One action can change several things, and laying the table out is the page's slowest step. */
+  #renderSoon() {
+    this.#stale = true;
+    queueMicrotask(() => {
+      if (this.#stale) {
+        this.#stale = false;
+        this.#render();
+      }
+    });
   }
 
   #render() {

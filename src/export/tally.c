@@ -160,10 +160,11 @@ struct tally tally_series(const struct profile *profile, const struct profile_se
     inherit_from_callers(profile, nodes);
 
     struct tally tally = {.total = nodes[0].total};
-    for (size_t index = 0; index < profile->functions.count; index++) {
-        const struct profile_function *function = &profile->functions.items[index];
-        array_push(&tally.methods,
-                   (struct tally_method){.function = function, .caller = TALLY_NO_CALLER});
+    tally.methods.count = tally.methods.capacity = profile->functions.count;
+    tally.methods.items = memory_allocate(tally.methods.count, sizeof *tally.methods.items);
+    for (size_t index = 0; index < tally.methods.count; index++) {
+        tally.methods.items[index].function = &profile->functions.items[index];
+        tally.methods.items[index].caller = TALLY_NO_CALLER;
     }
     add_self(profile, nodes, &tally);
     add_total(profile, nodes, &tally);
