@@ -13,7 +13,7 @@ enum {
     DEFAULT_ROWS = 15,
     SHARE_COLUMNS = 14,   // SELF and TOTAL, with their gaps
     GAP_COLUMNS = 2,      // between the method and its caller
-    NAME_COLUMNS = 12,    // the least room for a name beside its source line
+    NAME_COLUMNS = 26,    // the least room for a name beside its file's
     CALLERS_MINIMUM = 60, // a narrower terminal gets no caller column
     MAIN_CALLER_PERCENT = 90,
 };
@@ -169,8 +169,11 @@ static size_t cell_columns(const struct cell *cell)
 static void put_cell(struct screen *screen, const struct cell *cell, size_t columns)
 {
     const char *place = buffer_text(&cell->place);
-    if (screen_columns(place) + MINIMUM(screen_columns(cell->name), NAME_COLUMNS) > columns) {
-        place = "";
+    size_t name_columns = screen_columns(cell->name);
+    if (screen_columns(place) + MINIMUM(name_columns, NAME_COLUMNS) > columns) {
+        // The type's name usually tells the file, so the line's number goes last.
+        const char *line = strrchr(place, ':');
+        place = line && 2 * screen_columns(line) <= columns ? line : "";
     }
     screen_put_name(screen, cell->name, columns - screen_columns(place), cell->color);
     screen_put(screen, place, faint);

@@ -127,6 +127,9 @@ TEST(the_summary_fits_any_terminal)
     }
     CLEANUP(cleanup_free) char *text = render(profile, "txt", (struct export_options){.width = 80});
     assert_holds(text, "  System.Text.Regex<\u2026>.Match  ");
+    CLEANUP(cleanup_free)
+    char *tight = render(profile, "txt", (struct export_options){.width = 60});
+    assert_holds(tight, "  Shop.Cart.Add:41 (75%)\n");
     profile_destroy(profile);
 }
 
