@@ -1,0 +1,23 @@
+# The two libraries that are loaded into a target. They link libc alone, are never sanitized, and
+# are embedded in the CLI without their debug information.
+function(dnprof_injected_library name)
+  add_library(dnprof-${name} SHARED ${ARGN})
+  target_compile_options(dnprof-${name} PRIVATE
+    -fvisibility=hidden -U_FORTIFY_SOURCE -fno-stack-protector -fasynchronous-unwind-tables)
+  target_link_options(dnprof-${name} PRIVATE -Wl,-z,now -Wl,-z,defs -Wl,--as-needed)
+  target_link_libraries(dnprof-${name} PRIVATE pthread dl)
+  set(stripped ${CMAKE_CURRENT_BINARY_DIR}/${name}.stripped)
+  add_custom_command(OUTPUT ${stripped} DEPENDS dnprof-${name}
+    COMMAND ${CMAKE_STRIP} --strip-debug -o ${stripped} $<TARGET_FILE:dnprof-${name}>)
+  add_custom_target(dnprof_${name}_stripped DEPENDS ${stripped})
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS clr/*.c host/*.c collect/*.c collect/*.S ../wire/*.c)
+dnprof_injected_library(agent ${sources})
+dnprof_injected_library(placeholder placeholder/placeholder.c clr/com.c)
+
+# For the unit tests of the parts that need no runtime.
+if(DNPROF_TESTS)
+  add_library(dnprof_agent STATIC ${sources})
+  dnprof_sanitize(dnprof_agent)
+endif()

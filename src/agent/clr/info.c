@@ -1,0 +1,20 @@
+// Obtains the runtime's interfaces.
+#include "agent/clr/info.h"
+
+void *clr_info;
+
+bool clr_info_acquire(void *unknown)
+{
+    static const struct clr_guid info10 = {
+        0x2f1b5152, 0xc869, 0x40c9, {0xaa, 0x5f, 0x3a, 0xbe, 0x02, 0x6b, 0xd7, 0x20}};
+    return clr_query_interface(unknown, &info10, &clr_info) == CLR_OK;
+}
+
+void *clr_open_emitted_metadata(clr_id module)
+{
+    static const struct clr_guid import = {
+        0x7dac8207, 0xd3ae, 0x4c75, {0x9b, 0x67, 0x92, 0x80, 0x1a, 0x49, 0x7d, 0x44}};
+    void *metadata = NULL;
+    return clr_get_module_metadata(clr_info, module, 0, &import, &metadata) == CLR_OK ? metadata
+                                                                                      : NULL;
+}

@@ -1,0 +1,50 @@
+// The runtime's methods that the agent calls, by their slots in its COM interfaces.
+#pragma once
+
+#include "agent/clr/abi.h"
+
+// ICorProfilerInfo10; set while the agent is loaded.
+extern void *clr_info;
+
+#define CLR_METHOD(name, slot, count, ...)                                                         \
+    static inline hresult name(void *object CLR_PARAMETERS_##count(__VA_ARGS__))                   \
+    {                                                                                              \
+        typedef hresult method(void *self CLR_PARAMETERS_##count(__VA_ARGS__));                    \
+        return (*(method ***)object)[slot](object CLR_ARGUMENTS_##count);                          \
+    }
+
+// IUnknown
+CLR_METHOD(clr_query_interface, 0, 2, const struct clr_guid *, void **)
+CLR_METHOD(clr_release, 2, 0, )
+
+// ICorProfilerInfo to ICorProfilerInfo10, with the parameters in corprof.idl's order.
+CLR_METHOD(clr_is_array_class, 11, 4, clr_id, uint32_t *, clr_id *, uint32_t *)
+CLR_METHOD(clr_get_module_metadata, 21, 4, clr_id, uint32_t, const struct clr_guid *, void **)
+CLR_METHOD(clr_get_function_info2, 38, 8, clr_id, uintptr_t, clr_id *, clr_id *, uint32_t *,
+           uint32_t, uint32_t *, clr_id *)
+CLR_METHOD(clr_get_class_id_info2, 41, 7, clr_id, clr_id *, uint32_t *, clr_id *, uint32_t,
+           uint32_t *, clr_id *)
+CLR_METHOD(clr_get_code_info2, 42, 4, clr_id, uint32_t, uint32_t *, struct clr_code_range *)
+CLR_METHOD(clr_request_profiler_detach, 58, 1, uint32_t)
+CLR_METHOD(clr_get_module_info2, 70, 7, clr_id, uintptr_t *, uint32_t, uint32_t *, clr_char *,
+           clr_id *, uint32_t *)
+CLR_METHOD(clr_set_event_mask2, 82, 2, uint32_t, uint32_t)
+CLR_METHOD(clr_is_function_dynamic, 87, 2, clr_id, clr_bool *)
+CLR_METHOD(clr_get_function_from_ip3, 88, 3, uintptr_t, clr_id *, clr_id *)
+CLR_METHOD(clr_get_dynamic_function_info, 89, 7, clr_id, clr_id *, const void **, uint32_t *,
+           uint32_t, uint32_t *, clr_char *)
+CLR_METHOD(clr_get_il_to_native_mapping3, 91, 4, uintptr_t, uint32_t, uint32_t *, void *)
+CLR_METHOD(clr_suspend_runtime, 97, 0, )
+CLR_METHOD(clr_resume_runtime, 98, 0, )
+
+// IMetaDataImport, as in cor.h.
+CLR_METHOD(clr_get_type_def_props, 12, 6, uint32_t, clr_char *, uint32_t, uint32_t *, uint32_t *,
+           uint32_t *)
+CLR_METHOD(clr_get_method_props, 30, 10, uint32_t, uint32_t *, clr_char *, uint32_t, uint32_t *,
+           uint32_t *, const void **, uint32_t *, uint32_t *, uint32_t *)
+
+// Sets clr_info from the object that the runtime passes to Initialize.
+bool clr_info_acquire(void *unknown);
+// The module's IMetaDataImport, to be released; NULL on failure. For modules that Reflection.Emit
+// made only: on any other, asking makes the runtime switch for good to slower, writable metadata.
+void *clr_open_emitted_metadata(clr_id module);

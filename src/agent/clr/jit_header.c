@@ -1,0 +1,76 @@
+// Finds the header by scanning back from an address: the word before a method's first instruction
+// points to it. The runtime will not tell where dynamic methods and IL stubs start.
+#include "agent/clr/jit_header.h"
+
+#include <string.h>
+
+#include "agent/host/safe_memory.h"
+
+enum {
+    CHUNK = 1024, // divides a page
+    CODE_ALIGNMENT = 4,
+    LONGEST_METHOD = 4 * 1024 * 1024,
+    MOST_PARTS = 16384,
+};
+
+// RealCodeHeader.
+struct layout {
+    uintptr_t debug_exception_and_gc_info[3];
+    clr_id method;
+    uint32_t part_count;
+    struct jit_part first_part;
+};
+
+// Code and headers are both in the area where mmap places things; most code bytes are not.
+static bool may_be_header(uintptr_t pointer, uintptr_t code)
+{
+    uintptr_t distance = pointer > code ? pointer - code : code - pointer;
+    return pointer != 0 && pointer % sizeof pointer == 0 && distance < (uintptr_t)1 << 44;
+}
+
+static bool try_header(uintptr_t pointer, uintptr_t start, uintptr_t address, clr_id function,
+                       struct jit_header *header)
+{
+    struct layout layout;
+    if (!may_be_header(pointer, start) || !safe_memory_read(pointer, &layout, sizeof layout) ||
+        layout.method != function || layout.part_count - 1 >= MOST_PARTS) {
+        return false;
+    }
+    *header = (struct jit_header){
+        .code_start = start,
+        .base = start - layout.first_part.begin,
+        .parts = pointer + offsetof(struct layout, first_part),
+        .part_count = layout.part_count,
+    };
+    struct jit_part last;
+    return jit_header_part(header, header->part_count - 1, &last) &&
+           address < header->base + last.end;
+}
+
+bool jit_header_find(uintptr_t address, clr_id function, struct jit_header *header)
+{
+    // The word at a chunk's last position runs on into the chunk that was read before it.
+    uint8_t bytes[CHUNK + sizeof(uintptr_t)] = {0};
+    uintptr_t chunk = (address & ~(uintptr_t)(CHUNK - 1)) + CHUNK;
+    uintptr_t start = address & ~(uintptr_t)(CODE_ALIGNMENT - 1);
+    for (; address - start < LONGEST_METHOD; start -= CODE_ALIGNMENT) {
+        uintptr_t pointer;
+        while (start - sizeof pointer < chunk) {
+            chunk -= CHUNK;
+            memcpy(bytes + CHUNK, bytes, sizeof pointer);
+            if (!safe_memory_read(chunk, bytes, CHUNK)) {
+                return false;
+            }
+        }
+        memcpy(&pointer, bytes + (start - sizeof pointer - chunk), sizeof pointer);
+        if (try_header(pointer, start, address, function, header)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool jit_header_part(const struct jit_header *header, uint32_t index, struct jit_part *part)
+{
+    return safe_memory_read(header->parts + index * sizeof *part, part, sizeof *part);
+}

@@ -1,0 +1,23 @@
+// The private header of JIT-compiled code, which holds its unwind data. It is trusted only where
+// it names the very method that the runtime reports for the address. Agent thread only.
+#pragma once
+
+#include "agent/clr/abi.h"
+
+struct jit_header {
+    uintptr_t code_start;
+    uintptr_t base; // from which the offsets in its parts count
+    uintptr_t parts;
+    uint32_t part_count;
+};
+
+// A RUNTIME_FUNCTION: the main body or a funclet.
+struct jit_part {
+    uint32_t begin;
+    uint32_t end;
+    uint32_t unwind_info;
+};
+
+// The caller keeps the code at `address` from being unloaded.
+bool jit_header_find(uintptr_t address, clr_id function, struct jit_header *header);
+bool jit_header_part(const struct jit_header *header, uint32_t index, struct jit_part *part);

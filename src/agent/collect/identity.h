@@ -1,0 +1,9 @@
+// Writes which method a function is, in the form that wire/code.h gives: modules and tokens, for
+// the client to name from the metadata. The caller holds off unloads.
+#pragma once
+
+#include "agent/clr/abi.h"
+#include "agent/host/reply.h"
+
+void identity_append_method(clr_id function, struct reply *reply);
+void identity_append_dynamic_method(clr_id function, struct reply *reply);

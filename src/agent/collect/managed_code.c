@@ -1,0 +1,112 @@
+// Finds the method at an address and copies out its unwind data.
+#include "agent/collect/managed_code.h"
+
+#include "agent/clr/info.h"
+#include "agent/clr/jit_header.h"
+#include "agent/collect/identity.h"
+#include "agent/collect/unloads.h"
+#include "agent/host/hearing.h"
+#include "agent/host/safe_memory.h"
+#include "base/macros.h"
+
+struct method {
+    clr_id function;
+    clr_bool is_dynamic;
+};
+
+// After WIRE_OK, unloads are held off.
+static enum wire_status hold_method(const struct wire_code_question *question,
+                                    struct method *method)
+{
+    enum hearing hearing = hearing_check_recent();
+    if (hearing != HEARING_GOOD) {
+        return hearing == HEARING_DEAF ? WIRE_DEAF : WIRE_UNLOADED;
+    }
+    if (!unloads_hold(question)) {
+        return WIRE_UNLOADED;
+    }
+    clr_id version;
+    if (clr_get_function_from_ip3(clr_info, question->address, &method->function, &version) ==
+            CLR_OK &&
+        clr_is_function_dynamic(clr_info, method->function, &method->is_dynamic) == CLR_OK) {
+        return WIRE_OK;
+    }
+    unloads_release_dynamic_methods();
+    unloads_release_modules();
+    return WIRE_NOT_FOUND;
+}
+
+// UNWIND_INFO is four bytes, of which the third counts the two-byte codes that follow.
+static bool append_part(const struct jit_header *header, uint32_t index, struct reply *reply)
+{
+    struct jit_part part;
+    uint8_t prefix[4];
+    if (!jit_header_part(header, index, &part) ||
+        !safe_memory_read(header->base + part.unwind_info, prefix, sizeof prefix)) {
+        return false;
+    }
+    uint32_t start = (uint32_t)(header->code_start - header->base);
+    struct wire_code_part copy = {part.begin - start, part.end - start,
+                                  (uint32_t)sizeof prefix + prefix[2] * 2U};
+    reply_append(reply, &copy, sizeof copy);
+    void *room = reply_extend(reply, copy.unwind_size);
+    return room && safe_memory_read(header->base + part.unwind_info, room, copy.unwind_size);
+}
+
+enum wire_status managed_code_describe(const struct wire_code_question *question,
+                                       struct reply *reply)
+{
+    struct method method;
+    enum wire_status status = hold_method(question, &method);
+    if (status != WIRE_OK) {
+        return status;
+    }
+    if (!method.is_dynamic) {
+        unloads_release_dynamic_methods();
+    }
+    struct wire_code code = {.function_id = method.function, .kind = WIRE_CODE_PRECOMPILED};
+    struct jit_header header;
+    if (!(question->flags & WIRE_CODE_IN_IMAGE) &&
+        jit_header_find(question->address, method.function, &header)) {
+        code.kind = WIRE_CODE_JITTED;
+        code.start = header.code_start;
+        // Half of the answer is kept for the name.
+        for (size_t size = 0; code.part_count < header.part_count; code.part_count++) {
+            if (size > WIRE_DATA_LIMIT / 2 || !append_part(&header, code.part_count, reply)) {
+                reply->data_size = size;
+                break;
+            }
+            size = reply->data_size;
+        }
+    }
+    reply_set(reply, code);
+    if (method.is_dynamic) {
+        identity_append_dynamic_method(method.function, reply);
+        unloads_release_dynamic_methods();
+    } else {
+        identity_append_method(method.function, reply);
+    }
+    unloads_release_modules();
+    return WIRE_OK;
+}
+
+enum wire_status managed_code_map_il(const struct wire_code_question *question, struct reply *reply)
+{
+    struct wire_code_question at_start = *question;
+    at_start.address = question->start;
+    struct method method;
+    enum wire_status status = hold_method(&at_start, &method);
+    if (status != WIRE_OK) {
+        return status;
+    }
+    unloads_release_dynamic_methods();
+    // COR_DEBUG_IL_TO_NATIVE_MAP has the layout of wire_il_map_entry.
+    uint32_t capacity = WIRE_DATA_LIMIT / sizeof(struct wire_il_map_entry);
+    uint32_t count = 0;
+    bool mapped = !method.is_dynamic &&
+                  clr_get_il_to_native_mapping3(clr_info, question->start, capacity, &count,
+                                                reply->data) == CLR_OK;
+    unloads_release_modules();
+    reply->data_size = MINIMUM(count, capacity) * sizeof(struct wire_il_map_entry);
+    return mapped ? WIRE_OK : WIRE_NOT_FOUND;
+}

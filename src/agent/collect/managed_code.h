@@ -1,0 +1,10 @@
+// Asks the runtime about managed code, when that is safe. Agent thread only.
+#pragma once
+
+#include "agent/host/reply.h"
+#include "wire/code.h"
+
+enum wire_status managed_code_describe(const struct wire_code_question *question,
+                                       struct reply *reply);
+enum wire_status managed_code_map_il(const struct wire_code_question *question,
+                                     struct reply *reply);

@@ -1,0 +1,52 @@
+// The conditions for a safe unload, in order.
+#include "agent/host/departure.h"
+
+#include "agent/clr/info.h"
+#include "agent/collect/signal_hook.h"
+#include "agent/host/hearing.h"
+#include "base/clock.h"
+
+#define HANDLER_WAIT (300 * MILLISECOND)
+#define RETRY_INTERVAL (250 * MILLISECOND)
+
+// With a smaller hint than this, the runtime can take five seconds.
+enum { DETACH_HINT_MILLISECONDS = 300 };
+
+static enum wire_status outcome = WIRE_LATER;
+static uint64_t next_attempt;
+
+static enum wire_status attempt(void)
+{
+    enum wire_status handler = signal_hook_retire(clock_now() + HANDLER_WAIT);
+    if (handler != WIRE_OK) {
+        return handler;
+    }
+    enum hearing hearing = hearing_check(0);
+    if (hearing != HEARING_GOOD) {
+        return hearing == HEARING_DEAF ? WIRE_DEAF : WIRE_LATER;
+    }
+    return clr_request_profiler_detach(clr_info, DETACH_HINT_MILLISECONDS) == CLR_OK ? WIRE_OK
+                                                                                     : WIRE_LATER;
+}
+
+enum wire_status departure_try(void)
+{
+    if (outcome == WIRE_LATER && clock_now() >= next_attempt) {
+        outcome = attempt();
+        next_attempt = clock_now() + RETRY_INTERVAL;
+    }
+    return outcome;
+}
+
+void departure_reconsider(void)
+{
+    if (outcome != WIRE_OK) {
+        outcome = WIRE_LATER;
+        next_attempt = 0;
+    }
+}
+
+bool departure_has_begun(void)
+{
+    return outcome == WIRE_OK;
+}

@@ -1,0 +1,15 @@
+// Decides whether the agent may be unloaded, and asks the runtime to do it. Agent thread only, and
+// only while no client is collecting.
+#pragma once
+
+#include <stdbool.h>
+
+#include "wire/protocol.h"
+
+// WIRE_OK once the runtime has agreed; WIRE_LATER to be called again; otherwise why the agent
+// stays. Only WIRE_LATER costs anything to ask again.
+enum wire_status departure_try(void);
+// Forgets a reason to stay, which a client may have mended.
+void departure_reconsider(void);
+// From here on the runtime must not be called.
+bool departure_has_begun(void);

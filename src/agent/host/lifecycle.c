@@ -1,0 +1,111 @@
+// Brings the agent's parts up and takes them down. Whatever goes wrong at the start, it declines to
+// load and leaves nothing behind.
+#include "agent/host/lifecycle.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agent/clr/com.h"
+#include "agent/clr/info.h"
+#include "agent/collect/sampler.h"
+#include "agent/collect/unloads.h"
+#include "agent/host/endpoint.h"
+#include "agent/host/evacuation.h"
+#include "agent/host/hearing.h"
+#include "agent/host/safe_memory.h"
+#include "agent/host/server.h"
+#include "base/clock.h"
+#include "base/macros.h"
+#include "wire/message.h"
+
+#define RESUME_WAIT (10 * SECOND)
+#define LAST_NAMES_WAIT SECOND
+#define SHUTDOWN_WAIT (200 * MILLISECOND)
+
+// The same file, loaded a second time, shares these globals with the first.
+static bool has_started;
+
+static hresult start(void *info, const char *folder, const char *name, int launcher)
+{
+    if (has_started) {
+        return CLR_CANCEL_ACTIVATION;
+    }
+    int listener = endpoint_open(folder, name);
+    if (listener < 0) {
+        return CLR_CANCEL_ACTIVATION;
+    }
+    has_started = true;
+    evacuation_setup();
+    if (clr_info_acquire(info) && safe_memory_open() && hearing_setup() && unloads_setup() &&
+        sampler_setup() && server_start(listener, launcher)) {
+        return CLR_OK;
+    }
+    safe_memory_close();
+    endpoint_close();
+    return CLR_FAILED;
+}
+
+hresult lifecycle_load_as_notification_only(void *self, clr_bool *answer)
+{
+    return com_load_as_notification_only(self, answer);
+}
+
+// At start-up. Children inherit the variables; they find nobody listening, and decline.
+hresult lifecycle_initialize(void *self UNUSED, void *info)
+{
+    const char *launch_socket = getenv(WIRE_LAUNCH_VARIABLE);
+    int launcher = launch_socket ? endpoint_connect(launch_socket) : -1;
+    if (launcher < 0) {
+        return CLR_CANCEL_ACTIVATION;
+    }
+    const char *folder = getenv("TMPDIR");
+    hresult result = start(info, folder && *folder ? folder : "/tmp", NULL, launcher);
+    if (result != CLR_OK) {
+        close(launcher);
+        return result;
+    }
+    server_await_resume(clock_now() + RESUME_WAIT);
+    server_open_doors();
+    return CLR_OK;
+}
+
+hresult lifecycle_initialize_for_attach(void *self UNUSED, void *info, const void *data,
+                                        uint32_t size)
+{
+    struct wire_attach attach;
+    wire_read_struct(cursor_make(data, size), &attach, sizeof attach);
+    attach.socket_name[sizeof attach.socket_name - 1] = '\0';
+    attach.socket_folder[sizeof attach.socket_folder - 1] = '\0';
+    if (!attach.socket_name[0]) {
+        return CLR_CANCEL_ACTIVATION;
+    }
+    return start(info, attach.socket_folder, attach.socket_name, -1);
+}
+
+hresult lifecycle_attach_complete(void *self UNUSED)
+{
+    server_open_doors();
+    return CLR_OK;
+}
+
+// The library is unmapped when this returns, so the thread must have ended, however long it takes.
+hresult lifecycle_detach_succeeded(void *self UNUSED)
+{
+    if (server_stop(UINT64_MAX)) {
+        safe_memory_close();
+        endpoint_close();
+        server_close();
+    }
+    return CLR_OK;
+}
+
+// The process is exiting. A process that dnprof launched waits while its last samples are named;
+// no other waits for a client.
+hresult lifecycle_shutdown(void *self UNUSED)
+{
+    sampler_announce_exit();
+    server_await_launcher(clock_now() + LAST_NAMES_WAIT);
+    server_stop(clock_now() + SHUTDOWN_WAIT);
+    endpoint_close();
+    return CLR_OK;
+}

@@ -1,0 +1,8 @@
+// The callbacks with which the runtime starts and ends the agent.
+#pragma once
+
+#include "agent/clr/callbacks.h"
+
+#define LIFECYCLE_DECLARE(name, count, ...)                                                        \
+    hresult lifecycle_##name(void *self CLR_PARAMETERS_##count(__VA_ARGS__));
+CLR_CALLBACKS(LIFECYCLE_DECLARE, CLR_SKIP, CLR_SKIP)

@@ -1,0 +1,36 @@
+// What /proc and the kernel's clocks say of this process and its threads.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct process_thread {
+    pid_t tid;
+    pid_t listed_as; // in /proc, which may belong to an outer PID namespace
+};
+
+typedef void process_thread_visitor(void *context, struct process_thread thread);
+
+// In clock ticks since boot; 0 if unknown.
+unsigned long long process_start_time(void);
+// A number that changes with the count of threads, at the cost of one system call.
+uint64_t process_thread_tally(void);
+// Visits every thread but the caller; one may be missed while others end. False if /proc could not
+// be read.
+bool process_visit_threads(process_thread_visitor *visit, void *context);
+// Whether the thread is in an interruptible sleep, or has ended. False if that cannot be told.
+bool process_thread_is_at_rest(struct process_thread thread);
+
+// A thread's exact CPU time. Reading it fails once the thread has ended.
+static inline clockid_t process_thread_clock(pid_t tid)
+{
+    return (clockid_t)(~(unsigned)tid << 3 | 6);
+}
+
+// A thread's CPU time as the kernel's tick accounts it: a whole tick each time that one finds the
+// thread running.
+static inline clockid_t process_thread_tick_clock(pid_t tid)
+{
+    return (clockid_t)(~(unsigned)tid << 3 | 4);
+}

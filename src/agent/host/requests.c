@@ -1,0 +1,153 @@
+// One function for each request, and the table that picks it.
+#include "agent/host/requests.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/collect/managed_code.h"
+#include "agent/collect/native_code.h"
+#include "agent/collect/sampler.h"
+#include "agent/collect/tick_sources.h"
+#include "agent/host/event_pipe.h"
+#include "agent/host/hearing.h"
+#include "agent/host/safe_memory.h"
+#include "base/clock.h"
+#include "base/macros.h"
+
+struct call {
+    unsigned client;
+    union {
+        struct wire_open_pipe open_pipe;
+        struct wire_enable enable;
+        struct wire_start_sampler start_sampler;
+        struct wire_code_question question;
+        struct wire_range range;
+    } arguments;
+    const char *text;
+    struct reply *reply;
+};
+
+static uint64_t target_cpu_time(void)
+{
+    uint64_t own = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    return clock_read(CLOCK_PROCESS_CPUTIME_ID) - own;
+}
+
+static enum wire_status open_pipe(struct call *call)
+{
+    struct wire_pipe pipe;
+    call->reply->descriptor =
+        event_pipe_open(call->client, call->arguments.open_pipe.capacity, &pipe);
+    if (call->reply->descriptor < 0) {
+        return reply_system_error(call->reply);
+    }
+    reply_set(call->reply, pipe);
+    return WIRE_OK;
+}
+
+static enum wire_status enable(struct call *call)
+{
+    int number = event_pipe_enable(call->client, call->text, &call->arguments.enable);
+    struct wire_provider provider = {(uint32_t)number};
+    reply_set(call->reply, provider);
+    return number >= 0 ? WIRE_OK : WIRE_NOT_FOUND;
+}
+
+static enum wire_status start_sampler(struct call *call)
+{
+    struct wire_sampler sampler = {.time_ns = clock_now(), .cpu_ns = target_cpu_time()};
+    enum wire_status status = sampler_start(call->client, &call->arguments.start_sampler, &sampler);
+    if (status == WIRE_SYSTEM_ERROR) {
+        return reply_system_error(call->reply);
+    }
+    reply_set(call->reply, sampler);
+    return status;
+}
+
+static enum wire_status stop_sampler(struct call *call)
+{
+    sampler_stop(call->client);
+    return WIRE_OK;
+}
+
+static enum wire_status report_status(struct call *call)
+{
+    struct wire_agent_status status = {
+        .time_ns = clock_now(),
+        .cpu_ns = target_cpu_time(),
+        .lost_samples = sampler_lost(call->client),
+        .libraries_unloaded = native_code_unload_count(),
+        .deaf = hearing_check_recent() == HEARING_DEAF,
+    };
+    status.unsampled_threads = tick_sources_failures(&status.unsampled_error_number);
+    reply_set(call->reply, status);
+    return WIRE_OK;
+}
+
+static enum wire_status find_code(struct call *call)
+{
+    const struct wire_code_question *question = &call->arguments.question;
+    if (!(question->flags & WIRE_CODE_IN_IMAGE) &&
+        native_code_describe(question->address, call->reply)) {
+        return WIRE_OK;
+    }
+    return managed_code_describe(question, call->reply);
+}
+
+static enum wire_status map_il(struct call *call)
+{
+    return managed_code_map_il(&call->arguments.question, call->reply);
+}
+
+static enum wire_status read_memory(struct call *call)
+{
+    const struct wire_range *range = &call->arguments.range;
+    void *bytes = reply_extend(call->reply, range->size);
+    return bytes && safe_memory_read(range->address, bytes, range->size) ? WIRE_OK : WIRE_NOT_FOUND;
+}
+
+// Closing a descriptor drops the process's fcntl locks on that file, so clients ask only for code,
+// its symbols and the kernel's files.
+static enum wire_status open_file(struct call *call)
+{
+    struct stat status;
+    if (stat(call->text, &status) != 0 || !S_ISREG(status.st_mode)) {
+        return WIRE_NOT_FOUND;
+    }
+    call->reply->descriptor = open(call->text, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    return call->reply->descriptor >= 0 ? WIRE_OK : reply_system_error(call->reply);
+}
+
+static enum wire_status find_symbol(struct call *call)
+{
+    struct wire_range symbol = {.address = (uintptr_t)dlsym(RTLD_DEFAULT, call->text)};
+    reply_set(call->reply, symbol);
+    return symbol.address ? WIRE_OK : WIRE_NOT_FOUND;
+}
+
+static enum wire_status (*const handlers[])(struct call *) = {
+    [WIRE_OPEN_PIPE] = open_pipe,
+    [WIRE_ENABLE] = enable,
+    [WIRE_START_SAMPLER] = start_sampler,
+    [WIRE_STOP_SAMPLER] = stop_sampler,
+    [WIRE_STATUS] = report_status,
+    [WIRE_FIND_CODE] = find_code,
+    [WIRE_IL_MAP] = map_il,
+    [WIRE_READ] = read_memory,
+    [WIRE_OPEN_FILE] = open_file,
+    [WIRE_FIND_SYMBOL] = find_symbol,
+};
+
+enum wire_status requests_answer(unsigned client, const struct wire_message *request,
+                                 struct reply *reply)
+{
+    if (request->code >= COUNT_OF(handlers) || !handlers[request->code]) {
+        return WIRE_BAD_REQUEST;
+    }
+    struct cursor data = request->data;
+    struct call call = {.client = client, .text = cursor_string(&data), .reply = reply};
+    wire_read_struct(request->fixed, &call.arguments, sizeof call.arguments);
+    return handlers[request->code](&call);
+}

@@ -1,0 +1,319 @@
+// The agent thread's poll loop.
+#include "agent/host/server.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "agent/collect/sampler.h"
+#include "agent/host/departure.h"
+#include "agent/host/endpoint.h"
+#include "agent/host/event_pipe.h"
+#include "agent/host/requests.h"
+#include "base/clock.h"
+#include "base/macros.h"
+
+#define FIRST_CLIENT_WAIT (1500 * MILLISECOND)
+#define HELLO_WAIT SECOND
+#define EVACUATION_WAIT (100 * MILLISECOND)
+#define CHORE_INTERVAL (20 * MILLISECOND)
+
+enum { STACK_SIZE = 1024 * 1024, REQUEST_LIMIT = 8192 };
+
+enum client_state {
+    CLIENT_FREE,
+    CLIENT_NEW, // its hello has not come
+    CLIENT_ACTIVE,
+    CLIENT_LEFT, // it waits for us to hang up
+    CLIENT_GONE, // its ring is not yet free
+};
+
+struct client {
+    enum client_state state;
+    int socket;
+    uint64_t hello_deadline;
+    bool is_launcher;
+};
+
+static struct client clients[CLIENT_LIMIT];
+static int listener;
+static int wake_up;
+static pthread_t thread;
+static uint64_t stay_until;
+static atomic_bool doors_open, stopping, ended, launcher_holds, launcher_present;
+
+static unsigned number_of(const struct client *client)
+{
+    return (unsigned)(client - clients);
+}
+
+static bool release_collection(struct client *client)
+{
+    if (client->is_launcher) {
+        client->is_launcher = false;
+        launcher_holds = false;
+        launcher_present = false;
+    }
+    sampler_stop(number_of(client));
+    return event_pipe_close(number_of(client), clock_now() + EVACUATION_WAIT);
+}
+
+static void drop(struct client *client)
+{
+    close(client->socket);
+    client->socket = -1;
+    client->state = release_collection(client) ? CLIENT_FREE : CLIENT_GONE;
+}
+
+static bool is_any(enum client_state state)
+{
+    for (size_t i = 0; i < CLIENT_LIMIT; i++) {
+        if (clients[i].state == state) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static const struct wire_hello own_hello = {WIRE_MAGIC, WIRE_VERSION, WIRE_OLDEST_VERSION, 0, 0};
+
+static bool greet(int socket, enum wire_greeting greeting)
+{
+    struct wire_hello hello = own_hello;
+    hello.greeting = greeting;
+    return send(socket, &hello, sizeof hello, MSG_DONTWAIT | MSG_NOSIGNAL) == sizeof hello &&
+           greeting == WIRE_GREETING_READY;
+}
+
+static void admit(int socket)
+{
+    enum wire_greeting refusal = WIRE_GREETING_DENIED;
+    if (endpoint_trusts(socket)) {
+        for (size_t i = 0; i < CLIENT_LIMIT; i++) {
+            if (clients[i].state == CLIENT_FREE) {
+                clients[i] = (struct client){CLIENT_NEW, socket, clock_now() + HELLO_WAIT, false};
+                return;
+            }
+        }
+        refusal = departure_has_begun() ? WIRE_GREETING_RETRY : WIRE_GREETING_FULL;
+    }
+    greet(socket, refusal);
+    close(socket);
+}
+
+static bool answer_hello(struct client *client, struct cursor packet)
+{
+    struct wire_hello hello;
+    if (!cursor_read(&packet, &hello, sizeof hello) || hello.magic != WIRE_MAGIC) {
+        return false;
+    }
+    if (departure_has_begun() || !(doors_open || client->is_launcher)) {
+        return greet(client->socket, WIRE_GREETING_RETRY);
+    }
+    if (!wire_versions_agree(&hello, &own_hello)) {
+        return greet(client->socket, WIRE_GREETING_MISMATCH);
+    }
+    client->state = CLIENT_ACTIVE;
+    stay_until = 0;
+    departure_reconsider();
+    return greet(client->socket, WIRE_GREETING_READY);
+}
+
+static enum wire_status leave(struct client *client)
+{
+    client->state = CLIENT_LEFT;
+    bool released = release_collection(client);
+    if (is_any(CLIENT_ACTIVE) || is_any(CLIENT_NEW)) {
+        return WIRE_IN_USE;
+    }
+    departure_reconsider();
+    return released && !is_any(CLIENT_GONE) ? departure_try() : WIRE_LATER;
+}
+
+static bool answer_request(struct client *client, struct cursor packet)
+{
+    static struct reply reply;
+    struct wire_message request;
+    if (!wire_parse(packet.data, packet.size, &request)) {
+        return false;
+    }
+    reply.fixed_size = 0;
+    reply.data_size = 0;
+    reply.overflowed = false;
+    reply.descriptor = -1;
+    enum wire_status status = WIRE_BAD_REQUEST;
+    if (request.code == WIRE_LEAVE) {
+        status = leave(client);
+    } else if (request.code == WIRE_RESUME && client->is_launcher) {
+        launcher_holds = false;
+        status = WIRE_OK;
+    } else if (client->state == CLIENT_ACTIVE) {
+        status = requests_answer(number_of(client), &request, &reply);
+    }
+    struct wire_message answer = {
+        .code = reply.overflowed ? WIRE_NOT_FOUND : status,
+        .fixed = cursor_make(reply.fixed, reply.fixed_size),
+    };
+    answer.data = cursor_make(reply.data, answer.code == WIRE_OK ? reply.data_size : 0);
+    bool sent = wire_send(client->socket, &answer, reply.descriptor);
+    if (reply.descriptor >= 0) {
+        close(reply.descriptor);
+    }
+    return sent;
+}
+
+static void serve(struct client *client)
+{
+    uint8_t packet[REQUEST_LIMIT];
+    ssize_t size = wire_receive(client->socket, packet, sizeof packet, NULL);
+    if (size < 0 && errno == EAGAIN) {
+        return;
+    }
+    bool (*answer)(struct client *, struct cursor) =
+        client->state == CLIENT_NEW ? answer_hello : answer_request;
+    if (size <= 0 || !answer(client, cursor_make(packet, (size_t)size))) {
+        drop(client);
+    }
+}
+
+// Returns whether there will be more to do without a word from any client.
+static bool do_chores(void)
+{
+    for (struct client *client = clients; client < clients + CLIENT_LIMIT; client++) {
+        if (client->state == CLIENT_NEW && clock_now() > client->hello_deadline) {
+            drop(client);
+        } else if (client->state == CLIENT_GONE && release_collection(client)) {
+            client->state = CLIENT_FREE;
+        }
+    }
+    sampler_find_new_threads();
+    if (is_any(CLIENT_ACTIVE) || is_any(CLIENT_NEW) || is_any(CLIENT_GONE) || !doors_open ||
+        clock_now() < stay_until) {
+        return true;
+    }
+    return departure_try() == WIRE_LATER;
+}
+
+static void *run(void *unused UNUSED)
+{
+    prctl(PR_SET_NAME, "dnprof-agent");
+    uint64_t next_chores = 0;
+    uint64_t accept_after = 0;
+    while (!stopping) {
+        struct pollfd waits[CLIENT_LIMIT + 2] = {
+            [CLIENT_LIMIT] = {clock_now() >= accept_after ? listener : -1, POLLIN, 0},
+            [CLIENT_LIMIT + 1] = {wake_up, POLLIN, 0},
+        };
+        for (size_t i = 0; i < CLIENT_LIMIT; i++) {
+            waits[i] = (struct pollfd){clients[i].socket, POLLIN, 0};
+        }
+        if (poll(waits, COUNT_OF(waits), next_chores == UINT64_MAX
+                                             ? -1
+                                             : clock_milliseconds_until(next_chores)) < 0) {
+            clock_sleep(CHORE_INTERVAL);
+        }
+        for (size_t i = 0; i < CLIENT_LIMIT && !stopping; i++) {
+            if (waits[i].revents) {
+                serve(&clients[i]);
+            }
+        }
+        if (waits[CLIENT_LIMIT].revents) {
+            int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+            if (socket >= 0) {
+                admit(socket);
+            } else {
+                accept_after = clock_now() + CHORE_INTERVAL; // out of descriptors: do not spin
+            }
+        }
+        if (!stopping && (next_chores == UINT64_MAX || clock_now() >= next_chores)) {
+            bool more = do_chores() || clock_now() < accept_after;
+            next_chores = more ? clock_now() + CHORE_INTERVAL : UINT64_MAX;
+        }
+    }
+    sampler_halt();
+    ended = true;
+    return NULL;
+}
+
+// With every signal blocked from its first instruction, it takes none that is meant for the target.
+static bool create_thread(void)
+{
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0) {
+        return false;
+    }
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool created = pthread_create(&thread, &attributes, run, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return created;
+}
+
+bool server_start(int own_listener, int launcher)
+{
+    listener = own_listener;
+    stay_until = clock_now() + FIRST_CLIENT_WAIT;
+    for (size_t i = 0; i < CLIENT_LIMIT; i++) {
+        clients[i] = (struct client){.socket = -1};
+    }
+    if (launcher >= 0) {
+        clients[0] = (struct client){CLIENT_NEW, launcher, UINT64_MAX, true};
+        launcher_holds = true;
+        launcher_present = true;
+    }
+    wake_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (wake_up >= 0 && !create_thread()) {
+        close(wake_up);
+        wake_up = -1;
+    }
+    return wake_up >= 0;
+}
+
+void server_open_doors(void)
+{
+    doors_open = true;
+}
+
+static bool await_flag(atomic_bool *flag, bool wanted, uint64_t deadline)
+{
+    while (*flag != wanted && clock_now() < deadline) {
+        clock_sleep(200 * MICROSECOND);
+    }
+    return *flag == wanted;
+}
+
+void server_await_resume(uint64_t deadline)
+{
+    await_flag(&launcher_holds, false, deadline);
+}
+
+void server_await_launcher(uint64_t deadline)
+{
+    await_flag(&launcher_present, false, deadline);
+}
+
+bool server_stop(uint64_t deadline)
+{
+    if (atomic_exchange(&stopping, true)) {
+        return false;
+    }
+    eventfd_write(wake_up, 1);
+    return await_flag(&ended, true, deadline) && pthread_join(thread, NULL) == 0;
+}
+
+void server_close(void)
+{
+    close(wake_up);
+    for (size_t i = 0; i < CLIENT_LIMIT; i++) {
+        if (clients[i].socket >= 0) {
+            close(clients[i].socket);
+        }
+    }
+}

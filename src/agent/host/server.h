@@ -1,0 +1,20 @@
+// The agent's thread: it serves clients, looks after the sampler, and asks to be unloaded when the
+// last client has gone.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// `launcher` is a connection to the dnprof that launched this process, or -1. It is taken only on
+// success.
+bool server_start(int listener, int launcher);
+// Until this is called, clients other than the launcher are told to try again.
+void server_open_doors(void);
+// Waits until the launcher has said to resume, or has gone.
+void server_await_resume(uint64_t deadline);
+// Waits until the launcher has gone.
+void server_await_launcher(uint64_t deadline);
+// Ends the thread. Returns false if it is still running at the deadline, or another caller is
+// already ending it. After true, server_close() hangs up on the clients.
+bool server_stop(uint64_t deadline);
+void server_close(void);

@@ -1,0 +1,14 @@
+// A notification profiler that does nothing and never leaves. Loading one gives the runtime back a
+// count that it lost: see agent/host/hearing.h.
+#include "agent/clr/callbacks.h"
+#include "agent/clr/com.h"
+
+const com_method *com_profiler_methods(void)
+{
+    static const com_method methods[CLR_CALLBACK_SLOT_COUNT] = {
+        COM_UNKNOWN_METHODS,
+        [3 ... CLR_CALLBACK_SLOT_COUNT - 2] = (com_method)com_ignore,
+        (com_method)com_load_as_notification_only,
+    };
+    return methods;
+}

@@ -1,0 +1,54 @@
+// The records in a client's ring, and the events of the agent's own providers.
+#pragma once
+
+#include <stdint.h>
+
+// A record is this header, the payload padded to 8 bytes, and, if `stack_size` is not 0, a
+// wire_stack and the stack's bytes.
+struct wire_event {
+    uint16_t header_size;
+    uint16_t provider;
+    uint32_t id;
+    uint64_t time_ns;
+    uint32_t tid;
+    uint32_t epoch; // how many unloads of managed code came before it
+    uint32_t payload_size;
+    uint32_t stack_size; // with the wire_stack
+};
+
+enum {
+    WIRE_REGISTER_COUNT = 17, // by DWARF number
+    WIRE_CODE_BYTES = 36,
+};
+
+struct wire_stack {
+    uint64_t registers[WIRE_REGISTER_COUNT];
+    uint64_t address; // of the first byte copied
+    uint32_t code_size;
+    uint8_t code[WIRE_CODE_BYTES]; // the next instructions, to recognise an epilog
+};
+
+#define WIRE_SAMPLER_PROVIDER "Dnprof.Agent.Sampler"
+
+enum {
+    WIRE_EVENT_SAMPLE = 1,
+    WIRE_EVENT_EXIT, // the process is ending in good order; no payload
+};
+
+struct wire_sample {
+    uint32_t weight; // in periods
+    uint32_t in_gc;  // this thread has suspended the runtime to collect
+    char thread_name[16];
+};
+
+// Each of these events starts the epoch that it carries.
+#define WIRE_CODE_PROVIDER "Dnprof.Agent.Code"
+
+enum {
+    WIRE_EVENT_MODULE_UNLOAD = 1,
+    WIRE_EVENT_DYNAMIC_METHOD_UNLOAD,
+};
+
+struct wire_unload {
+    uint64_t id;
+};

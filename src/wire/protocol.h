@@ -1,0 +1,139 @@
+// The messages on the agent's socket (SOCK_SEQPACKET). The client asks and the agent answers, one
+// at a time. Both sides treat what the other wrote as untrusted.
+#pragma once
+
+#include <stdint.h>
+
+#define WIRE_VERSION 1
+#define WIRE_OLDEST_VERSION 1
+#define WIRE_MAGIC UINT64_C(0x0100666f72706e64) // "dnprof\0\1"
+
+// With the target's own pid and its start time. No version in it: binding it is the lock that
+// keeps a process to one agent.
+#define WIRE_SOCKET_NAME_FORMAT "dnprof-%d-%llu-socket"
+// Names the socket to which an agent that is loaded at start-up connects.
+#define WIRE_LAUNCH_VARIABLE "DNPROF_LAUNCH_SOCKET"
+
+#define WIRE_AGENT_CLSID_TEXT "{D4B9F0C1-6E70-4F72-8F66-2D6167656E74}"
+#define WIRE_AGENT_CLSID                                                                           \
+    {                                                                                              \
+        0xc1, 0xf0, 0xb9, 0xd4, 0x70, 0x6e, 0x72, 0x4f, 0x8f, 0x66, 0x2d, 0x61, 0x67, 0x65, 0x6e,  \
+            0x74                                                                                   \
+    }
+
+enum {
+    WIRE_DATA_LIMIT = 64 * 1024,
+    WIRE_MESSAGE_LIMIT = WIRE_DATA_LIMIT + 1024,
+};
+
+// The first message each way. Frozen for ever.
+struct wire_hello {
+    uint64_t magic;
+    uint32_t version;
+    uint32_t oldest_version; // of the other side, that this side accepts
+    uint32_t greeting;       // from the agent
+    uint32_t reserved;
+};
+
+enum wire_greeting {
+    WIRE_GREETING_READY,
+    WIRE_GREETING_RETRY, // arriving or leaving
+    WIRE_GREETING_FULL,
+    WIRE_GREETING_DENIED,
+    WIRE_GREETING_MISMATCH,
+};
+
+// Every later message is this header, a struct that may only grow at its tail, and then data.
+struct wire_header {
+    uint32_t size; // of the header and the struct
+    uint32_t code; // a wire_request, or in an answer a wire_status
+};
+
+enum wire_request {
+    WIRE_OPEN_PIPE = 1, // wire_open_pipe -> wire_pipe, and the ring's descriptor
+    WIRE_ENABLE,        // wire_enable, and the provider's name -> wire_provider
+    WIRE_START_SAMPLER, // wire_start_sampler -> wire_sampler
+    WIRE_STOP_SAMPLER,
+    WIRE_RESUME,      // lets a launched runtime go on starting
+    WIRE_STATUS,      // -> wire_agent_status
+    WIRE_FIND_CODE,   // wire_code_question -> wire_code, and data (wire/code.h)
+    WIRE_IL_MAP,      // wire_code_question -> wire_il_map_entry[]
+    WIRE_READ,        // wire_range -> the bytes
+    WIRE_OPEN_FILE,   // a path -> a descriptor of that regular file, for reading
+    WIRE_FIND_SYMBOL, // a name -> wire_range, with the address to which it is bound
+    WIRE_LEAVE,       // the last request; WIRE_OK: the agent is unloading
+};
+
+enum wire_status {
+    WIRE_OK,
+    WIRE_BAD_REQUEST,
+    WIRE_SYSTEM_ERROR, // comes with a wire_failure
+    WIRE_NOT_FOUND,
+    WIRE_UNLOADED,     // the code may have been unloaded since the question's epoch
+    WIRE_DEAF,         // the runtime sends no callbacks; load a placeholder and ask again
+    WIRE_NO_SIGNAL,    // the runtime has no handler for its activation signal to share
+    WIRE_IN_USE,       // it stays for other clients
+    WIRE_HANDLER_HELD, // it stays for good: another signal handler chains to its own
+    WIRE_LATER,        // it unloads as soon as that is safe
+};
+
+struct wire_failure {
+    int32_t error_number;
+};
+
+// AttachProfiler's client data.
+struct wire_attach {
+    uint32_t size;
+    char socket_name[124];
+    char socket_folder[4096];
+};
+
+struct wire_open_pipe {
+    uint64_t capacity; // a power of two
+};
+
+struct wire_pipe {
+    uint64_t stamp_key;
+};
+
+struct wire_enable {
+    uint64_t keywords;
+    uint32_t level;
+};
+
+struct wire_provider {
+    uint32_t provider; // as it stands in events
+};
+
+enum wire_engine {
+    WIRE_ENGINE_TIMER,
+    WIRE_ENGINE_PERF,
+};
+
+struct wire_start_sampler {
+    uint64_t interval_ns;
+    uint32_t engine;
+};
+
+// What really runs: clients share the first one's engine, and none is faster than its clock.
+struct wire_sampler {
+    uint64_t period_ns;
+    uint64_t time_ns; // the target's CLOCK_MONOTONIC, as in events
+    uint64_t cpu_ns;
+    uint32_t engine;
+};
+
+struct wire_agent_status {
+    uint64_t time_ns;
+    uint64_t cpu_ns; // of the whole process, less the agent's own thread
+    uint64_t lost_samples;
+    uint64_t libraries_unloaded; // native ones, ever
+    uint32_t unsampled_threads;  // that could not be given a timer
+    int32_t unsampled_error_number;
+    uint32_t deaf;
+};
+
+struct wire_range {
+    uint64_t address;
+    uint64_t size;
+};
