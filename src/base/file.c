@@ -49,6 +49,14 @@ bool file_write_all(int descriptor, const void *bytes, size_t size)
     return true;
 }
 
+int file_open_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode)
+               ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+               : -1;
+}
+
 bool file_map(int descriptor, struct file_mapping *mapping, struct error *error)
 {
     struct stat status;

@@ -9,6 +9,9 @@ bool file_read_all(int descriptor, size_t limit, struct buffer *out);
 bool file_read_path(const char *path, size_t limit, struct buffer *out);
 bool file_write_all(int descriptor, const void *bytes, size_t size);
 
+// Opens for reading, unless that might block or have an effect, as on a FIFO or a device. Else -1.
+int file_open_regular(const char *path);
+
 struct file_mapping {
     const uint8_t *data;
     size_t size;

@@ -1,1 +1,1 @@
-dnprof_library(wire)
+dnprof_library(wire dnprof_base)

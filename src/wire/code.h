@@ -12,7 +12,6 @@ enum wire_code_flags {
 
 struct wire_code_question {
     uint64_t address;
-    uint64_t start; // of the method's code, for WIRE_IL_MAP
     uint32_t epoch; // of the sample in which the address was seen
     uint32_t flags;
 };
@@ -70,4 +69,3 @@ struct wire_il_map_entry {
 };
 
 #define WIRE_IL_SPECIAL UINT32_C(0xfffffffd)
-#define WIRE_IL_EPILOG WIRE_IL_SPECIAL

@@ -11,7 +11,7 @@
 // With the target's own pid and its start time. No version in it: binding it is the lock that
 // keeps a process to one agent.
 #define WIRE_SOCKET_NAME_FORMAT "dnprof-%d-%llu-socket"
-// Names the socket to which an agent that is loaded at start-up connects.
+// Names the abstract socket to which an agent that is loaded at start-up connects.
 #define WIRE_LAUNCH_VARIABLE "DNPROF_LAUNCH_SOCKET"
 
 #define WIRE_AGENT_CLSID_TEXT "{D4B9F0C1-6E70-4F72-8F66-2D6167656E74}"
@@ -57,7 +57,7 @@ enum wire_request {
     WIRE_RESUME,      // lets a launched runtime go on starting
     WIRE_STATUS,      // -> wire_agent_status
     WIRE_FIND_CODE,   // wire_code_question -> wire_code, and data (wire/code.h)
-    WIRE_IL_MAP,      // wire_code_question -> wire_il_map_entry[]
+    WIRE_IL_MAP,      // wire_code_question -> wire_range (the code's start), wire_il_map_entry[]
     WIRE_READ,        // wire_range -> the bytes
     WIRE_OPEN_FILE,   // a path -> a descriptor of that regular file, for reading
     WIRE_FIND_SYMBOL, // a name -> wire_range, with the address to which it is bound

@@ -9,7 +9,9 @@
 
 #include "base/cursor.h"
 
-enum { RING_HEADER_SIZE = 4096 }; // before the records
+enum {
+    RING_HEADER_SIZE = 4096
+}; // before the records
 
 struct ring {
     uint8_t *memory;   // RING_HEADER_SIZE + capacity bytes, zeroed at first
@@ -27,7 +29,11 @@ struct ring_reservation {
 bool ring_reserve(struct ring *ring, size_t size, struct ring_reservation *reservation);
 void ring_commit(struct ring *ring, const struct ring_reservation *reservation);
 
-enum ring_result { RING_EMPTY, RING_RECORD, RING_CORRUPT };
+enum ring_result {
+    RING_EMPTY,
+    RING_RECORD,
+    RING_CORRUPT
+};
 
 // Frees the record that it last gave and gives the next, in place.
 enum ring_result ring_next(struct ring *ring, struct cursor *record);

@@ -118,4 +118,6 @@
 
 #define CLR_SKIP(...)
 
-enum { CLR_CALLBACK_SLOT_COUNT = 98 };
+enum {
+    CLR_CALLBACK_SLOT_COUNT = 98
+};

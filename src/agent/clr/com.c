@@ -4,7 +4,10 @@
 #include "base/macros.h"
 
 // The first word of each id is enough to tell them apart.
-enum { INTERFACE_UNKNOWN = 0, INTERFACE_CLASS_FACTORY = 1 };
+enum {
+    INTERFACE_UNKNOWN = 0,
+    INTERFACE_CLASS_FACTORY = 1
+};
 static const uint32_t callback_interfaces[] = {
     0x176fbed1, 0x8a8cc829, 0x4fd2ed52, 0x7b63b2e3, 0x8dfba405, 0xfc13df4b,
     0xf76a2dba, 0x5bed9b15, 0x27583ec3, 0xcec5b60e, 0x42350846,
@@ -51,8 +54,7 @@ static hresult create_instance(void *self UNUSED, void *outer UNUSED,
 }
 
 static const com_method factory_methods[] = {
-    COM_UNKNOWN_METHODS,
-    (com_method)create_instance,
+    COM_UNKNOWN_METHODS, (com_method)create_instance,
     (com_method)com_ignore, // LockServer
 };
 static const com_method *factory = factory_methods;

@@ -33,6 +33,8 @@ CLR_METHOD(clr_is_function_dynamic, 87, 2, clr_id, clr_bool *)
 CLR_METHOD(clr_get_function_from_ip3, 88, 3, uintptr_t, clr_id *, clr_id *)
 CLR_METHOD(clr_get_dynamic_function_info, 89, 7, clr_id, clr_id *, const void **, uint32_t *,
            uint32_t, uint32_t *, clr_char *)
+CLR_METHOD(clr_get_native_code_start_addresses, 90, 5, clr_id, clr_id, uint32_t, uint32_t *,
+           uintptr_t *)
 CLR_METHOD(clr_get_il_to_native_mapping3, 91, 4, uintptr_t, uint32_t, uint32_t *, void *)
 CLR_METHOD(clr_suspend_runtime, 97, 0, )
 CLR_METHOD(clr_resume_runtime, 98, 0, )

@@ -5,7 +5,11 @@
 #include "base/macros.h"
 #include "wire/code.h"
 
-enum { TEXT_LIMIT = 1024, ARGUMENT_LIMIT = 32, DEPTH_LIMIT = 6 };
+enum {
+    TEXT_LIMIT = 1024,
+    ARGUMENT_LIMIT = 32,
+    DEPTH_LIMIT = 6
+};
 
 struct text {
     clr_char units[TEXT_LIMIT + 1]; // zeroed first, so that a cut one still ends

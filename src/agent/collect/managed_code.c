@@ -11,6 +11,7 @@
 
 struct method {
     clr_id function;
+    clr_id version;
     clr_bool is_dynamic;
 };
 
@@ -25,8 +26,7 @@ static enum wire_status hold_method(const struct wire_code_question *question,
     if (!unloads_hold(question)) {
         return WIRE_UNLOADED;
     }
-    clr_id version;
-    if (clr_get_function_from_ip3(clr_info, question->address, &method->function, &version) ==
+    if (clr_get_function_from_ip3(clr_info, question->address, &method->function, &method->version) ==
             CLR_OK &&
         clr_is_function_dynamic(clr_info, method->function, &method->is_dynamic) == CLR_OK) {
         return WIRE_OK;
@@ -90,23 +90,38 @@ enum wire_status managed_code_describe(const struct wire_code_question *question
     return WIRE_OK;
 }
 
+// The runtime keeps a record of whatever start it is asked to map, so it gets only its own.
+static uintptr_t find_code_start(const struct method *method, uintptr_t address)
+{
+    uintptr_t starts[64];
+    uint32_t count = 0;
+    uintptr_t nearest = 0;
+    if (!method->is_dynamic &&
+        clr_get_native_code_start_addresses(clr_info, method->function, method->version,
+                                            COUNT_OF(starts), &count, starts) == CLR_OK) {
+        for (size_t i = 0; i < MINIMUM(count, COUNT_OF(starts)); i++) {
+            nearest = starts[i] <= address ? MAXIMUM(nearest, starts[i]) : nearest;
+        }
+    }
+    return nearest;
+}
+
 enum wire_status managed_code_map_il(const struct wire_code_question *question, struct reply *reply)
 {
-    struct wire_code_question at_start = *question;
-    at_start.address = question->start;
     struct method method;
-    enum wire_status status = hold_method(&at_start, &method);
+    enum wire_status status = hold_method(question, &method);
     if (status != WIRE_OK) {
         return status;
     }
     unloads_release_dynamic_methods();
+    struct wire_range code = {.address = find_code_start(&method, question->address)};
     // COR_DEBUG_IL_TO_NATIVE_MAP has the layout of wire_il_map_entry.
     uint32_t capacity = WIRE_DATA_LIMIT / sizeof(struct wire_il_map_entry);
     uint32_t count = 0;
-    bool mapped = !method.is_dynamic &&
-                  clr_get_il_to_native_mapping3(clr_info, question->start, capacity, &count,
-                                                reply->data) == CLR_OK;
+    bool mapped = code.address && clr_get_il_to_native_mapping3(clr_info, code.address, capacity,
+                                                                &count, reply->data) == CLR_OK;
     unloads_release_modules();
-    reply->data_size = MINIMUM(count, capacity) * sizeof(struct wire_il_map_entry);
-    return mapped ? WIRE_OK : WIRE_NOT_FOUND;
+    reply_set(reply, code);
+    reply->data_size = count * sizeof(struct wire_il_map_entry);
+    return mapped && count < capacity ? WIRE_OK : WIRE_NOT_FOUND;
 }

@@ -15,7 +15,9 @@
 
 #define CERTAIN (UINT64_C(1) << 32)
 
-enum { LARGEST_WEIGHT = 10000 };
+enum {
+    LARGEST_WEIGHT = 10000
+};
 
 static struct event_provider provider = {.name = WIRE_SAMPLER_PROVIDER};
 static const struct event_type sample_event = {.provider = &provider, .id = WIRE_EVENT_SAMPLE};

@@ -84,9 +84,10 @@ static int open_perf_event(pid_t tid)
 static int open_signalling_perf_event(pid_t tid)
 {
     int event = open_perf_event(tid);
-    if (event >= 0 && (fcntl(event, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) != 0 ||
-                       fcntl(event, F_SETSIG, SIGRTMIN) != 0 || fcntl(event, F_SETFL, O_ASYNC) != 0 ||
-                       ioctl(event, PERF_EVENT_IOC_REFRESH, PERF_CREDIT) != 0)) {
+    if (event >= 0 &&
+        (fcntl(event, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) != 0 ||
+         fcntl(event, F_SETSIG, SIGRTMIN) != 0 || fcntl(event, F_SETFL, O_ASYNC) != 0 ||
+         ioctl(event, PERF_EVENT_IOC_REFRESH, PERF_CREDIT) != 0)) {
         close(event);
         return -1;
     }
@@ -221,8 +222,8 @@ static uint64_t kernel_tick(void)
 static bool engine_is_allowed(void)
 {
     pid_t self = (pid_t)syscall(SYS_gettid);
-    struct source trial = {
-        .handle = engine == WIRE_ENGINE_PERF ? open_perf_event(self) : open_timer(self)};
+    struct source trial = {.handle = engine == WIRE_ENGINE_PERF ? open_perf_event(self)
+                                                                : open_timer(self)};
     close_source(&trial);
     return trial.handle >= 0;
 }

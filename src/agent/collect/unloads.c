@@ -13,7 +13,9 @@
 // guessed address is kept away from it.
 #define FREEING_TIME (250 * MILLISECOND)
 
-enum { HISTORY = 4096 };
+enum {
+    HISTORY = 4096
+};
 
 struct freed_code {
     uintptr_t begin;

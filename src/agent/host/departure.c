@@ -10,7 +10,9 @@
 #define RETRY_INTERVAL (250 * MILLISECOND)
 
 // With a smaller hint than this, the runtime can take five seconds.
-enum { DETACH_HINT_MILLISECONDS = 300 };
+enum {
+    DETACH_HINT_MILLISECONDS = 300
+};
 
 static enum wire_status outcome = WIRE_LATER;
 static uint64_t next_attempt;

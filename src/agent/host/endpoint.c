@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stddef.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -91,12 +93,15 @@ void endpoint_close(void)
     }
 }
 
-int endpoint_connect(const char *path)
+int endpoint_connect(const char *name)
 {
-    struct sockaddr_un address;
-    int connection = format_address(&address, path) ? new_socket() : -1;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = strnlen(name, sizeof address.sun_path - 1);
+    memcpy(address.sun_path + 1, name, length);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+    int connection = new_socket();
     if (connection >= 0 &&
-        (connect(connection, &address, sizeof address) != 0 || !endpoint_trusts(connection))) {
+        (connect(connection, &address, size) != 0 || !endpoint_trusts(connection))) {
         close(connection);
         return -1;
     }

@@ -8,6 +8,6 @@ int endpoint_open(const char *folder, const char *name);
 // Closes and unlinks it. Harmless if it is not open.
 void endpoint_close(void);
 // Connects to the dnprof that launched this process; -1 if it is not there or is not trusted.
-int endpoint_connect(const char *path);
+int endpoint_connect(const char *name);
 // Whether the other end has our uid or is root.
 bool endpoint_trusts(int connection);

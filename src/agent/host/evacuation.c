@@ -12,7 +12,11 @@
 
 #include "base/clock.h"
 
-enum { COUNTER_BITS = 11, COUNTER_COUNT = 1 << COUNTER_BITS, PROBES = 8 };
+enum {
+    COUNTER_BITS = 11,
+    COUNTER_COUNT = 1 << COUNTER_BITS,
+    PROBES = 8
+};
 
 #define DEPTH_MASK UINT64_C(0xffffffff)
 #define ONE_EXIT (DEPTH_MASK + 1)

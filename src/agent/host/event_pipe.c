@@ -13,7 +13,10 @@
 #include "base/macros.h"
 #include "wire/ring.h"
 
-enum { SMALLEST_RING = 64 * 1024, LARGEST_RING = 256 * 1024 * 1024 };
+enum {
+    SMALLEST_RING = 64 * 1024,
+    LARGEST_RING = 256 * 1024 * 1024
+};
 
 static struct event_provider *providers[64];
 static uint16_t provider_count;

@@ -10,7 +10,9 @@
 #include "wire/events.h"
 #include "wire/protocol.h"
 
-enum { CLIENT_LIMIT = 8 }; // clients are numbered from 0, and a set of them is a bit mask
+enum {
+    CLIENT_LIMIT = 8
+}; // clients are numbered from 0, and a set of them is a bit mask
 
 // Define one with its name alone.
 struct event_provider {

@@ -15,6 +15,7 @@
 
 static _Atomic uint64_t last_heard;
 static bool deaf;
+static atomic_bool is_shutting_down;
 
 static void note_callback(void *context UNUSED)
 {
@@ -57,6 +58,9 @@ enum hearing hearing_check(uint64_t age_ns)
     if (!deaf && heard != 0 && clock_now() - heard < age_ns) {
         return HEARING_GOOD;
     }
+    if (is_shutting_down) {
+        return HEARING_UNKNOWN;
+    }
     enum hearing hearing = provoke_callback();
     if (hearing == HEARING_DEAF) {
         deaf = true;
@@ -65,6 +69,12 @@ enum hearing hearing_check(uint64_t age_ns)
         unloads_note_unseen();
     }
     return hearing;
+}
+
+void hearing_stop_checking(void)
+{
+    last_heard = clock_now();
+    is_shutting_down = true;
 }
 
 enum hearing hearing_check_recent(void)

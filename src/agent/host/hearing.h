@@ -17,5 +17,7 @@ bool hearing_setup(void);
 // Whether a callback has come in the last `age_ns`. If none has, provokes one by suspending and
 // resuming the runtime, so hold no lock that a callback takes.
 enum hearing hearing_check(uint64_t age_ns);
-// The same, for the routine question of whether lookups can be trusted.
+// The runtime is shutting down and must not be suspended any more. For any thread.
+void hearing_stop_checking(void);
+// hearing_check() for the routine question of whether lookups can be trusted.
 enum hearing hearing_check_recent(void);

@@ -103,6 +103,7 @@ hresult lifecycle_detach_succeeded(void *self UNUSED)
 // no other waits for a client.
 hresult lifecycle_shutdown(void *self UNUSED)
 {
+    hearing_stop_checking();
     sampler_announce_exit();
     server_await_launcher(clock_now() + LAST_NAMES_WAIT);
     server_stop(clock_now() + SHUTDOWN_WAIT);

@@ -42,7 +42,10 @@ bool safe_memory_is_readable(uintptr_t begin, uintptr_t end)
 {
     // The kernel copies the signal set in (or says EFAULT) before it rejects the operation. It
     // would skip a null set.
-    enum { NO_SUCH_OPERATION = -1, SIGNAL_SET_SIZE = 8 };
+    enum {
+        NO_SUCH_OPERATION = -1,
+        SIGNAL_SET_SIZE = 8
+    };
     for (uintptr_t page = begin & ~(uintptr_t)(SAFE_MEMORY_PAGE - 1); page < end;
          page += SAFE_MEMORY_PAGE) {
         if (page == 0 ||

@@ -6,7 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { SAFE_MEMORY_PAGE = 4096 }; // no larger than any real page
+enum {
+    SAFE_MEMORY_PAGE = 4096
+}; // no larger than any real page
 
 bool safe_memory_open(void);
 void safe_memory_close(void);

@@ -22,7 +22,10 @@
 #define EVACUATION_WAIT (100 * MILLISECOND)
 #define CHORE_INTERVAL (20 * MILLISECOND)
 
-enum { STACK_SIZE = 1024 * 1024, REQUEST_LIMIT = 8192 };
+enum {
+    STACK_SIZE = 1024 * 1024,
+    REQUEST_LIMIT = 8192
+};
 
 enum client_state {
     CLIENT_FREE,
@@ -211,9 +214,8 @@ static void *run(void *unused UNUSED)
         for (size_t i = 0; i < CLIENT_LIMIT; i++) {
             waits[i] = (struct pollfd){clients[i].socket, POLLIN, 0};
         }
-        if (poll(waits, COUNT_OF(waits), next_chores == UINT64_MAX
-                                             ? -1
-                                             : clock_milliseconds_until(next_chores)) < 0) {
+        if (poll(waits, COUNT_OF(waits),
+                 next_chores == UINT64_MAX ? -1 : clock_milliseconds_until(next_chores)) < 0) {
             clock_sleep(CHORE_INTERVAL);
         }
         for (size_t i = 0; i < CLIENT_LIMIT && !stopping; i++) {

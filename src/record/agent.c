@@ -1,0 +1,129 @@
+// Attaching: try the agent's socket, load the agent if nobody is there, and try again.
+#include "record/agent.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "target/process.h"
+
+#define ATTACH_WAIT (5 * SECOND)
+#define UNLOAD_WAIT (800 * MILLISECOND)
+#define AGENT_STEM "dnprof-agent"
+
+extern const char agent_library_start[], agent_library_end[];
+extern const char placeholder_library_start[], placeholder_library_end[];
+
+struct attach_library agent_library(void)
+{
+    return (struct attach_library){AGENT_STEM, agent_library_start,
+                                   (size_t)(agent_library_end - agent_library_start),
+                                   WIRE_AGENT_CLSID};
+}
+
+static struct wire_attach socket_place(const struct target *target)
+{
+    struct wire_attach attach = {.size = sizeof attach};
+    snprintf(attach.socket_name, sizeof attach.socket_name, WIRE_SOCKET_NAME_FORMAT,
+             target->inner_pid, (unsigned long long)target->start_time);
+    snprintf(attach.socket_folder, sizeof attach.socket_folder, "%s", target->temp_path);
+    return attach;
+}
+
+// Anyone can make a socket of that name in /tmp.
+static bool is_targets_own(int socket, const struct target *target, struct error *error)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+        (peer.pid == target->pid || (peer.pid == 0 && peer.uid == target->uid))) {
+        return true;
+    }
+    return error_set(error, "another process holds its agent's socket; remove %s/%s",
+                     target->temp_path, socket_place(target).socket_name);
+}
+
+struct link *agent_connect(const struct target *target, struct error *error)
+{
+    if (!target->attachable) {
+        *error = target->reason;
+        return NULL;
+    }
+    struct wire_attach attach = socket_place(target);
+    struct attach_library library = agent_library();
+    uint64_t deadline = clock_now() + ATTACH_WAIT;
+    for (unsigned declines = 0; target_check_running(target, error);) {
+        int socket = target_connect(target, attach.socket_name, SOCK_SEQPACKET, deadline, error);
+        bool retry = true;
+        uint32_t hresult;
+        if (socket >= 0 && !is_targets_own(socket, target, error)) {
+            close(socket);
+            return NULL;
+        }
+        if (socket >= 0) {
+            struct link *link = link_open(socket, target, &retry, error);
+            if (link) {
+                return link;
+            }
+        } else if (error->number != ENOENT && error->number != ECONNREFUSED) {
+            return NULL;
+        } else if (attach_load_library(target, &library, &attach, sizeof attach, deadline, &hresult,
+                                       error)) {
+            error_set(error, "its agent loaded but does not answer; try again");
+            if (clock_now() < deadline) {
+                continue;
+            }
+        } else if (hresult == ATTACH_DECLINED) {
+            // Most often another dnprof's agent came first.
+            retry = ++declines < 3;
+            error_set(error, "the agent could not make its socket in %s; see that the folder is "
+                             "writable and the process has descriptors to spare",
+                      target->temp_path);
+        } else {
+            return NULL;
+        }
+        if (!retry || clock_now() >= deadline) {
+            return NULL;
+        }
+        clock_sleep(10 * MILLISECOND);
+    }
+    return NULL;
+}
+
+bool agent_mend_hearing(const struct target *target, struct error *error)
+{
+    struct attach_library library = {
+        "dnprof-placeholder", placeholder_library_start,
+        (size_t)(placeholder_library_end - placeholder_library_start), WIRE_AGENT_CLSID};
+    uint32_t hresult;
+    return attach_load_library(target, &library, "", 1, clock_now() + ATTACH_WAIT, &hresult, error);
+}
+
+static bool is_agent_mapped(const struct target *target)
+{
+    CLEANUP(buffer_free) struct buffer maps = {0};
+    process_read(target->pid, "maps", &maps);
+    return strstr(buffer_text(&maps), "/" AGENT_STEM "-") != NULL;
+}
+
+bool agent_await_unload(struct link *link)
+{
+    uint64_t deadline = clock_now() + UNLOAD_WAIT;
+    while (!link->is_broken && clock_now() < deadline) {
+        link_wait(link, deadline);
+    }
+    // It hangs up just before it is unmapped. One that is still seen after that is the next one.
+    deadline = clock_now() + 50 * MILLISECOND;
+    while (link->is_broken && is_agent_mapped(link->target) && clock_now() < deadline) {
+        clock_sleep(MILLISECOND);
+    }
+    return link->is_broken;
+}
+
+void agent_remove_socket(const struct target *target)
+{
+    unlinkat(target->temp_folder, socket_place(target).socket_name, 0);
+}

@@ -1,0 +1,19 @@
+// Gets the agent into a running process, and out again.
+#pragma once
+
+#include "record/link.h"
+#include "target/attach.h"
+
+struct attach_library agent_library(void);
+
+// Connects to the agent, loading it first if it is not there.
+struct link *agent_connect(const struct target *target, struct error *error);
+
+// Loads one placeholder, for an agent that reports WIRE_DEAF. The runtime has 32 slots, and each
+// placeholder keeps one for good.
+bool agent_mend_hearing(const struct target *target, struct error *error);
+
+// Waits until an agent that has agreed to leave is unmapped.
+bool agent_await_unload(struct link *link);
+// Removes the socket that the agent of a process that was killed leaves behind.
+void agent_remove_socket(const struct target *target);

@@ -1,0 +1,280 @@
+// A sorted table of address ranges in front of the agent.
+#include "record/code_map.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "record/methods.h"
+#include "wire/events.h"
+
+void code_map_setup(struct code_map *map, struct link *link, struct recorder *recorder)
+{
+    map->link = map->libraries.link = map->modules.link = link;
+    map->recorder = recorder;
+}
+
+void code_map_clear(struct code_map *map)
+{
+    array_free(&map->by_address);
+    map_free(&map->by_function_id);
+    map_free(&map->precompiled_methods);
+    arena_free(&map->arena);
+    map->size = 0;
+}
+
+void code_map_free(struct code_map *map)
+{
+    code_map_clear(map);
+    map_for_each (entry, &map->images) {
+        pe_copy_close((struct pe_copy *)entry->value);
+        free((void *)entry->value);
+    }
+    map_free(&map->images);
+    libraries_free(&map->libraries);
+    modules_free(&map->modules);
+}
+
+// Of the first range that ends after the address.
+static size_t position_of(const struct code_map *map, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = map->by_address.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (map->by_address.items[middle]->end <= address) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+// Whatever was thought to be in the range is gone. Returns the position of the gap.
+static size_t vacate(struct code_map *map, uint64_t begin, uint64_t end)
+{
+    size_t first = position_of(map, begin);
+    size_t last = first;
+    struct code **items = map->by_address.items;
+    for (; last < map->by_address.count && items[last]->begin < end; last++) {
+        items[last]->is_unloaded = true;
+    }
+    if (last > first) {
+        memmove(&items[first], &items[last], (map->by_address.count - last) * sizeof *items);
+        map->by_address.count -= last - first;
+    }
+    return first;
+}
+
+static struct code *add_code(struct code_map *map, struct code value, uint64_t address)
+{
+    if (address < value.begin || address >= value.end) {
+        return NULL;
+    }
+    struct code *code = arena_copy(&map->arena, &value, sizeof value);
+    map->size += sizeof value + value.parts.size;
+    size_t at = vacate(map, code->begin, code->end);
+    array_push(&map->by_address, code);
+    struct code **items = map->by_address.items;
+    memmove(&items[at + 1], &items[at], (map->by_address.count - 1 - at) * sizeof *items);
+    items[at] = code;
+    return code;
+}
+
+static struct code *add_jitted(struct code_map *map, const struct wire_code *answer,
+                               struct cursor data, const struct wire_code_question *question)
+{
+    struct code value = {.begin = answer->start};
+    for (uint32_t i = 0; i < answer->part_count && !data.failed; i++) {
+        struct wire_code_part part;
+        cursor_read(&data, &part, sizeof part);
+        cursor_bytes(&data, part.unwind_size);
+        value.end = MAXIMUM(value.end, answer->start + part.end);
+    }
+    value.parts = cursor_make(arena_copy(&map->arena, data.data, data.position), data.position);
+    value.method = methods_create(map, data, question, &value.is_collectible);
+    struct code *code = add_code(map, value, question->address);
+    if (code && !code->method->module) {
+        map_put_pointer(&map->by_function_id, answer->function_id, code);
+    }
+    return code;
+}
+
+// The code need not be in the image of its method's module: generic code is compiled where it is
+// used, and a composite image holds many modules' code. So the memory map tells.
+static struct code *add_image(struct code_map *map, uint64_t address)
+{
+    uint64_t base = pe_copy_find_base(map->link, &map->modules.mappings, address);
+    if (!base) {
+        mappings_free(&map->modules.mappings);
+        base = pe_copy_find_base(map->link, &map->modules.mappings, address);
+    }
+    struct pe_copy *copy = map_get_pointer(&map->images, base);
+    if (!copy) {
+        copy = memory_allocate(1, sizeof *copy);
+        map_put_pointer(&map->images, base, copy);
+        pe_copy_open(copy, map->link, &map->modules.mappings, base, PE_LAYOUT_LOADED, "");
+    }
+    return add_code(
+        map, (struct code){base, base + copy->image.loaded_size, .image = &copy->image}, address);
+}
+
+// On WIRE_OK, `data` receives a copy of the answer's, as the link will be used again.
+static uint32_t ask(struct code_map *map, const struct wire_code_question *question,
+                    struct wire_code *answer, struct buffer *data)
+{
+    uint32_t status = link_request(map->link, WIRE_FIND_CODE, question, sizeof *question, NULL);
+    link_answer(map->link, answer);
+    buffer_append(data, map->link->answer.data.data, map->link->answer.data.size);
+    map->refusals += status == WIRE_UNLOADED && !(question->flags & WIRE_CODE_GUESSED);
+    map->is_deaf |= status == WIRE_DEAF;
+    return status;
+}
+
+const struct code *code_map_find(struct code_map *map, uint64_t address, uint32_t flags,
+                                 bool *is_certain)
+{
+    *is_certain = true;
+    size_t at = position_of(map, address);
+    if (at < map->by_address.count && map->by_address.items[at]->begin <= address) {
+        return map->by_address.items[at];
+    }
+    struct wire_code_question question = {address, map->epoch, flags};
+    struct wire_code answer;
+    CLEANUP(buffer_free) struct buffer copy = {0};
+    uint32_t status = ask(map, &question, &answer, &copy);
+    struct cursor data = cursor_make(copy.data, copy.size);
+    *is_certain = status == WIRE_NOT_FOUND;
+    if (status != WIRE_OK) {
+        return NULL;
+    }
+    if (answer.kind == WIRE_CODE_NATIVE) {
+        struct library *library = libraries_get(&map->libraries, answer.start, data);
+        return add_code(map, (struct code){library->begin, library->end, .library = library},
+                        address);
+    }
+    return answer.kind == WIRE_CODE_JITTED ? add_jitted(map, &answer, data, &question)
+                                           : add_image(map, address);
+}
+
+static const struct method *precompiled_method(struct code_map *map, uint64_t begin,
+                                               uint64_t address)
+{
+    const uint64_t *known = map_find(&map->precompiled_methods, begin);
+    if (known) {
+        return (const struct method *)*known;
+    }
+    struct wire_code_question question = {address, map->epoch, WIRE_CODE_IN_IMAGE};
+    struct wire_code answer;
+    CLEANUP(buffer_free) struct buffer data = {0};
+    uint32_t status = ask(map, &question, &answer, &data);
+    if (status == WIRE_NOT_FOUND) {
+        return NULL; // not remembered: the runtime knows a method only once it has been called
+    }
+    bool is_collectible;
+    const struct method *method =
+        methods_create(map, cursor_make(data.data, data.size), &question, &is_collectible);
+    if (status == WIRE_OK) {
+        map_put_pointer(&map->precompiled_methods, begin, method);
+    }
+    return method;
+}
+
+static bool find_precompiled_part(struct code_map *map, const struct code *code, uint64_t address,
+                                  struct method_part *part)
+{
+    struct {
+        uint32_t begin, end, unwind_info;
+    } entry;
+    struct cursor table = pe_image_directory(code->image, PE_DIRECTORY_EXCEPTION);
+    uint64_t offset = address - code->begin;
+    for (size_t low = 0, high = table.size / sizeof entry; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        cursor_seek(&table, middle * sizeof entry);
+        cursor_read(&table, &entry, sizeof entry);
+        if (offset < entry.begin) {
+            high = middle;
+        } else if (offset >= entry.end) {
+            low = middle + 1;
+        } else {
+            *part = (struct method_part){code->begin + entry.begin, code->begin + entry.end,
+                                         pe_image_at(code->image, entry.unwind_info),
+                                         precompiled_method(map, code->begin + entry.begin, address)};
+            return true;
+        }
+    }
+    return false;
+}
+
+bool code_map_find_part(struct code_map *map, const struct code *code, uint64_t address,
+                        struct method_part *part)
+{
+    if (code->image) {
+        return find_precompiled_part(map, code, address, part);
+    }
+    struct cursor parts = code->parts;
+    for (struct wire_code_part entry; cursor_read(&parts, &entry, sizeof entry);) {
+        *part = (struct method_part){code->begin + entry.begin, code->begin + entry.end,
+                                     cursor_slice(&parts, entry.unwind_size), code->method};
+        if (address >= part->begin && address < part->end) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void forget_where(struct code_map *map, bool (*matches)(const struct code *code))
+{
+    size_t kept = 0;
+    array_for_each (code, &map->by_address) {
+        (*code)->is_unloaded = matches(*code);
+        if (!(*code)->is_unloaded) {
+            map->by_address.items[kept++] = *code;
+        }
+    }
+    map->by_address.count = kept;
+}
+
+static bool is_collectible(const struct code *code)
+{
+    return code->is_collectible;
+}
+
+static bool is_native(const struct code *code)
+{
+    return code->library != NULL;
+}
+
+void code_map_forget_libraries(struct code_map *map)
+{
+    forget_where(map, is_native);
+}
+
+// Unloads that we have no event for, because the ring was full or the agent was deaf.
+static void catch_up(struct code_map *map, uint32_t epoch)
+{
+    if ((int32_t)(epoch - map->epoch) > 0) {
+        forget_where(map, is_collectible);
+        modules_forget_collectible(&map->modules);
+        map->epoch = epoch;
+    }
+}
+
+void code_map_note_sample(struct code_map *map, uint32_t epoch)
+{
+    // An event may still be on its way for the newest epoch, but then that costs only a question.
+    catch_up(map, epoch);
+}
+
+void code_map_note_unload(struct code_map *map, uint32_t event, uint32_t epoch, uint64_t id)
+{
+    catch_up(map, epoch - 1);
+    map->epoch = (int32_t)(epoch - map->epoch) > 0 ? epoch : map->epoch;
+    const struct code *dynamic = map_get_pointer(&map->by_function_id, id);
+    if (event == WIRE_EVENT_MODULE_UNLOAD) {
+        forget_where(map, is_collectible);
+        modules_forget(&map->modules, id);
+    } else if (dynamic && !dynamic->is_unloaded) {
+        vacate(map, dynamic->begin, dynamic->end);
+    }
+    map_remove(&map->by_function_id, id);
+}

@@ -1,0 +1,14 @@
+// Names a method from the agent's description of it (wire/code.h).
+#pragma once
+
+#include "record/modules.h"
+
+struct method_identity {
+    struct buffer name;    // empty if it cannot be named
+    struct module *module; // NULL for a dynamic method
+    uint32_t token;
+    bool is_collectible; // it may go when a module is unloaded
+};
+
+// `description` must not point into the link, which this uses. Free `name` afterwards.
+struct method_identity method_identity_read(struct modules *modules, struct cursor description);

@@ -1,0 +1,97 @@
+// libcoreclr.so is shipped with no symbols, so what its frames are doing is told from where they
+// are: on a thread that is collecting garbage, or under the JIT's library.
+#include "record/samples.h"
+
+enum { LARGEST_WEIGHT = 1 << 20 };
+
+static const char *const folded_names[CODE_KIND_COUNT] = {
+    [CODE_KIND_GC] = "[GC]",
+    [CODE_KIND_JIT] = "[JIT]",
+    [CODE_KIND_RUNTIME] = "[runtime]",
+};
+
+struct stack {
+    struct recorder *recorder;
+    uint64_t *leaf; // filled from the root downwards
+    size_t count;
+    enum code_kind fold; // of the last frame, if it is a folded one
+};
+
+#define NOT_FOLDED CODE_KIND_COUNT
+
+static void push(struct stack *stack, uint64_t address)
+{
+    *--stack->leaf = address;
+    stack->count++;
+    stack->fold = NOT_FOLDED;
+}
+
+static void push_named(struct stack *stack, const char *name, enum code_kind kind)
+{
+    struct profile_function function = {name, "", "", kind};
+    push(stack, recorder_address(stack->recorder, recorder_function(stack->recorder, &function), 0));
+}
+
+// The memset, malloc and type loading that they do count as the collector's or the JIT's own.
+static bool absorbs_callees(const struct stack *stack)
+{
+    return stack->fold == CODE_KIND_GC || stack->fold == CODE_KIND_JIT;
+}
+
+static void push_folded(struct stack *stack, enum code_kind part)
+{
+    if (part != stack->fold && !(part == CODE_KIND_RUNTIME && absorbs_callees(stack))) {
+        push_named(stack, folded_names[part], part);
+        stack->fold = part;
+    }
+}
+
+static const struct site *site_at(const struct unwind_frames *frames, size_t index)
+{
+    return (const struct site *)frames->sites[index];
+}
+
+static void fold_frames(struct stack *stack, const struct unwind_frames *frames, bool in_gc)
+{
+    size_t first_managed = 0;
+    while (first_managed < frames->count && site_at(frames, first_managed)->kind != SITE_MANAGED) {
+        first_managed++;
+    }
+    if (!frames->is_whole) {
+        push_named(stack, PROFILE_TRUNCATED_NAME, CODE_KIND_UNKNOWN);
+    }
+    for (size_t i = frames->count; i-- > 0;) {
+        const struct site *site = site_at(frames, i);
+        if (site->kind == SITE_RUNTIME_UNNAMED) {
+            bool is_gc = in_gc && i < first_managed && site->runtime_part == CODE_KIND_RUNTIME;
+            push_folded(stack, is_gc ? CODE_KIND_GC : site->runtime_part);
+        } else if (site->kind == SITE_STUB && i + 1 < frames->count) {
+            push_named(stack, "[stub]", CODE_KIND_RUNTIME);
+        } else if (site->kind == SITE_STUB || site->kind == SITE_UNKNOWN) {
+            push_named(stack, PROFILE_UNKNOWN_NAME, CODE_KIND_UNKNOWN);
+        } else if (site->kind != SITE_NATIVE || !absorbs_callees(stack)) {
+            push(stack, site->recorded_as);
+        }
+    }
+}
+
+void samples_add(struct samples *samples, const struct agent_event *event, uint64_t time_ns)
+{
+    struct wire_sample sample;
+    wire_read_struct(event->payload, &sample, sizeof sample);
+    sample.thread_name[sizeof sample.thread_name - 1] = '\0';
+    bool in_gc = sample.in_gc || strcmp(sample.thread_name, ".NET Server GC") == 0 ||
+                 strcmp(sample.thread_name, ".NET BGC") == 0;
+
+    struct code_map *code = &samples->sites.code;
+    code_map_note_sample(code, event->header.epoch);
+    sites_walk(&samples->sites, &event->registers, event->stack, &samples->frames);
+    struct stack stack = {code->recorder, samples->addresses + COUNT_OF(samples->addresses), 0,
+                          NOT_FOLDED};
+    fold_frames(&stack, &samples->frames, in_gc);
+
+    uint64_t weight = MINIMUM(sample.weight, LARGEST_WEIGHT);
+    recorder_thread_name(code->recorder, event->header.tid, sample.thread_name);
+    recorder_cpu_sample(code->recorder, time_ns, event->header.tid, stack.leaf, stack.count, weight);
+    samples->weight += weight;
+}

@@ -1,0 +1,176 @@
+// The cache of sites, and the unwinder's resolver.
+#include "record/sites.h"
+
+#include <inttypes.h>
+
+#include "record/methods.h"
+#include "unwind/call_frames.h"
+#include "unwind/x86_64.h"
+
+_Static_assert((int)WIRE_REGISTER_COUNT == (int)UNWIND_REGISTER_COUNT, "the same registers");
+
+// Past these, the caches start again, so that memory stays bounded however long the run.
+enum { SITE_LIMIT = 90000, CODE_BYTES_LIMIT = 12 * 1024 * 1024 };
+
+static const struct unwind_rule *keep_rule(struct sites *sites, struct unwind_rule rule)
+{
+    uint32_t number = intern_add(&sites->rules, &rule, sizeof rule, NULL);
+    return sites->rules.entries.items[number].bytes;
+}
+
+// With a debug file, the collector's functions are known by their namespace.
+static enum code_kind kind_by_name(const struct library *library, const char *name)
+{
+    bool is_collector = strncmp(name, "WKS::", 5) == 0 || strncmp(name, "SVR::", 5) == 0;
+    return library->kind == CODE_KIND_RUNTIME && is_collector ? CODE_KIND_GC : library->kind;
+}
+
+static struct unwind_rule describe_native(struct sites *sites, struct site *site, uint64_t address)
+{
+    struct library *library = site->code->library;
+    uint64_t own_address = address - library->bias;
+    CLEANUP(buffer_free) struct buffer name = {0};
+    struct profile_function function = {"[dnprof]", "", "", CODE_KIND_NATIVE};
+    site->kind = library->kind == CODE_KIND_NATIVE ? SITE_NATIVE : SITE_RUNTIME_NAMED;
+    if (strncmp(library->file_name, "dnprof-", strlen("dnprof-")) == 0) {
+        // Its file's name is different every time.
+    } else if (libraries_name(&sites->code.libraries, library, address, &name)) {
+        function = (struct profile_function){name.data, library->file_name, "",
+                                             kind_by_name(library, name.data)};
+    } else if (site->kind == SITE_NATIVE) {
+        buffer_append_format(&name, "%s+0x%" PRIx64, library->file_name,
+                             library->image ? elf_image_function_start(library->image, own_address)
+                                            : own_address);
+        function = (struct profile_function){name.data, library->file_name, "", library->kind};
+    } else {
+        site->kind = SITE_RUNTIME_UNNAMED;
+        site->runtime_part = library->kind;
+    }
+    if (site->kind != SITE_RUNTIME_UNNAMED) {
+        struct recorder *recorder = sites->code.recorder;
+        site->recorded_as = recorder_address(recorder, recorder_function(recorder, &function), 0);
+    }
+    return call_frames_rule(library->image ? elf_image_call_frames(library->image) : NULL,
+                            own_address);
+}
+
+// The sample brings the leaf's instructions, unless a page ends in them.
+static bool find_epilog(struct sites *sites, uint64_t address, uint64_t begin, uint64_t end,
+                        struct unwind_rule *rule)
+{
+    const struct wire_stack *sample = sites->sample;
+    uint8_t bytes[WIRE_CODE_BYTES];
+    struct cursor code = cursor_make(sample->code, MINIMUM(sizeof bytes, end - address));
+    if (address != sample->registers[UNWIND_INSTRUCTION_POINTER] || sample->code_size < code.size) {
+        code.data = bytes;
+        code.failed = !link_read(sites->code.link, address, bytes, code.size);
+    }
+    return x86_64_epilog_rule(code, address - begin, end - begin, rule);
+}
+
+static struct unwind_rule describe_managed(struct sites *sites, struct site *site, uint64_t address,
+                                           bool is_interrupted)
+{
+    const struct code *code = site->code;
+    struct method_part part;
+    site->kind = SITE_STUB;
+    if (!code_map_find_part(&sites->code, code, address, &part)) {
+        return (struct unwind_rule){.kind = UNWIND_RULE_NONE};
+    }
+    if (part.method) {
+        site->kind = SITE_MANAGED;
+        site->recorded_as = recorder_address(sites->code.recorder, part.method->function,
+                                             methods_source_line(part.method, address));
+    }
+    struct unwind_rule rule;
+    if (is_interrupted && find_epilog(sites, address, code->image ? part.begin : code->begin,
+                                      code->image ? part.end : code->end, &rule)) {
+        return rule;
+    }
+    return x86_64_managed_rule(part.unwind_info, (uint32_t)(address - part.begin) + !is_interrupted);
+}
+
+static void describe(struct sites *sites, struct site *site, uint64_t address, bool is_interrupted,
+                     bool may_be_stale)
+{
+    // A call may be a function's last instruction, so a return address may be past its end.
+    address -= !is_interrupted;
+    *site = (struct site){.epoch = sites->code.epoch};
+    uint32_t flags = may_be_stale ? WIRE_CODE_GUESSED : 0;
+    site->code = code_map_find(&sites->code, address, flags, &site->is_certain);
+    struct unwind_rule rule = {.kind = UNWIND_RULE_NONE};
+    if (!site->code) {
+        site->kind = site->is_certain && is_interrupted ? SITE_STUB : SITE_UNKNOWN;
+    } else if (site->code->library) {
+        rule = describe_native(sites, site, address);
+    } else {
+        rule = describe_managed(sites, site, address, is_interrupted);
+    }
+    site->unwind.rule = keep_rule(sites, rule);
+}
+
+static bool is_current(const struct sites *sites, const struct site *site)
+{
+    return site->code ? !site->code->is_unloaded
+                      : site->is_certain && site->epoch == sites->code.epoch;
+}
+
+static bool follows_call(struct sites *sites, uint64_t address)
+{
+    uint8_t bytes[X86_64_LONGEST_CALL];
+    return address > 0xffff && address >> 56 == 0 &&
+           link_read(sites->code.link, address - sizeof bytes, bytes, sizeof bytes) &&
+           x86_64_ends_in_call(bytes);
+}
+
+static const struct unwind_site *resolve(void *context, uint64_t address, enum unwind_role role,
+                                         bool may_be_stale)
+{
+    struct sites *sites = context;
+    bool is_interrupted = role == UNWIND_ROLE_INTERRUPTED;
+    uint64_t key = address << 1 | is_interrupted;
+    struct site *site = map_get_pointer(&sites->by_address, key);
+    bool is_cached = site && is_current(sites, site);
+    if (role == UNWIND_ROLE_GUESS && !is_cached && !follows_call(sites, address)) {
+        return NULL;
+    }
+    if (!site) {
+        site = arena_allocate(&sites->arena, sizeof *site);
+        map_put_pointer(&sites->by_address, key, site);
+        sites->count++;
+    }
+    if (!is_cached) {
+        describe(sites, site, address, is_interrupted, may_be_stale);
+    }
+    return role == UNWIND_ROLE_GUESS && !site->code ? NULL : &site->unwind;
+}
+
+static void clear(struct sites *sites)
+{
+    map_free(&sites->by_address);
+    intern_free(&sites->rules);
+    arena_free(&sites->arena);
+    sites->count = 0;
+}
+
+void sites_walk(struct sites *sites, const struct wire_stack *registers, struct cursor stack,
+                struct unwind_frames *frames)
+{
+    if (sites->code.size > CODE_BYTES_LIMIT) {
+        code_map_clear(&sites->code);
+        clear(sites);
+    } else if (sites->count > SITE_LIMIT) {
+        clear(sites);
+    }
+    struct unwind_state state = {
+        .is_interrupted = true, .stack = stack, .stack_address = registers->address};
+    memcpy(state.registers, registers->registers, sizeof state.registers);
+    sites->sample = registers;
+    unwind_walk(state, resolve, sites, frames);
+}
+
+void sites_free(struct sites *sites)
+{
+    clear(sites);
+    code_map_free(&sites->code);
+}

@@ -1,0 +1,41 @@
+// Everything that a sample needs to know about one address, worked out once: how to unwind from it
+// and what to call it.
+#pragma once
+
+#include "record/code_map.h"
+#include "unwind/walk.h"
+#include "wire/events.h"
+
+enum site_kind {
+    SITE_MANAGED,
+    SITE_NATIVE,
+    SITE_RUNTIME_NAMED,
+    SITE_RUNTIME_UNNAMED, // to be folded, by `runtime_part`
+    SITE_STUB,            // the runtime knows no method there
+    SITE_UNKNOWN,
+};
+
+struct site {
+    struct unwind_site unwind;
+    enum site_kind kind;
+    enum code_kind runtime_part;
+    uint64_t recorded_as; // the recorder's address, if it has a name
+    const struct code *code;
+    uint32_t epoch; // without code, it holds for this epoch only
+    bool is_certain;
+};
+
+// Zeroed at first; then set up `code`.
+struct sites {
+    struct code_map code;
+    struct map by_address;
+    struct intern rules;
+    struct arena arena;
+    size_t count;
+    const struct wire_stack *sample; // the one that is being walked
+};
+
+// The frames are struct site, and last until the next walk.
+void sites_walk(struct sites *sites, const struct wire_stack *registers, struct cursor stack,
+                struct unwind_frames *frames);
+void sites_free(struct sites *sites);

@@ -1,0 +1,1 @@
+dnprof_library(unwind dnprof_symbols)

@@ -1,0 +1,53 @@
+// How to get from a frame's registers to its caller's. Every kind of unwind table is boiled down to
+// this one form, once for each address.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "base/cursor.h"
+
+// x86-64, by DWARF number.
+enum {
+    UNWIND_FRAME_POINTER = 6,
+    UNWIND_STACK_POINTER = 7,
+    UNWIND_INSTRUCTION_POINTER = 16,
+    UNWIND_REGISTER_COUNT = 17,
+};
+
+struct unwind_state {
+    uint64_t registers[UNWIND_REGISTER_COUNT];
+    bool is_interrupted; // the instruction pointer is exact, not a return address
+    struct cursor stack; // a copy of the thread's stack
+    uint64_t stack_address;
+};
+
+enum unwind_rule_kind {
+    UNWIND_RULE_NONE, // no table covers the address
+    UNWIND_RULE_ROOT,
+    UNWIND_RULE_OFFSETS,
+    UNWIND_RULE_EXPRESSIONS, // too intricate for offsets: worked out from the table each time
+};
+
+// It has no padding, so equal rules have equal bytes.
+struct unwind_rule {
+    Dwarf_CFI *table; // with `address`, for expressions
+    uint64_t address;
+    uint32_t kind;
+    // The caller's stack pointer is `base_register` + `frame_size`, and each register in the
+    // `saved` set is found at `base_register` + its offset.
+    uint32_t base_register;
+    int32_t frame_size;
+    uint32_t saved;
+    int32_t offsets[UNWIND_REGISTER_COUNT + 1];
+};
+
+enum unwind_step { UNWIND_STEPPED, UNWIND_AT_ROOT, UNWIND_FAILED };
+
+// Leaves the state as it was unless it steps.
+enum unwind_step unwind_apply(const struct unwind_rule *rule, struct unwind_state *state);
+bool unwind_read(const struct unwind_state *state, uint64_t address, uint64_t *value);
+
+// For building a rule of offsets, in the order of an epilog.
+struct unwind_rule unwind_rule_begin(uint32_t base_register);
+void unwind_rule_save(struct unwind_rule *rule, uint32_t number, int32_t offset);
+void unwind_rule_pop(struct unwind_rule *rule, uint32_t number);

@@ -1,0 +1,30 @@
+// Turns a copy of a stack into its frames.
+#pragma once
+
+#include "unwind/rule.h"
+
+// What the walk needs to know of an address. The resolver may embed it in a larger struct.
+struct unwind_site {
+    const struct unwind_rule *rule;
+};
+
+enum unwind_role {
+    UNWIND_ROLE_INTERRUPTED,
+    UNWIND_ROLE_RETURN_ADDRESS,
+    UNWIND_ROLE_GUESS, // may be a return address, or any other word
+};
+
+// NULL for a guess that does not follow a call in known code; never otherwise.
+typedef const struct unwind_site *unwind_resolver(void *context, uint64_t address,
+                                                  enum unwind_role role, bool may_be_stale);
+
+enum { UNWIND_FRAME_LIMIT = 2048 };
+
+struct unwind_frames {
+    const struct unwind_site *sites[UNWIND_FRAME_LIMIT]; // leaf first
+    size_t count;
+    bool is_whole; // the last is the thread's root
+};
+
+void unwind_walk(struct unwind_state state, unwind_resolver *resolve, void *context,
+                 struct unwind_frames *frames);

@@ -1,0 +1,17 @@
+// Rules for managed code, which has Windows x64 unwind codes even on Linux, and what must be read
+// from the instructions themselves.
+#pragma once
+
+#include "unwind/rule.h"
+
+// `offset` counts from the start of the function or funclet that the UNWIND_INFO describes.
+struct unwind_rule x86_64_managed_rule(struct cursor unwind_info, uint32_t offset);
+
+// Unwind codes do not describe epilogs. If `code`, at `offset` in a method of `size` bytes, is
+// part-way through one, gives the rule that finishes it.
+bool x86_64_epilog_rule(struct cursor code, uint64_t offset, uint64_t size,
+                        struct unwind_rule *rule);
+
+enum { X86_64_LONGEST_CALL = 7 };
+// Whether these bytes, the last before an address, end in a call instruction.
+bool x86_64_ends_in_call(const uint8_t bytes[X86_64_LONGEST_CALL]);
