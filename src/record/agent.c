@@ -79,8 +79,9 @@ struct link *agent_connect(const struct target *target, struct error *error)
         } else if (hresult == ATTACH_DECLINED) {
             // Most often another dnprof's agent came first.
             retry = ++declines < 3;
-            error_set(error, "the agent could not make its socket in %s; see that the folder is "
-                             "writable and the process has descriptors to spare",
+            error_set(error,
+                      "the agent could not make its socket in %s; see that the folder is "
+                      "writable and the process has descriptors to spare",
                       target->temp_path);
         } else {
             return NULL;
@@ -95,9 +96,9 @@ struct link *agent_connect(const struct target *target, struct error *error)
 
 bool agent_mend_hearing(const struct target *target, struct error *error)
 {
-    struct attach_library library = {
-        "dnprof-placeholder", placeholder_library_start,
-        (size_t)(placeholder_library_end - placeholder_library_start), WIRE_AGENT_CLSID};
+    struct attach_library library = {"dnprof-placeholder", placeholder_library_start,
+                                     (size_t)(placeholder_library_end - placeholder_library_start),
+                                     WIRE_AGENT_CLSID};
     uint32_t hresult;
     return attach_load_library(target, &library, "", 1, clock_now() + ATTACH_WAIT, &hresult, error);
 }

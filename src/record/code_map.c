@@ -114,8 +114,8 @@ static struct code *add_image(struct code_map *map, uint64_t address)
         map_put_pointer(&map->images, base, copy);
         pe_copy_open(copy, map->link, &map->modules.mappings, base, PE_LAYOUT_LOADED, "");
     }
-    return add_code(
-        map, (struct code){base, base + copy->image.loaded_size, .image = &copy->image}, address);
+    return add_code(map, (struct code){base, base + copy->image.loaded_size, .image = &copy->image},
+                    address);
 }
 
 // On WIRE_OK, `data` receives a copy of the answer's, as the link will be used again.
@@ -196,9 +196,10 @@ static bool find_precompiled_part(struct code_map *map, const struct code *code,
         } else if (offset >= entry.end) {
             low = middle + 1;
         } else {
-            *part = (struct method_part){code->begin + entry.begin, code->begin + entry.end,
-                                         pe_image_at(code->image, entry.unwind_info),
-                                         precompiled_method(map, code->begin + entry.begin, address)};
+            *part =
+                (struct method_part){code->begin + entry.begin, code->begin + entry.end,
+                                     pe_image_at(code->image, entry.unwind_info),
+                                     precompiled_method(map, code->begin + entry.begin, address)};
             return true;
         }
     }

@@ -8,7 +8,9 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-enum { LARGEST_COPY = 256 * 1024 * 1024 };
+enum {
+    LARGEST_COPY = 256 * 1024 * 1024
+};
 
 #define OWN_EXECUTABLE "/proc/self/exe"
 
@@ -88,7 +90,8 @@ static struct library *open_library(struct link *link, uint64_t bias, struct cur
         library->begin = MINIMUM(library->begin, bias + segment.p_vaddr);
         library->end = MAXIMUM(library->end, bias + segment.p_vaddr + segment.p_memsz);
     }
-    library->file_name = memory_copy_string(path[0] ? file_base_name(path) : link->target->executable);
+    library->file_name =
+        memory_copy_string(path[0] ? file_base_name(path) : link->target->executable);
     library->image = open_file(link, path[0] ? path : OWN_EXECUTABLE, build_id);
     if (!library->image) {
         library->image = copy_from_memory(link, bias, description);

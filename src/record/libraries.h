@@ -24,7 +24,8 @@ struct libraries {
 };
 
 // `description` is the data of a WIRE_CODE_NATIVE answer. The library lasts until libraries_free.
-struct library *libraries_get(struct libraries *libraries, uint64_t bias, struct cursor description);
+struct library *libraries_get(struct libraries *libraries, uint64_t bias,
+                              struct cursor description);
 // Appends the name of the function at a run-time address; false if it has none.
 bool libraries_name(struct libraries *libraries, struct library *library, uint64_t address,
                     struct buffer *name);

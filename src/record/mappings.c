@@ -4,7 +4,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { LARGEST_MAP = 64 * 1024 * 1024 };
+enum {
+    LARGEST_MAP = 64 * 1024 * 1024
+};
 
 static void read_map(struct mappings *mappings, struct link *link)
 {

@@ -5,7 +5,10 @@
 #include "base/unicode.h"
 #include "symbols/reflection_name.h"
 
-enum { DEPTH_LIMIT = 16, LONGEST_ARGUMENT = 1024 };
+enum {
+    DEPTH_LIMIT = 16,
+    LONGEST_ARGUMENT = 1024
+};
 
 struct reader {
     struct modules *modules;

@@ -1,4 +1,5 @@
-// From a native address to an IL offset, by the runtime's map; and from there to a line, by the PDB.
+// From a native address to an IL offset, by the runtime's map; and from there to a line, by the
+// PDB.
 #include "record/methods.h"
 
 #include "record/method_identity.h"

@@ -38,7 +38,8 @@ static struct module *open_module(struct modules *modules, const struct wire_mod
                        : CODE_KIND_USER;
     if (module->assembly && path[0] != '/') {
         // An assembly inside a single-file application has its PDB beside that file.
-        const struct mapping *mapping = mappings_find(&modules->mappings, modules->link, wire->base);
+        const struct mapping *mapping =
+            mappings_find(&modules->mappings, modules->link, wire->base);
         path = mapping ? mapping->path : path;
     }
     module->has_source_lines = module->assembly && (open_pdb_beside(module, modules->link, path) ||

@@ -6,8 +6,14 @@
 
 #include "base/file.h"
 
-enum { LARGEST_MANIFEST = 16 * 1024 * 1024 };
-enum origin { ORIGIN_UNKNOWN, ORIGIN_PROJECT, ORIGIN_PACKAGE };
+enum {
+    LARGEST_MANIFEST = 16 * 1024 * 1024
+};
+enum origin {
+    ORIGIN_UNKNOWN,
+    ORIGIN_PROJECT,
+    ORIGIN_PACKAGE
+};
 
 static void add_assets(struct packages *packages, json_t *assets, enum origin origin)
 {
@@ -67,7 +73,8 @@ bool packages_is_library(struct packages *packages, struct link *link, const cha
     intern_add(&packages->folders, path, (size_t)folder_length, &is_new_folder);
     if (is_new_folder && folder_length > 0) {
         CLEANUP(buffer_free) struct buffer manifest = {0};
-        buffer_append_format(&manifest, "%.*s%s.deps.json", folder_length, path, link->target->name);
+        buffer_append_format(&manifest, "%.*s%s.deps.json", folder_length, path,
+                             link->target->name);
         read_manifest(packages, link, manifest.data);
     }
     uint64_t origin =

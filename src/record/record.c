@@ -19,10 +19,12 @@
 #define TIMER_INTERVAL (4 * MILLISECOND)
 #define PERF_INTERVAL MILLISECOND
 
-enum { PLACEHOLDER_LIMIT = 8 };
+enum {
+    PLACEHOLDER_LIMIT = 8
+};
 
-static const char *const engine_names[] = {[WIRE_ENGINE_TIMER] = "timer",
-                                           [WIRE_ENGINE_PERF] = "perf"};
+static const char *const engine_names[] = {
+    [WIRE_ENGINE_TIMER] = "timer", [WIRE_ENGINE_PERF] = "perf"};
 
 struct record {
     struct record_options options;
@@ -277,8 +279,10 @@ static void add_warnings(struct record *record, bool is_drained)
     }
     uint64_t refusals = record->samples.sites.code.refusals;
     if (refusals) {
-        warn(record, "%" PRIu64 " frames are [unknown] because code was unloaded before they "
-                     "could be named", refusals);
+        warn(record,
+             "%" PRIu64 " frames are [unknown] because code was unloaded before they "
+             "could be named",
+             refusals);
     }
     if (!is_drained) {
         warn(record, "dnprof fell behind, and the last samples are missing");
@@ -287,8 +291,10 @@ static void add_warnings(struct record *record, bool is_drained)
     uint64_t kernel = since(record->sampler.cpu_ns, status->cpu_ns) / record->sampler.period_ns;
     uint64_t missing = since(record->samples.weight + status->lost_samples, kernel);
     if (missing > kernel / 10 && (double)missing * (double)missing > 16.0 * (double)kernel) {
-        warn(record, "%" PRIu64 "%% of the CPU time has no samples: it went to threads that block "
-                     "signals or are too brief to be found", missing * 100 / kernel);
+        warn(record,
+             "%" PRIu64 "%% of the CPU time has no samples: it went to threads that block "
+             "signals or are too brief to be found",
+             missing * 100 / kernel);
     }
 }
 

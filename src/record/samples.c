@@ -2,7 +2,9 @@
 // are: on a thread that is collecting garbage, or under the JIT's library.
 #include "record/samples.h"
 
-enum { LARGEST_WEIGHT = 1 << 20 };
+enum {
+    LARGEST_WEIGHT = 1 << 20
+};
 
 static const char *const folded_names[CODE_KIND_COUNT] = {
     [CODE_KIND_GC] = "[GC]",
@@ -29,7 +31,8 @@ static void push(struct stack *stack, uint64_t address)
 static void push_named(struct stack *stack, const char *name, enum code_kind kind)
 {
     struct profile_function function = {name, "", "", kind};
-    push(stack, recorder_address(stack->recorder, recorder_function(stack->recorder, &function), 0));
+    push(stack,
+         recorder_address(stack->recorder, recorder_function(stack->recorder, &function), 0));
 }
 
 // The memset, malloc and type loading that they do count as the collector's or the JIT's own.
@@ -92,6 +95,7 @@ void samples_add(struct samples *samples, const struct agent_event *event, uint6
 
     uint64_t weight = MINIMUM(sample.weight, LARGEST_WEIGHT);
     recorder_thread_name(code->recorder, event->header.tid, sample.thread_name);
-    recorder_cpu_sample(code->recorder, time_ns, event->header.tid, stack.leaf, stack.count, weight);
+    recorder_cpu_sample(code->recorder, time_ns, event->header.tid, stack.leaf, stack.count,
+                        weight);
     samples->weight += weight;
 }

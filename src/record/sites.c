@@ -10,7 +10,10 @@
 _Static_assert((int)WIRE_REGISTER_COUNT == (int)UNWIND_REGISTER_COUNT, "the same registers");
 
 // Past these, the caches start again, so that memory stays bounded however long the run.
-enum { SITE_LIMIT = 90000, CODE_BYTES_LIMIT = 12 * 1024 * 1024 };
+enum {
+    SITE_LIMIT = 90000,
+    CODE_BYTES_LIMIT = 12 * 1024 * 1024
+};
 
 static const struct unwind_rule *keep_rule(struct sites *sites, struct unwind_rule rule)
 {
@@ -87,7 +90,8 @@ static struct unwind_rule describe_managed(struct sites *sites, struct site *sit
                                       code->image ? part.end : code->end, &rule)) {
         return rule;
     }
-    return x86_64_managed_rule(part.unwind_info, (uint32_t)(address - part.begin) + !is_interrupted);
+    return x86_64_managed_rule(part.unwind_info,
+                               (uint32_t)(address - part.begin) + !is_interrupted);
 }
 
 static void describe(struct sites *sites, struct site *site, uint64_t address, bool is_interrupted,

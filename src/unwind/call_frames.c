@@ -53,9 +53,9 @@ static bool reduce_to_offsets(Dwarf_Frame *frame, struct unwind_rule *rule)
         if (!find_location(frame, number, &location)) {
             return false;
         }
-        if (location.count == 0 || (number == UNWIND_STACK_POINTER &&
-                                    location.operations == location.storage &&
-                                    location.operations[0].atom == DW_OP_call_frame_cfa)) {
+        if (location.count == 0 ||
+            (number == UNWIND_STACK_POINTER && location.operations == location.storage &&
+             location.operations[0].atom == DW_OP_call_frame_cfa)) {
             continue;
         }
         if (!is_saved_at_offset(&location, &offset) || !is_small(offset)) {
@@ -81,7 +81,8 @@ struct unwind_rule call_frames_rule(Dwarf_CFI *table, uint64_t address)
     if (reduce_to_offsets(frame, &rule)) {
         return rule;
     }
-    return (struct unwind_rule){.kind = UNWIND_RULE_EXPRESSIONS, .table = table, .address = address};
+    return (struct unwind_rule){
+        .kind = UNWIND_RULE_EXPRESSIONS, .table = table, .address = address};
 }
 
 bool call_frames_evaluate(const struct unwind_rule *rule, const struct unwind_state *state,

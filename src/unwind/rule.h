@@ -41,7 +41,11 @@ struct unwind_rule {
     int32_t offsets[UNWIND_REGISTER_COUNT + 1];
 };
 
-enum unwind_step { UNWIND_STEPPED, UNWIND_AT_ROOT, UNWIND_FAILED };
+enum unwind_step {
+    UNWIND_STEPPED,
+    UNWIND_AT_ROOT,
+    UNWIND_FAILED
+};
 
 // Leaves the state as it was unless it steps.
 enum unwind_step unwind_apply(const struct unwind_rule *rule, struct unwind_state *state);

@@ -2,7 +2,9 @@
 #include "unwind/walk.h"
 
 // The runtime's stubs have no unwind data, and push at most two words.
-enum { STUB_WORDS = 3 };
+enum {
+    STUB_WORDS = 3
+};
 
 static bool try_guess(const struct unwind_rule *rule, struct unwind_state *state,
                       unwind_resolver *resolve, void *context)

@@ -18,7 +18,9 @@ enum unwind_role {
 typedef const struct unwind_site *unwind_resolver(void *context, uint64_t address,
                                                   enum unwind_role role, bool may_be_stale);
 
-enum { UNWIND_FRAME_LIMIT = 2048 };
+enum {
+    UNWIND_FRAME_LIMIT = 2048
+};
 
 struct unwind_frames {
     const struct unwind_site *sites[UNWIND_FRAME_LIMIT]; // leaf first

@@ -27,7 +27,10 @@ static void grow(struct unwind_rule *rule, uint32_t bytes)
 struct unwind_rule x86_64_managed_rule(struct cursor unwind_info, uint32_t offset)
 {
     const struct unwind_rule none = {.kind = UNWIND_RULE_NONE};
-    enum { VERSION_MASK = 7, CHAINED = 4 << 3 };
+    enum {
+        VERSION_MASK = 7,
+        CHAINED = 4 << 3
+    };
     uint8_t version_and_flags = cursor_u8(&unwind_info);
     cursor_u8(&unwind_info); // the prolog's size
     size_t slot_count = cursor_u8(&unwind_info);
@@ -89,7 +92,11 @@ static int32_t read_signed(struct cursor *code, bool is_byte)
 bool x86_64_epilog_rule(struct cursor code, uint64_t offset, uint64_t size,
                         struct unwind_rule *rule)
 {
-    enum { REX_B = 1, REX_W = 8, INTO_RSP = 0xc4 };
+    enum {
+        REX_B = 1,
+        REX_W = 8,
+        INTO_RSP = 0xc4
+    };
     struct unwind_rule epilog = unwind_rule_begin(UNWIND_STACK_POINTER);
     for (bool leaves = false; !leaves;) {
         uint8_t opcode = cursor_u8(&code);

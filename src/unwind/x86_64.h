@@ -12,6 +12,8 @@ struct unwind_rule x86_64_managed_rule(struct cursor unwind_info, uint32_t offse
 bool x86_64_epilog_rule(struct cursor code, uint64_t offset, uint64_t size,
                         struct unwind_rule *rule);
 
-enum { X86_64_LONGEST_CALL = 7 };
+enum {
+    X86_64_LONGEST_CALL = 7
+};
 // Whether these bytes, the last before an address, end in a call instruction.
 bool x86_64_ends_in_call(const uint8_t bytes[X86_64_LONGEST_CALL]);

@@ -26,8 +26,8 @@ static enum wire_status hold_method(const struct wire_code_question *question,
     if (!unloads_hold(question)) {
         return WIRE_UNLOADED;
     }
-    if (clr_get_function_from_ip3(clr_info, question->address, &method->function, &method->version) ==
-            CLR_OK &&
+    if (clr_get_function_from_ip3(clr_info, question->address, &method->function,
+                                  &method->version) == CLR_OK &&
         clr_is_function_dynamic(clr_info, method->function, &method->is_dynamic) == CLR_OK) {
         return WIRE_OK;
     }
