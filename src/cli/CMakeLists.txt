@@ -1,9 +1,4 @@
-dnprof_library(cli dnprof_export dnprof_profile dnprof_target dnprof_base)
-if(TARGET dnprof_record)
-  target_link_libraries(dnprof_cli PUBLIC dnprof_record)
-else()
-  target_compile_definitions(dnprof_cli PUBLIC WITHOUT_RECORD)
-endif()
+dnprof_library(cli dnprof_export dnprof_record)
 
 add_executable(dnprof main.c)
 target_link_libraries(dnprof PRIVATE dnprof_cli)

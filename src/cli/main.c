@@ -7,11 +7,7 @@
 #include "target/target.h"
 
 #define VERB_ADDRESS(verb_name) &verb_name,
-#ifdef WITHOUT_RECORD
-static const struct verb *const verbs[] = {&verb_ps, &verb_report};
-#else
 static const struct verb *const verbs[] = {VERBS(VERB_ADDRESS)};
-#endif
 
 static void print_overview(FILE *out)
 {

@@ -33,19 +33,6 @@ static struct wire_attach socket_place(const struct target *target)
     return attach;
 }
 
-// Anyone can make a socket of that name in /tmp.
-static bool is_targets_own(int socket, const struct target *target, struct error *error)
-{
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-        (peer.pid == target->pid || (peer.pid == 0 && peer.uid == target->uid))) {
-        return true;
-    }
-    return error_set(error, "another process holds its agent's socket; remove %s/%s",
-                     target->temp_path, socket_place(target).socket_name);
-}
-
 struct link *agent_connect(const struct target *target, struct error *error)
 {
     if (!target->attachable) {
@@ -59,10 +46,6 @@ struct link *agent_connect(const struct target *target, struct error *error)
         int socket = target_connect(target, attach.socket_name, SOCK_SEQPACKET, deadline, error);
         bool retry = true;
         uint32_t hresult;
-        if (socket >= 0 && !is_targets_own(socket, target, error)) {
-            close(socket);
-            return NULL;
-        }
         if (socket >= 0) {
             struct link *link = link_open(socket, target, &retry, error);
             if (link) {

@@ -250,8 +250,9 @@ void code_map_forget_libraries(struct code_map *map)
     forget_where(map, is_native);
 }
 
-// Unloads that we have no event for, because the ring was full or the agent was deaf.
-static void catch_up(struct code_map *map, uint32_t epoch)
+// A later epoch means unloads that we have no event for: the ring was full, the agent was deaf, or
+// the event is just behind.
+void code_map_note_epoch(struct code_map *map, uint32_t epoch)
 {
     if ((int32_t)(epoch - map->epoch) > 0) {
         forget_where(map, is_collectible);
@@ -260,15 +261,9 @@ static void catch_up(struct code_map *map, uint32_t epoch)
     }
 }
 
-void code_map_note_sample(struct code_map *map, uint32_t epoch)
-{
-    // An event may still be on its way for the newest epoch, but then that costs only a question.
-    catch_up(map, epoch);
-}
-
 void code_map_note_unload(struct code_map *map, uint32_t event, uint32_t epoch, uint64_t id)
 {
-    catch_up(map, epoch - 1);
+    code_map_note_epoch(map, epoch - 1);
     map->epoch = (int32_t)(epoch - map->epoch) > 0 ? epoch : map->epoch;
     const struct code *dynamic = map_get_pointer(&map->by_function_id, id);
     if (event == WIRE_EVENT_MODULE_UNLOAD) {

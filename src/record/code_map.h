@@ -64,7 +64,7 @@ bool code_map_find_part(struct code_map *map, const struct code *code, uint64_t 
 
 // Events and samples must be passed on in the order of the ring.
 void code_map_note_unload(struct code_map *map, uint32_t event, uint32_t epoch, uint64_t id);
-void code_map_note_sample(struct code_map *map, uint32_t epoch);
+void code_map_note_epoch(struct code_map *map, uint32_t epoch);
 void code_map_forget_libraries(struct code_map *map);
 // Frees all that can be asked for again cheaply.
 void code_map_clear(struct code_map *map);

@@ -94,6 +94,18 @@ void pe_copy_close(struct pe_copy *copy)
     *copy = (struct pe_copy){0};
 }
 
+// A section that starts in the file's first page is mapped with a second copy of the headers. Only
+// the true one puts the address where its own mapping has it in the file.
+static bool places_address(const struct pe_image *image, const struct mapping *mapping, size_t at,
+                           const struct mapping *holder, uint64_t address)
+{
+    uint64_t rva = address - (mapping->begin + at);
+    return rva < image->loaded_size &&
+           (holder->path[0] != '/' ||
+            mapping->file_offset + at + pe_image_file_offset(image, (uint32_t)rva) ==
+                holder->file_offset + (address - holder->begin));
+}
+
 // An image inside a single-file application need not start at a page's start.
 uint64_t pe_copy_find_base(struct link *link, struct mappings *mappings, uint64_t address)
 {
@@ -110,9 +122,9 @@ uint64_t pe_copy_find_base(struct link *link, struct mappings *mappings, uint64_
             struct pe_image image;
             struct error ignored;
             if (bytes[at] == 'M' &&
-                pe_image_parse(&image, bytes + at, size - at, PE_LAYOUT_LOADED, &ignored)) {
-                uint64_t base = mapping->begin + at;
-                return address - base < image.loaded_size ? base : 0;
+                pe_image_parse(&image, bytes + at, size - at, PE_LAYOUT_LOADED, &ignored) &&
+                places_address(&image, mapping, at, holder, address)) {
+                return mapping->begin + at;
             }
         }
     }

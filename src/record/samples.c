@@ -87,7 +87,7 @@ void samples_add(struct samples *samples, const struct agent_event *event, uint6
                  strcmp(sample.thread_name, ".NET BGC") == 0;
 
     struct code_map *code = &samples->sites.code;
-    code_map_note_sample(code, event->header.epoch);
+    code_map_note_epoch(code, event->header.epoch);
     sites_walk(&samples->sites, &event->registers, event->stack, &samples->frames);
     struct stack stack = {code->recorder, samples->addresses + COUNT_OF(samples->addresses), 0,
                           NOT_FOLDED};

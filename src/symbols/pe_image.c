@@ -94,6 +94,17 @@ struct cursor pe_image_at(const struct pe_image *image, uint32_t rva)
     return cursor_slice(&bytes, 0);
 }
 
+uint64_t pe_image_file_offset(const struct pe_image *image, uint32_t rva)
+{
+    struct section section;
+    for (struct cursor sections = image->sections; next_section(&sections, &section);) {
+        if (rva >= section.rva && rva - section.rva < section.file_size) {
+            return (uint64_t)section.file_offset + (rva - section.rva);
+        }
+    }
+    return 0;
+}
+
 struct cursor pe_image_directory(const struct pe_image *image, enum pe_directory directory)
 {
     struct cursor entry = image->directories;

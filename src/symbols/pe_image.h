@@ -29,6 +29,8 @@ bool pe_image_parse(struct pe_image *image, const void *bytes, size_t size, enum
                     struct error *error);
 // From an RVA to the end of its section; a failed cursor if there is none.
 struct cursor pe_image_at(const struct pe_image *image, uint32_t rva);
+// Where in the file an RVA lies, from the headers alone; 0 if nowhere.
+uint64_t pe_image_file_offset(const struct pe_image *image, uint32_t rva);
 // An empty or failed cursor if the image has no such directory.
 struct cursor pe_image_directory(const struct pe_image *image, enum pe_directory directory);
 
