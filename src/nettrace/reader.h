@@ -1,6 +1,6 @@
 // Reads a nettrace stream of version 4, 5 or 6 as its bytes arrive. Events come in the order of
-// the stream, which is that of time only between `sorted` events and sequence points. One thread
-// at a time.
+// the stream, which is that of time only between `sorted` events and sequence points, unless
+// `in_time_order` is set. One thread at a time.
 #pragma once
 
 #include "base/error.h"
@@ -16,6 +16,8 @@ struct nettrace_handlers {
     bool (*event)(void *context, const struct nettrace_event *event, struct error *error);
     // Every event so far is older than every event to come.
     void (*sequence_point)(void *context, uint64_t timestamp);
+    // Holds events back, within NETTRACE_SORTING_LIMIT, to hand them over in the order of time.
+    bool in_time_order;
 };
 
 struct nettrace_totals {

@@ -11,3 +11,10 @@ typedef bool nettrace_consumer(void *context, const void *bytes, size_t size, st
 // standard input. An error does not name the path.
 bool nettrace_source_read(const char *path, nettrace_consumer *consume, void *context,
                           struct error *error);
+
+// For several passes over one input. What is not a regular file is first copied to a nameless file
+// in $TMPDIR. Gives a descriptor for the caller to close, or -1.
+int nettrace_source_open(const char *path, struct error *error);
+// One pass, as nettrace_source_read() makes it.
+bool nettrace_source_replay(int descriptor, nettrace_consumer *consume, void *context,
+                            struct error *error);

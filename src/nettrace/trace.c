@@ -1,6 +1,7 @@
 // Questions about a trace's header.
 #include "nettrace/trace.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -22,4 +23,15 @@ uint64_t nettrace_time_ns(const struct nettrace_header *header, uint64_t timesta
         return ticks;
     }
     return (uint64_t)((unsigned __int128)ticks * SECOND / header->ticks_per_second);
+}
+
+bool nettrace_is_named(const struct nettrace_metadata *metadata, const char *name)
+{
+    for (const char *own = metadata->name;; own++, name++) {
+        own += strspn(own, "/");
+        name += strspn(name, "/");
+        if (!*own || tolower((unsigned char)*own) != tolower((unsigned char)*name)) {
+            return !*own && !*name;
+        }
+    }
 }

@@ -58,11 +58,23 @@ struct nettrace_field {
     enum nettrace_type type;               // may be one that is not listed above
     uint32_t count;                        // an object's fields, or a fixed array's elements
     const struct nettrace_field *children; // an object's fields, or an array's one element
+    // Only the runtime's schemas set these.
+    uint8_t counted_by;  // for a fixed array: 1 + the index of the earlier field with its count
+    bool is_hexadecimal; // an address, an id or flags
+};
+
+enum nettrace_provider {
+    NETTRACE_OTHER_PROVIDER,
+    NETTRACE_RUNTIME,          // Microsoft-Windows-DotNETRuntime
+    NETTRACE_RUNDOWN,          // Microsoft-Windows-DotNETRuntimeRundown
+    NETTRACE_SAMPLER,          // Microsoft-DotNETCore-SampleProfiler
+    NETTRACE_UNIVERSAL_SYSTEM, // Universal.System
 };
 
 // Each `tag` below starts as 0 and is the consumer's, to remember what it made of the item.
 
-// Describes one kind of event. The runtime's own have no name and no fields: know them by `id`.
+// Describes one kind of event. The runtime writes its own with no name and no fields; the reader
+// supplies PerfView's name ("GC/Start") and the fields of the runtime's manifest, where it can.
 struct nettrace_metadata {
     const char *provider;
     const char *name;
@@ -73,6 +85,7 @@ struct nettrace_metadata {
     uint64_t keywords;
     const struct nettrace_field *fields;
     uint32_t field_count;
+    enum nettrace_provider known_provider;
     uint64_t tag;
 };
 
@@ -134,3 +147,6 @@ struct nettrace_header {
 const char *nettrace_property(const struct nettrace_header *header, const char *key);
 // Nanoseconds from the start of the trace; 0 for an earlier time.
 uint64_t nettrace_time_ns(const struct nettrace_header *header, uint64_t timestamp);
+// Whether the event has this name, whatever the case and the slashes: "gcstart" is "GC/Start", and
+// "Request/Start", as PerfView shows it, is "RequestStart".
+bool nettrace_is_named(const struct nettrace_metadata *metadata, const char *name);

@@ -5,10 +5,10 @@
 
 #define BYTES(text) text, sizeof(text) - 1
 
-static const struct nettrace_field number = {"", NETTRACE_INT16, 0, NULL};
-static const struct nettrace_field narrow = {"", NETTRACE_UTF8_UNIT, 0, NULL};
-static const struct nettrace_field wide = {"", NETTRACE_UTF16_UNIT, 0, NULL};
-static const struct nettrace_field nothing = {"", NETTRACE_OBJECT, 0, NULL};
+static const struct nettrace_field number = {.name = "", .type = NETTRACE_INT16};
+static const struct nettrace_field narrow = {.name = "", .type = NETTRACE_UTF8_UNIT};
+static const struct nettrace_field wide = {.name = "", .type = NETTRACE_UTF16_UNIT};
+static const struct nettrace_field nothing = {.name = "", .type = NETTRACE_OBJECT};
 
 TEST(each_type_is_decoded_and_no_shorter_payload_passes)
 {
@@ -18,25 +18,35 @@ TEST(each_type_is_decoded_and_no_shorter_payload_passes)
         size_t size;
         const char *expected;
     } cases[] = {
-        {{"", NETTRACE_BOOLEAN8, 0, NULL}, BYTES("\1"), " 1"},
-        {{"", NETTRACE_BOOLEAN32, 0, NULL}, BYTES("\1\0\0\0"), " 1"},
-        {{"", NETTRACE_INT8, 0, NULL}, BYTES("\x80"), " -128"},
-        {{"", NETTRACE_UINT16, 0, NULL}, BYTES("\xff\xff"), " 65535"},
-        {{"", NETTRACE_INT32, 0, NULL}, BYTES("\xfe\xff\xff\xff"), " -2"},
-        {{"", NETTRACE_UINT32, 0, NULL}, BYTES("\0\0\0\x80"), " 2147483648"},
-        {{"", NETTRACE_INT64, 0, NULL}, BYTES("\0\0\0\0\0\0\0\x80"), " -9223372036854775808"},
-        {{"", NETTRACE_UINT64, 0, NULL}, BYTES("\0\0\0\0\0\0\0\x80"), " 9223372036854775808"},
-        {{"", NETTRACE_FLOAT, 0, NULL}, BYTES("\0\0\xc0\x3f"), " 1.5"},
-        {{"", NETTRACE_DOUBLE, 0, NULL}, BYTES("\0\0\0\0\0\0\4\xc0"), " -2.5"},
-        {{"", NETTRACE_DATE_TIME, 0, NULL}, BYTES("\1\1\0\0\0\0\0\0"), " 257"},
-        {{"", NETTRACE_GUID, 0, NULL}, BYTES("0123456789abcdef"), " '0123456789abcdef'"},
-        {{"", NETTRACE_VARINT, 0, NULL}, BYTES("\x81\1"), " -65"},
-        {{"", NETTRACE_UTF16_UNIT, 0, NULL}, BYTES("\xe9\0"), " 'é'"},
-        {{"", NETTRACE_UTF16_STRING, 0, NULL}, BYTES("\x3d\xd8\0\xde\0\0"), " '😀'"},
-        {{"", NETTRACE_ARRAY, 0, &narrow}, BYTES("\2\0é"), " 'é'"},
-        {{"", NETTRACE_FIXED_ARRAY, 2, &wide}, BYTES("o\0k\0"), " 'ok'"},
-        {{"", NETTRACE_RELATIVE_ARRAY, 0, &number}, BYTES("\1\0\4\0?\7\0\xff\xff"), " [ 7 -1 ]"},
-        {{"", NETTRACE_ABSOLUTE_ARRAY, 0, &narrow}, BYTES("\5\0\2\0?ok"), " 'ok'"},
+        {{.name = "", .type = NETTRACE_BOOLEAN8}, BYTES("\1"), " 1"},
+        {{.name = "", .type = NETTRACE_BOOLEAN32}, BYTES("\1\0\0\0"), " 1"},
+        {{.name = "", .type = NETTRACE_INT8}, BYTES("\x80"), " -128"},
+        {{.name = "", .type = NETTRACE_UINT16}, BYTES("\xff\xff"), " 65535"},
+        {{.name = "", .type = NETTRACE_INT32}, BYTES("\xfe\xff\xff\xff"), " -2"},
+        {{.name = "", .type = NETTRACE_UINT32}, BYTES("\0\0\0\x80"), " 2147483648"},
+        {{.name = "", .type = NETTRACE_INT64},
+         BYTES("\0\0\0\0\0\0\0\x80"),
+         " -9223372036854775808"},
+        {{.name = "", .type = NETTRACE_UINT64},
+         BYTES("\0\0\0\0\0\0\0\x80"),
+         " 9223372036854775808"},
+        {{.name = "", .type = NETTRACE_FLOAT}, BYTES("\0\0\xc0\x3f"), " 1.5"},
+        {{.name = "", .type = NETTRACE_DOUBLE}, BYTES("\0\0\0\0\0\0\4\xc0"), " -2.5"},
+        {{.name = "", .type = NETTRACE_DATE_TIME}, BYTES("\1\1\0\0\0\0\0\0"), " 257"},
+        {{.name = "", .type = NETTRACE_GUID}, BYTES("0123456789abcdef"), " '0123456789abcdef'"},
+        {{.name = "", .type = NETTRACE_VARINT}, BYTES("\x81\1"), " -65"},
+        {{.name = "", .type = NETTRACE_UTF16_UNIT}, BYTES("\xe9\0"), " 'é'"},
+        {{.name = "", .type = NETTRACE_UTF16_STRING}, BYTES("\x3d\xd8\0\xde\0\0"), " '😀'"},
+        {{.name = "", .type = NETTRACE_ARRAY, .children = &narrow}, BYTES("\2\0é"), " 'é'"},
+        {{.name = "", .type = NETTRACE_FIXED_ARRAY, .count = 2, .children = &wide},
+         BYTES("o\0k\0"),
+         " 'ok'"},
+        {{.name = "", .type = NETTRACE_RELATIVE_ARRAY, .children = &number},
+         BYTES("\1\0\4\0?\7\0\xff\xff"),
+         " [ 7 -1 ]"},
+        {{.name = "", .type = NETTRACE_ABSOLUTE_ARRAY, .children = &narrow},
+         BYTES("\5\0\2\0?ok"),
+         " 'ok'"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         CLEANUP(buffer_free) struct buffer out = {0};
@@ -53,8 +63,9 @@ TEST(each_type_is_decoded_and_no_shorter_payload_passes)
 
 TEST(a_failure_closes_what_was_open)
 {
-    struct nettrace_field list = {"list", NETTRACE_ARRAY, 0, &number};
-    struct nettrace_field object = {"object", NETTRACE_OBJECT, 1, &list};
+    struct nettrace_field list = {.name = "list", .type = NETTRACE_ARRAY, .children = &number};
+    struct nettrace_field object = {
+        .name = "object", .type = NETTRACE_OBJECT, .count = 1, .children = &list};
     CLEANUP(buffer_free) struct buffer out = {0};
     struct error error;
     assert_false(
@@ -64,8 +75,9 @@ TEST(a_failure_closes_what_was_open)
 
 TEST(unknown_types_and_endless_empty_values_are_refused)
 {
-    struct nettrace_field unknown = {"", 99, 0, NULL};
-    struct nettrace_field endless = {"", NETTRACE_ABSOLUTE_ARRAY, 0, &nothing};
+    struct nettrace_field unknown = {.name = "", .type = 99};
+    struct nettrace_field endless = {
+        .name = "", .type = NETTRACE_ABSOLUTE_ARRAY, .children = &nothing};
     CLEANUP(buffer_free) struct buffer out = {0};
     struct error error;
     assert_false(nettrace_walk_payload(&unknown, 1, BYTES("1234"), transcript_visit, &out, &error));

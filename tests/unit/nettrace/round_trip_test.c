@@ -11,11 +11,13 @@
 #include "nettrace/writer.h"
 #include "transcript.h"
 
-static const struct nettrace_field byte = {"", NETTRACE_UINT8, 0, NULL};
-static const struct nettrace_field inner[] = {{"list", NETTRACE_ARRAY, 0, &byte},
-                                              {"pair", NETTRACE_FIXED_ARRAY, 2, &byte}};
-static const struct nettrace_field fields[] = {{"number", NETTRACE_VARUINT, 0, NULL},
-                                               {"inner", NETTRACE_OBJECT, 2, inner}};
+static const struct nettrace_field byte = {.name = "", .type = NETTRACE_UINT8};
+static const struct nettrace_field inner[] = {
+    {.name = "list", .type = NETTRACE_ARRAY, .children = &byte},
+    {.name = "pair", .type = NETTRACE_FIXED_ARRAY, .count = 2, .children = &byte}};
+static const struct nettrace_field fields[] = {
+    {.name = "number", .type = NETTRACE_VARUINT},
+    {.name = "inner", .type = NETTRACE_OBJECT, .count = 2, .children = inner}};
 
 static uint64_t any_size_of_number(unsigned *seed)
 {
