@@ -168,7 +168,7 @@ enum endpoint_search endpoint_locate(struct target *target, const struct buffer 
 }
 
 // A full backlog gives EAGAIN, and nothing to wait on.
-static bool connect_before(int connection, const struct sockaddr_un *address, uint64_t deadline)
+bool endpoint_connect(int connection, const struct sockaddr_un *address, uint64_t deadline)
 {
     while (connect(connection, (const struct sockaddr *)address, sizeof *address) != 0) {
         if (errno != EAGAIN && errno != EINTR) {
@@ -194,7 +194,7 @@ int target_connect(const struct target *target, const char *name, int type, uint
     int connection = file < 0 ? -1 : socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     struct ucred peer;
     socklen_t size = sizeof peer;
-    if (connection < 0 || !connect_before(connection, &address, deadline) ||
+    if (connection < 0 || !endpoint_connect(connection, &address, deadline) ||
         getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
         error_set_errno(error, "cannot connect to the socket %s of process %d", name, target->pid);
     } else if (peer.pid != target->pid) {

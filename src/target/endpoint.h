@@ -1,5 +1,7 @@
-// Locates a runtime's diagnostics socket without connecting to it.
+// Locates a runtime's diagnostics socket, and connects to sockets.
 #pragma once
+
+#include <sys/un.h>
 
 #include "base/buffer.h"
 #include "target/target.h"
@@ -12,3 +14,5 @@ enum endpoint_search {
 
 // Sets `temp_folder`, `temp_path` and `socket_name`; with no socket, `reason`.
 enum endpoint_search endpoint_locate(struct target *target, const struct buffer *environment);
+// Connects a non-blocking socket. Leaves the cause of a failure in errno.
+bool endpoint_connect(int connection, const struct sockaddr_un *address, uint64_t deadline);

@@ -144,8 +144,8 @@ bool ipc_receive(int connection, void *bytes, size_t size, uint64_t deadline, st
     return transfer(connection, POLLIN, bytes, size, deadline, error);
 }
 
-bool ipc_exchange(int connection, enum ipc_command command, const struct buffer *payload,
-                  uint64_t deadline, struct ipc_reply *reply, struct error *error)
+bool ipc_send(int connection, enum ipc_command command, const struct buffer *payload,
+              uint64_t deadline, struct error *error)
 {
     size_t payload_size = payload ? payload->size : 0;
     if (payload_size > UINT16_MAX - IPC_HEADER_SIZE) {
@@ -159,11 +159,16 @@ bool ipc_exchange(int connection, enum ipc_command command, const struct buffer 
     buffer_append_integer(&message, command & 0xff, 1);
     buffer_append_integer(&message, 0, 2);
     buffer_append(&message, payload_size ? payload->data : "", payload_size);
-    if (!transfer(connection, POLLOUT, message.data, message.size, deadline, error)) {
-        return false;
-    }
-    buffer_truncate(&message, IPC_HEADER_SIZE);
-    if (!ipc_receive(connection, message.data, IPC_HEADER_SIZE, deadline, error)) {
+    return transfer(connection, POLLOUT, message.data, message.size, deadline, error);
+}
+
+bool ipc_exchange(int connection, enum ipc_command command, const struct buffer *payload,
+                  uint64_t deadline, struct ipc_reply *reply, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer message = {0};
+    buffer_extend(&message, IPC_HEADER_SIZE);
+    if (!ipc_send(connection, command, payload, deadline, error) ||
+        !ipc_receive(connection, message.data, IPC_HEADER_SIZE, deadline, error)) {
         return false;
     }
     size_t size = ipc_message_size((const uint8_t *)message.data);

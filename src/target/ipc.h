@@ -8,6 +8,9 @@
 
 // The command set, then the command.
 enum ipc_command {
+    IPC_STOP_TRACING = 0x0201,
+    IPC_COLLECT_TRACING_2 = 0x0203,
+    IPC_COLLECT_TRACING_4 = 0x0205,
     IPC_ATTACH_PROFILER = 0x0301,
     IPC_SET_STARTUP_PROFILER = 0x0302,
     IPC_RESUME_RUNTIME = 0x0401,
@@ -45,6 +48,9 @@ bool ipc_parse_reply(const void *bytes, size_t size, struct ipc_reply *reply, st
 int ipc_connect(const struct target *target, uint64_t deadline, struct error *error);
 // Reads exactly `size` bytes. Sets error->number to ETIMEDOUT, or ECONNRESET if the peer closed.
 bool ipc_receive(int connection, void *bytes, size_t size, uint64_t deadline, struct error *error);
+// Sends a request and leaves its reply unread. `payload` may be NULL.
+bool ipc_send(int connection, enum ipc_command command, const struct buffer *payload,
+              uint64_t deadline, struct error *error);
 // Sends a request and reads the reply, and nothing past it. `payload` may be NULL. A refusal by the
 // runtime is a success here: see reply->hresult.
 bool ipc_exchange(int connection, enum ipc_command command, const struct buffer *payload,

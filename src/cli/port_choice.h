@@ -1,0 +1,45 @@
+// The target of a verb that reads EventPipe, named as for dotnet-trace and dotnet-counters: a pid,
+// a name, a diagnostic port, or a command to launch.
+#pragma once
+
+#include "cli/target_choice.h"
+#include "target/eventpipe.h"
+
+// An option that is followed by true, by false, or by neither, which means true.
+struct option_switch {
+    bool given;
+    bool on;
+};
+
+option_parser option_set_switch;
+option_parser option_set_switch_on;
+option_parser option_set_switch_off;
+
+// The rows of such an option, in all its spellings.
+#define OPTION_SWITCH_ROWS(name, help, offset)                                                     \
+    {"", name, "BOOL", help, option_set_switch, offset},                                           \
+        {"", name ":true", NULL, "the same, with true", option_set_switch_on, offset},             \
+    {                                                                                              \
+        "", name ":false", NULL, "the same, with false", option_set_switch_off, offset             \
+    }
+
+struct port_choice {
+    struct target_choice target;
+    const char *diagnostic_port;
+    struct option_switch resume_runtime;
+    bool show_child_io;
+    bool stdout_is_taken; // set by the verb: a command's output must keep off it
+    char *const *command;
+};
+
+// For a `struct port_choice`. They include -p and -n, so do not add target_choice_rows.
+extern const struct option_row port_choice_rows[];
+
+// Takes in the operands. A failure is one of usage.
+bool port_choice_settle(struct port_choice *choice, const struct operands *operands,
+                        struct error *error);
+// Finds, awaits or launches the runtime, starts the session, and lets the runtime start. Call
+// interrupt_install first. `port` starts as PORT_CLOSED. Whatever the result: close the session,
+// then child_finish port->child unless it is 0, then close the port.
+bool port_choice_start(const struct port_choice *choice, const struct eventpipe_request *request,
+                       struct port *port, struct eventpipe *session, struct error *error);

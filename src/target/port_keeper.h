@@ -1,0 +1,18 @@
+// The process that answers a reverse port. A runtime that is told of such a port waits before its
+// start until somebody answers, and every descendant of a launched command inherits the setting.
+// So the port must be answered whatever dnprof is doing, and even after it was killed.
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+// Makes a socket at `path`, and a keeper, who removes it in the end. Returns a link, or -1.
+// The keeper ends when the link is closed, or with `inherited`, once no process is left that has
+// the path in its environment.
+int port_keeper_start(const char *path, bool inherited, struct error *error);
+// The next connection from the first runtime that came, or -1 if none has been handed over.
+// `flags` is 0, or MSG_PEEK to leave it for the next call too.
+int port_keeper_take(int link, int flags);
+// Closes the link, and waits a moment for the keeper to tidy up. Accepts -1.
+void port_keeper_leave(int *link);
