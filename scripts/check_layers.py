@@ -19,9 +19,10 @@ MAY_USE = {
     "unwind": "base symbols",
     "profile": "base nettrace symbols",
     "heap": "base nettrace symbols",
+    "counters": "base nettrace target",
     "record": "base wire target nettrace client symbols unwind profile heap",
     "export": "base profile heap",
-    "cli": "base wire target nettrace client symbols unwind profile heap record export",
+    "cli": "base wire target nettrace client symbols unwind profile heap counters record export",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 

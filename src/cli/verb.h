@@ -52,6 +52,7 @@ struct verb {
 #define VERBS(ROW)                                                                                 \
     ROW(verb_ps)                                                                                   \
     ROW(verb_record)                                                                               \
+    ROW(verb_counters)                                                                             \
     ROW(verb_report)
 
 #define VERB_DECLARATION(verb_name) extern const struct verb verb_name;

@@ -1,0 +1,1 @@
+dnprof_library(counters dnprof_nettrace dnprof_target m)

@@ -1,0 +1,15 @@
+// The providers that make a runtime publish a selection of counters.
+#pragma once
+
+#include "counters/decoder.h"
+#include "target/provider.h"
+
+struct counter_terms counter_terms_make(uint64_t interval_ns, uint32_t most_series,
+                                        uint32_t most_histograms);
+// Also of terms that a runtime has worded in its own culture. 0 if it is no number.
+uint64_t counter_terms_interval_ns(const struct counter_terms *terms);
+
+// `client_id` is any text that no other client of the process uses.
+bool counter_request_providers(const struct counter_selection *selection,
+                               const struct counter_terms *terms, const char *client_id,
+                               provider_list *providers, struct error *error);
