@@ -42,6 +42,8 @@ struct walk {
     void *context;
     struct buffer text;
     size_t values_left;
+    uint32_t last_number;
+    bool has_located_arrays;
     struct error *error;
 };
 
@@ -78,45 +80,60 @@ static bool walk_characters(struct walk *walk, struct cursor *input,
     return emit_text(walk, input, field);
 }
 
-static bool walk_scalar(struct walk *walk, struct cursor *input, const struct nettrace_field *field)
+size_t nettrace_scalar_size(enum nettrace_type type)
 {
-    if (field->type >= NETTRACE_TYPE_COUNT || scalars[field->type].size == 0) {
-        return error_set(walk->error, "a field has the unknown type %u", field->type);
+    return type < NETTRACE_TYPE_COUNT ? scalars[type].size : 0;
+}
+
+bool nettrace_read_scalar(struct cursor *input, const struct nettrace_field *field,
+                          struct nettrace_value *value)
+{
+    *value = (struct nettrace_value){NETTRACE_VALUE_UNSIGNED, .field = field};
+    if (field->type == NETTRACE_VARUINT) {
+        value->number = cursor_varint(input);
+        return true;
     }
-    size_t size = scalars[field->type].size;
-    struct nettrace_value value = {.kind = scalars[field->type].kind, .field = field};
-    if (value.kind == NETTRACE_VALUE_TEXT) {
-        return walk_characters(walk, input, field, field->type, 1);
+    if (field->type == NETTRACE_VARINT) {
+        value->kind = NETTRACE_VALUE_SIGNED;
+        value->signed_number = nettrace_signed_varint(input);
+        return true;
     }
-    if (size > sizeof value.number) {
-        value.bytes = (const char *)cursor_bytes(input, size);
-        value.size = size;
+    size_t size = nettrace_scalar_size(field->type);
+    if (size == 0 || scalars[field->type].kind == NETTRACE_VALUE_TEXT) {
+        return false;
+    }
+    value->kind = scalars[field->type].kind;
+    if (size > sizeof value->number) {
+        value->bytes = (const char *)cursor_bytes(input, size);
+        value->size = size;
     } else if (field->type == NETTRACE_FLOAT) {
         float real;
         cursor_read(input, &real, sizeof real);
-        value.real = real;
+        value->real = real;
     } else {
-        value.number = cursor_integer(input, size);
+        // Constant sizes spare a call to memcpy().
+        value->number = size == 8   ? cursor_u64(input)
+                        : size == 4 ? cursor_u32(input)
+                                    : cursor_integer(input, size);
     }
-    if (value.kind == NETTRACE_VALUE_SIGNED) {
+    if (value->kind == NETTRACE_VALUE_SIGNED) {
         uint64_t sign = UINT64_C(1) << (size * 8 - 1);
-        value.number = (value.number ^ sign) - sign;
+        value->number = (value->number ^ sign) - sign;
     }
+    return true;
+}
+
+static bool walk_scalar(struct walk *walk, struct cursor *input, const struct nettrace_field *field)
+{
+    struct nettrace_value value;
+    if (!nettrace_read_scalar(input, field, &value)) {
+        return error_set(walk->error, "a field has the unknown type %u", field->type);
+    }
+    walk->last_number = (uint32_t)value.number;
     return emit(walk, input, value);
 }
 
 static bool walk_field(struct walk *walk, struct cursor *input, const struct nettrace_field *field);
-
-static bool walk_fields(struct walk *walk, struct cursor *input,
-                        const struct nettrace_field *fields, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (!walk_field(walk, input, &fields[i])) {
-            return false;
-        }
-    }
-    return true;
-}
 
 // With a `count` of SIZE_MAX, takes all of the input.
 static bool walk_elements(struct walk *walk, struct cursor *input,
@@ -147,11 +164,27 @@ static bool walk_located(struct walk *walk, struct cursor *input,
     if (field->type == NETTRACE_RELATIVE_ARRAY) {
         start += (size_t)(input->data - walk->whole.data) + input->position;
     }
+    walk->has_located_arrays = true;
     struct cursor payload = walk->whole;
     payload.failed = input->failed;
     cursor_seek(&payload, start);
     struct cursor elements = cursor_slice(&payload, size);
     return walk_elements(walk, &elements, field, SIZE_MAX);
+}
+
+static bool walk_fields(struct walk *walk, struct cursor *input,
+                        const struct nettrace_field *fields, size_t count)
+{
+    uint32_t numbers[NETTRACE_SCHEMA_FIELD_LIMIT] = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct nettrace_field *field = &fields[i];
+        if (field->counted_by ? !walk_elements(walk, input, field, numbers[field->counted_by - 1])
+                              : !walk_field(walk, input, field)) {
+            return false;
+        }
+        numbers[i % COUNT_OF(numbers)] = walk->last_number;
+    }
+    return true;
 }
 
 static bool walk_object(struct walk *walk, struct cursor *input, const struct nettrace_field *field)
@@ -168,7 +201,6 @@ static bool walk_field(struct walk *walk, struct cursor *input, const struct net
         return error_set(walk->error, "the payload has more values than its size allows");
     }
     walk->values_left--;
-    struct nettrace_value value = {.field = field};
     switch (field->type) {
     case NETTRACE_OBJECT:
         return walk_object(walk, input, field);
@@ -182,32 +214,61 @@ static bool walk_field(struct walk *walk, struct cursor *input, const struct net
     case NETTRACE_RELATIVE_ARRAY:
     case NETTRACE_ABSOLUTE_ARRAY:
         return walk_located(walk, input, field);
-    case NETTRACE_VARINT:
-        value.kind = NETTRACE_VALUE_SIGNED;
-        value.signed_number = nettrace_signed_varint(input);
-        return emit(walk, input, value);
-    case NETTRACE_VARUINT:
-        value.kind = NETTRACE_VALUE_UNSIGNED;
-        value.number = cursor_varint(input);
-        return emit(walk, input, value);
+    case NETTRACE_UTF8_UNIT:
+    case NETTRACE_UTF16_UNIT:
+        return walk_characters(walk, input, field, field->type, 1);
     default:
         return walk_scalar(walk, input, field);
     }
+}
+
+// Leaves `input` after the last field.
+static bool walk_from_start(struct walk *walk, struct cursor *input,
+                            const struct nettrace_field *fields, size_t count)
+{
+    walk->whole = *input;
+    walk->values_left = FREE_VALUES + input->size * VALUES_PER_BYTE;
+    bool whole = walk_fields(walk, input, fields, count);
+    buffer_free(&walk->text);
+    return whole;
 }
 
 bool nettrace_walk_payload(const struct nettrace_field *fields, size_t field_count,
                            const void *payload, size_t size, nettrace_visitor *visit, void *context,
                            struct error *error)
 {
-    struct walk walk = {
-        .whole = cursor_make(payload, size),
-        .visit = visit,
-        .context = context,
-        .values_left = FREE_VALUES + size * VALUES_PER_BYTE,
-        .error = error,
-    };
-    struct cursor input = walk.whole;
-    bool whole = walk_fields(&walk, &input, fields, field_count);
-    buffer_free(&walk.text);
-    return whole;
+    struct walk walk = {.visit = visit, .context = context, .error = error};
+    struct cursor input = cursor_make(payload, size);
+    return walk_from_start(&walk, &input, fields, field_count);
+}
+
+bool nettrace_walk_event(const struct nettrace_event *event, nettrace_visitor *visit, void *context,
+                         struct error *error)
+{
+    struct walk walk = {.visit = visit, .context = context, .error = error};
+    struct cursor input = cursor_make(event->payload, event->payload_size);
+    if (!walk_from_start(&walk, &input, event->metadata->fields, event->metadata->field_count)) {
+        return false;
+    }
+    size_t left = cursor_remaining(&input);
+    if (left == 0 || walk.has_located_arrays) {
+        return true;
+    }
+    return event->metadata->field_count == 0
+               ? error_set(error, "the trace does not describe this event's fields")
+               : error_set(error, "the fields take %zu of the payload's %zu bytes", input.position,
+                           input.size);
+}
+
+static void ignore_value(void *context UNUSED, const struct nettrace_value *value UNUSED)
+{
+}
+
+struct cursor nettrace_skip_fields(const struct nettrace_event *event, size_t count)
+{
+    struct error error;
+    struct walk walk = {.visit = ignore_value, .error = &error};
+    struct cursor input = cursor_make(event->payload, event->payload_size);
+    input.failed |= !walk_from_start(&walk, &input, event->metadata->fields, count);
+    return input;
 }

@@ -1,6 +1,7 @@
 // Walks an event's payload by the fields that its metadata, or a schema of the caller's, gives.
 #pragma once
 
+#include "base/cursor.h"
 #include "base/error.h"
 #include "nettrace/trace.h"
 
@@ -39,3 +40,14 @@ typedef void nettrace_visitor(void *context, const struct nettrace_value *value)
 bool nettrace_walk_payload(const struct nettrace_field *fields, size_t field_count,
                            const void *payload, size_t size, nettrace_visitor *visit, void *context,
                            struct error *error);
+// The same for an event and its own description, except that bytes left over are a failure too.
+bool nettrace_walk_event(const struct nettrace_event *event, nettrace_visitor *visit, void *context,
+                         struct error *error);
+
+// 0 for a type whose size varies, or is not known.
+size_t nettrace_scalar_size(enum nettrace_type type);
+// False, with nothing read, for text, an object, an array or an unknown type.
+bool nettrace_read_scalar(struct cursor *input, const struct nettrace_field *field,
+                          struct nettrace_value *value);
+// A cursor over the payload, after its first `count` fields. It has failed if they are not there.
+struct cursor nettrace_skip_fields(const struct nettrace_event *event, size_t count);

@@ -178,7 +178,7 @@ static bool read_block(struct nettrace_reader *reader, const uint8_t *bytes, str
     }
     if (frame.kind == NETTRACE_BLOCK_END) {
         reader->totals.ended = true;
-        return true;
+        return reader_release_events(reader, UINT64_MAX);
     }
     struct cursor block = cursor_make(bytes + frame.contents_start, frame.contents_size);
     bool accepted = blocks[frame.kind].read(reader, &block);
@@ -227,6 +227,16 @@ static void complete_pending(struct nettrace_reader *reader, struct cursor *inpu
     }
 }
 
+// The events from before a failure are still good.
+static bool conclude(struct nettrace_reader *reader, struct error *error)
+{
+    if (reader->failed) {
+        reader_release_events(reader, UINT64_MAX);
+        *error = reader->error;
+    }
+    return !reader->failed;
+}
+
 bool nettrace_reader_feed(struct nettrace_reader *reader, const void *bytes, size_t size,
                           struct error *error)
 {
@@ -241,10 +251,7 @@ bool nettrace_reader_feed(struct nettrace_reader *reader, const void *bytes, siz
         }
         cursor_bytes(&input, MINIMUM(needed, rest.size));
     }
-    if (reader->failed) {
-        *error = reader->error;
-    }
-    return !reader->failed;
+    return conclude(reader, error);
 }
 
 static void salvage_events(struct nettrace_reader *reader)
@@ -276,10 +283,7 @@ bool nettrace_reader_finish(struct nettrace_reader *reader, struct error *error)
         }
         reader->failed = true;
     }
-    if (reader->failed) {
-        *error = reader->error;
-    }
-    return !reader->failed;
+    return conclude(reader, error);
 }
 
 struct nettrace_reader *nettrace_reader_create(const struct nettrace_handlers *handlers,
@@ -296,6 +300,9 @@ void nettrace_reader_destroy(struct nettrace_reader *reader)
     if (!reader) {
         return;
     }
+    reader->sorter.stopped = true;
+    reader_release_events(reader, UINT64_MAX);
+    array_free(&reader->sorter.heap);
     reader_forget_threads(reader);
     reader_table_free(&reader->labels);
     reader_table_free(&reader->stacks);

@@ -23,8 +23,9 @@ struct nettrace_handlers {
 struct nettrace_totals {
     uint64_t bytes;
     uint64_t events;
-    uint64_t lost; // events that the writer dropped, by the gaps in its sequence numbers
-    bool ended;    // the end marker was read; any bytes after it are ignored
+    uint64_t lost;         // events that the writer dropped, by the gaps in its sequence numbers
+    uint64_t out_of_order; // with `in_time_order`, the times that time still went backwards
+    bool ended;            // the end marker was read; any bytes after it are ignored
 };
 
 struct nettrace_reader *nettrace_reader_create(const struct nettrace_handlers *handlers,

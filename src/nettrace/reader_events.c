@@ -198,7 +198,9 @@ __attribute__((flatten)) bool reader_read_events(struct nettrace_reader *reader,
         event.payload = row.payload;
         event.payload_size = row.payload_size;
         if (reader->handlers.event &&
-            !reader->handlers.event(reader->context, &event, &reader->error)) {
+            !(reader->handlers.in_time_order
+                  ? reader_sort_event(reader, &event)
+                  : reader->handlers.event(reader->context, &event, &reader->error))) {
             return false;
         }
     }

@@ -198,6 +198,9 @@ bool reader_read_description(struct nettrace_reader *reader, struct cursor row)
     if (row.failed) {
         return reader_damaged(reader, "an event's description does not fit its size");
     }
+    if (!reader_apply_schema(reader, metadata)) {
+        return false;
+    }
     map_put_pointer(&reader->metadata.items, number, metadata);
     if (reader->handlers.metadata) {
         reader->handlers.metadata(reader->context, metadata);

@@ -19,7 +19,21 @@ struct reader_table {
 
 struct reader_thread {
     struct nettrace_thread public;
-    uint32_t sequence; // of the last event that it captured
+    uint32_t sequence;   // of the last event that it captured
+    size_t other_owners; // besides the first; the table and each event held back own it
+};
+
+struct sorter_entry {
+    uint64_t timestamp;
+    uint64_t number; // in the stream, which orders events of the same time
+    struct held_event *held;
+};
+
+struct reader_sorter {
+    ARRAY(struct sorter_entry) heap;
+    size_t bytes;
+    uint64_t latest;
+    bool stopped; // the handler wants no more
 };
 
 enum reader_stage {
@@ -48,6 +62,7 @@ struct nettrace_reader {
     struct reader_table labels;
     struct map threads; // each allocated by itself
     struct nettrace_stack empty_stack;
+    struct reader_sorter sorter;
 };
 
 // Each reads one block's contents. On false, either `error` is filled in or `block` has failed.
@@ -63,6 +78,12 @@ block_reader reader_read_labels;
 
 // Reads one row of a metadata block.
 bool reader_read_description(struct nettrace_reader *reader, struct cursor row);
+// False, with the error set, past the limit on descriptions.
+bool reader_apply_schema(struct nettrace_reader *reader, struct nettrace_metadata *metadata);
+
+// Both are false once the event handler has failed.
+bool reader_sort_event(struct nettrace_reader *reader, const struct nettrace_event *event);
+bool reader_release_events(struct nettrace_reader *reader, uint64_t until);
 
 // Both fill in the reader's error, with the block's offset, and return false.
 bool reader_over_limit(struct nettrace_reader *reader, const char *what, size_t limit);
@@ -79,6 +100,8 @@ void *reader_allocate(struct nettrace_reader *reader, struct reader_table *table
 void reader_table_free(struct reader_table *table);
 // NULL, with the error set, for a thread that the stream should have introduced and did not.
 struct reader_thread *reader_find_thread(struct nettrace_reader *reader, uint64_t index);
+// Accepts NULL.
+void reader_release_thread(struct reader_thread *thread);
 void reader_forget_threads(struct nettrace_reader *reader);
 
 // Counts as lost the events between the thread's last and number `sequence`, that one included.

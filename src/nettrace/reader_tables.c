@@ -118,6 +118,13 @@ bool reader_read_labels(struct nettrace_reader *reader, struct cursor *block)
     return true;
 }
 
+void reader_release_thread(struct reader_thread *thread)
+{
+    if (thread && thread->other_owners-- == 0) {
+        free(thread);
+    }
+}
+
 // A thread that is described again keeps its place in its sequence of events.
 static struct reader_thread *add_thread(struct nettrace_reader *reader, uint64_t index,
                                         struct nettrace_thread identity, struct cursor name)
@@ -131,7 +138,7 @@ static struct reader_thread *add_thread(struct nettrace_reader *reader, uint64_t
     thread->public.name = memcpy(thread + 1, name.data, name.size);
     struct reader_thread *former = map_get_pointer(&reader->threads, index);
     thread->sequence = former ? former->sequence : 0;
-    free(former);
+    reader_release_thread(former);
     map_put_pointer(&reader->threads, index, thread);
     if (reader->handlers.thread) {
         reader->handlers.thread(reader->context, &thread->public);
@@ -204,7 +211,7 @@ bool reader_read_removed_threads(struct nettrace_reader *reader, struct cursor *
         if (!read_last_sequence(reader, block, &index)) {
             return false;
         }
-        free(map_get_pointer(&reader->threads, index));
+        reader_release_thread(map_get_pointer(&reader->threads, index));
         map_remove(&reader->threads, index);
     }
     return true;
@@ -213,7 +220,7 @@ bool reader_read_removed_threads(struct nettrace_reader *reader, struct cursor *
 void reader_forget_threads(struct nettrace_reader *reader)
 {
     map_for_each (entry, &reader->threads) {
-        free((void *)(uintptr_t)entry->value);
+        reader_release_thread((void *)(uintptr_t)entry->value);
     }
     map_free(&reader->threads);
 }
@@ -227,6 +234,9 @@ bool reader_read_sequence_point(struct nettrace_reader *reader, struct cursor *b
         if (!read_last_sequence(reader, block, &index)) {
             return false;
         }
+    }
+    if (!reader_release_events(reader, UINT64_MAX)) {
+        return false;
     }
     if (reader->handlers.sequence_point && !block->failed) {
         reader->handlers.sequence_point(reader->context, timestamp);

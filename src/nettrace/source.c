@@ -4,10 +4,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 
 #define GZIP_MAGIC "\x1f\x8b"
@@ -80,15 +84,8 @@ static bool pump(int descriptor, char *chunk, size_t size, nettrace_consumer *co
     return true;
 }
 
-bool nettrace_source_read(const char *path, nettrace_consumer *consume, void *context,
-                          struct error *error)
+static bool read_all(int descriptor, nettrace_consumer *consume, void *context, struct error *error)
 {
-    CLEANUP(cleanup_close)
-    int descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                            : open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
-        return error_set_errno(error, "cannot open the file");
-    }
     CLEANUP(cleanup_free) char *chunk = memory_allocate(CHUNK_SIZE, 1);
     size_t size;
     if (!read_chunk(descriptor, chunk, strlen(GZIP_MAGIC), &size, error)) {
@@ -105,4 +102,78 @@ bool nettrace_source_read(const char *path, nettrace_consumer *consume, void *co
     bool accepted = pump(descriptor, chunk, size, inflate_chunk, &inflater, error);
     inflateEnd(&inflater.stream);
     return accepted && (inflater.ended || error_set(error, "the gzip data is cut short"));
+}
+
+static int open_input(const char *path, struct error *error)
+{
+    int descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                            : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        error_set_errno(error, "cannot open the file");
+    }
+    return descriptor;
+}
+
+bool nettrace_source_read(const char *path, nettrace_consumer *consume, void *context,
+                          struct error *error)
+{
+    CLEANUP(cleanup_close) int descriptor = open_input(path, error);
+    return descriptor >= 0 && read_all(descriptor, consume, context, error);
+}
+
+static const char *temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
+static bool refuse_copy(struct error *error)
+{
+    error_set_errno(error, "cannot keep a copy of the input in %s", temporary_folder());
+    size_t length = strlen(error->message);
+    snprintf(error->message + length, sizeof error->message - length,
+             "; set TMPDIR to another folder");
+    return false;
+}
+
+static bool copy_chunk(void *context, const void *bytes, size_t size, struct error *error)
+{
+    return file_write_all(*(int *)context, bytes, size) || refuse_copy(error);
+}
+
+static bool copy_input(int descriptor, int *copy, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer path = {0};
+    buffer_append_format(&path, "%s/dnprof-XXXXXX", temporary_folder());
+    *copy = mkostemp(path.data, O_CLOEXEC);
+    if (*copy < 0 || unlink(path.data) != 0) {
+        return refuse_copy(error);
+    }
+    CLEANUP(cleanup_free) char *chunk = memory_allocate(CHUNK_SIZE, 1);
+    size_t size;
+    return read_chunk(descriptor, chunk, 1, &size, error) &&
+           pump(descriptor, chunk, size, copy_chunk, copy, error);
+}
+
+int nettrace_source_open(const char *path, struct error *error)
+{
+    int descriptor = open_input(path, error);
+    struct stat status;
+    if (descriptor < 0 || (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
+                           lseek(descriptor, 0, SEEK_CUR) == 0)) {
+        return descriptor;
+    }
+    int copy;
+    if (!copy_input(descriptor, &copy, error)) {
+        cleanup_close(&copy);
+    }
+    close(descriptor);
+    return copy;
+}
+
+bool nettrace_source_replay(int descriptor, nettrace_consumer *consume, void *context,
+                            struct error *error)
+{
+    return lseek(descriptor, 0, SEEK_SET) == 0 ? read_all(descriptor, consume, context, error)
+                                               : error_set_errno(error, "cannot read the file");
 }

@@ -17,6 +17,11 @@ enum {
     NETTRACE_THREAD_LIMIT = 1 << 22,     // threads known at one time
 };
 
+enum {
+    NETTRACE_SORTING_LIMIT = 256 << 20, // bytes of events held back; past it, the oldest go first
+    NETTRACE_SCHEMA_FIELD_LIMIT = 32,   // fields side by side in one of the runtime's schemas
+};
+
 // The format's own type codes.
 enum nettrace_type {
     NETTRACE_OBJECT = 1,
