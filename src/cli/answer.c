@@ -3,10 +3,12 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "cli/console.h"
+#include "export/wording.h"
 
 // A process that ran for less than this may by chance have had no sample.
 #define NEGLIGIBLE_CPU (40 * MILLISECOND)
@@ -15,10 +17,15 @@
 
 static const struct kind {
     const char *name;
-    bool available;
+    bool available;     // to `record`
+    const char *source; // the command that records it, or NULL
 } kinds[] = {
-    {"cpu", true},   {"wall", false}, {"alloc", false},
-    {"live", false}, {"lock", false}, {"exception", false},
+    {"cpu", true, "dnprof record"},
+    {"wall", false, "dnprof trace"},
+    {"alloc", false, "dnprof trace --profile gc-verbose"},
+    {"live", false, NULL},
+    {"lock", false, "dnprof trace --clrevents contention"},
+    {"exception", false, "dnprof trace --clrevents exception"},
 };
 
 static const struct kind *find_kind(const char *name, size_t length)
@@ -50,17 +57,48 @@ static bool parse_kinds(void *field, const char *value, struct error *error)
     }
 }
 
+static bool parse_file_kind(void *field, const char *value, struct error *error)
+{
+    *(const char **)field = value;
+    return find_kind(value, strlen(value)) ||
+           error_set(error, "unknown kind '%s'; use one of cpu, wall, alloc, lock, exception",
+                     value);
+}
+
+// clang-format off
+#define FILTER_ROWS                                                                                \
+    {"", "include", "PATTERN", "keep only stacks with a matching frame; may repeat",               \
+     option_add_text, offsetof(struct answer_settings, filter.include)},                           \
+    {"", "exclude", "PATTERN", "drop stacks with a matching frame; may repeat",                    \
+     option_add_text, offsetof(struct answer_settings, filter.exclude)},                           \
+    {"", "threads", "LIST", "keep only these threads: ids or name patterns",                       \
+     option_add_text, offsetof(struct answer_settings, filter.threads)}
+// clang-format on
+
 const struct option_row answer_rows[] = {
     {"e", "event", "KIND", "what is measured: cpu (default)", parse_kinds,
      offsetof(struct answer_settings, kind)},
-    {"", "include", "PATTERN", "keep only stacks with a matching frame; may repeat",
-     option_add_text, offsetof(struct answer_settings, filter.include)},
-    {"", "exclude", "PATTERN", "drop stacks with a matching frame; may repeat", option_add_text,
-     offsetof(struct answer_settings, filter.exclude)},
-    {"", "threads", "LIST", "keep only these threads: ids or name patterns", option_add_text,
-     offsetof(struct answer_settings, filter.threads)},
+    FILTER_ROWS,
     {0},
 };
+
+const struct option_row answer_file_rows[] = {
+    {"e", "event", "KIND", "show only cpu, wall, alloc, lock or exception", parse_file_kind,
+     offsetof(struct answer_settings, kind)},
+    FILTER_ROWS,
+    {"", "show-strings", NULL, "show the messages of exceptions", option_set_flag,
+     offsetof(struct answer_settings, show_strings)},
+    {0},
+};
+
+struct profile_loader_options answer_loader_options(const struct answer_settings *settings,
+                                                    const struct outputs *outputs)
+{
+    return (struct profile_loader_options){
+        .timeline = outputs_need_timeline(outputs),
+        .show_strings = settings->show_strings,
+    };
+}
 
 void answer_settings_free(struct answer_settings *settings)
 {
@@ -75,15 +113,15 @@ void answer_print_details(FILE *out)
     outputs_print_formats(out);
 }
 
+// With no kind given, the first that the filters have left anything of.
 static const struct profile_series *find_series(const struct profile *profile, const char *kind)
 {
-    for (size_t index = 0; index < profile->series.count; index++) {
-        const struct profile_series *series = &profile->series.items[index];
-        if (!kind || strcmp(series->kind, kind) == 0) {
+    array_for_each (series, &profile->series) {
+        if (kind ? strcmp(series->kind, kind) == 0 : series->samples.count > 0) {
             return series;
         }
     }
-    return NULL;
+    return kind || profile->series.count == 0 ? NULL : profile->series.items;
 }
 
 static const char *subject(const struct profile *profile)
@@ -96,16 +134,36 @@ static double seconds(uint64_t nanoseconds)
     return (double)nanoseconds / (double)SECOND;
 }
 
-static void explain_emptiness(const struct profile *profile, const struct profile_series *series)
+static void explain_absence(const struct profile *profile, const char *name)
+{
+    const char *source = find_kind(name, strlen(name))->source;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    buffer_append_format(&text, "the trace holds no %s events, only ", name);
+    array_for_each (series, &profile->series) {
+        buffer_append_format(&text, "%s%s", series == profile->series.items ? "" : ", ",
+                             series->kind);
+    }
+    buffer_append_format(&text, "%s; leave out -e",
+                         profile->series.count ? "" : "GC or JIT events");
+    if (source) {
+        buffer_append_format(&text, ", or record them with `%s`", source);
+    }
+    console_say("%s", buffer_text(&text));
+}
+
+// `series` is NULL if the profile has none of the kind that was asked for.
+static void explain_emptiness(const struct profile *profile, const struct profile_series *series,
+                              const char *kind)
 {
     if (series && series->filtered > 0) {
-        console_say("the filters match none of the %" PRIu64 " samples; loosen --include, "
-                    "--exclude or --threads",
-                    series->filtered);
+        CLEANUP(buffer_free) struct buffer amount = {0};
+        wording_amount(&amount, series, series->filtered);
+        console_say("the filters match none of the %s; loosen --include, --exclude or --threads",
+                    buffer_text(&amount));
     } else if (profile->partial) {
         console_say("the recording ends before its first sample: %s", profile->partial);
     } else if (!series) {
-        console_say("the recording holds no CPU samples; make one with `dnprof record`");
+        explain_absence(profile, kind);
     } else if (series->lost > 0) {
         console_say("all %" PRIu64 " samples were lost; try a longer -i", series->lost);
     } else if (profile->kernel_cpu_ns >= NEGLIGIBLE_CPU) {
@@ -127,16 +185,14 @@ static bool is_nearly_idle(const struct profile *profile, const struct profile_s
         weight += sample->weight;
     }
     uint64_t cpu_ns = MAXIMUM(weight * series->period_ns, profile->kernel_cpu_ns);
-    return cpu_ns > 0 && cpu_ns < NEGLIGIBLE_CPU && cpu_ns < profile->duration_ns / 20;
+    return wording_is_cpu_time(series) && cpu_ns > 0 && cpu_ns < NEGLIGIBLE_CPU &&
+           cpu_ns < profile->duration_ns / 20;
 }
 
-static bool print_summary(const struct profile *profile, uint32_t series, FILE *out)
+static bool print_summary(const struct profile *profile, struct export_options options, FILE *out)
 {
-    struct export_options options = {
-        .series = series,
-        .color = console_is_decorated(out),
-        .width = console_width(out),
-    };
+    options.color = console_is_decorated(out);
+    options.width = console_width(out);
     struct error error;
     if (export_write(export_format_by_path(".txt"), profile, &options, out, &error) ||
         console_reader_left(fileno(out), error.number)) {
@@ -154,6 +210,26 @@ static void say_warnings(const struct profile *profile)
     }
 }
 
+// Where warnings and an early end are told, so that a terminal shows each once.
+enum notice_place {
+    NOTICES_IN_SUMMARY,
+    NOTICES_ON_STDERR,
+    NOTICES_IN_BOTH, // nobody may be reading the summary
+};
+
+static enum notice_place place_notices(void)
+{
+    struct stat output;
+    struct stat errors;
+    if (isatty(STDOUT_FILENO) || fstat(STDOUT_FILENO, &output) != 0 ||
+        fstat(STDERR_FILENO, &errors) != 0 ||
+        (output.st_dev == errors.st_dev && output.st_ino == errors.st_ino)) {
+        return NOTICES_IN_SUMMARY;
+    }
+    // A pipe may lead to the same terminal, and may drop lines on the way.
+    return S_ISFIFO(output.st_mode) && isatty(STDERR_FILENO) ? NOTICES_ON_STDERR : NOTICES_IN_BOTH;
+}
+
 int answer_give(const struct answer_settings *settings, struct profile *profile,
                 struct outputs *outputs)
 {
@@ -161,29 +237,34 @@ int answer_give(const struct answer_settings *settings, struct profile *profile,
     const struct profile_series *series = find_series(profile, settings->kind);
     const struct output *piped = outputs_on_stdout(outputs);
     FILE *screen = piped ? stderr : stdout;
-    if (!series || series->samples.count == 0) {
+    if (series ? series->samples.count == 0 : settings->kind != NULL) {
         say_warnings(profile);
-        explain_emptiness(profile, series);
+        explain_emptiness(profile, series, settings->kind);
         outputs_report(outputs, screen);
-        return EXIT_STATUS_FAILED;
+        return profile->is_cut ? EXIT_STATUS_PARTIAL : EXIT_STATUS_FAILED;
     }
-    uint32_t index = (uint32_t)(series - profile->series.items);
     bool summary_is_piped = piped && piped->format == export_format_by_path(".txt");
-    bool succeeded = summary_is_piped || print_summary(profile, index, screen);
-    outputs_write(outputs, profile, index);
+    enum notice_place notices = piped && !summary_is_piped ? NOTICES_IN_SUMMARY : place_notices();
+    outputs->summary_options = (struct export_options){
+        .series = series ? (uint32_t)(series - profile->series.items) : 0,
+        .alone = settings->kind != NULL,
+        .without_notices = notices == NOTICES_ON_STDERR,
+    };
+    bool succeeded = summary_is_piped || print_summary(profile, outputs->summary_options, screen);
+    outputs_write(outputs, profile, outputs->summary_options.series);
     succeeded &= outputs_report(outputs, screen);
-    if (is_nearly_idle(profile, series)) {
+    if (series && is_nearly_idle(profile, series)) {
         console_say("%s used almost no CPU in %.1f s; " WALL_HINT, subject(profile),
                     seconds(profile->duration_ns));
     }
-    // The summary has these too, but nobody may be reading a stdout that is redirected.
-    if ((summary_is_piped || screen == stdout) && !isatty(STDOUT_FILENO)) {
+    if (notices != NOTICES_IN_SUMMARY) {
         say_warnings(profile);
         if (profile->partial) {
             console_say("the result is partial: %s", profile->partial);
         }
     }
-    if (!succeeded) {
+    // What came before the cut may be too little for some format, and the cut is the cause.
+    if (!succeeded && (series || !profile->is_cut)) {
         return EXIT_STATUS_FAILED;
     }
     return profile->partial ? EXIT_STATUS_PARTIAL : EXIT_STATUS_DONE;

@@ -3,17 +3,24 @@
 
 #include "cli/outputs.h"
 #include "profile/filter.h"
+#include "profile/loader.h"
 
 struct answer_settings {
     const char *kind; // NULL for the profile's first
+    bool show_strings;
     struct profile_filter filter;
     struct output_request output;
 };
 
 // -e and the filters, for a `struct answer_settings`.
 extern const struct option_row answer_rows[];
+// The same with every kind that a file may hold, and --show-strings.
+extern const struct option_row answer_file_rows[];
 
 void answer_settings_free(struct answer_settings *settings);
+// What the loader must keep for these settings and outputs.
+struct profile_loader_options answer_loader_options(const struct answer_settings *settings,
+                                                    const struct outputs *outputs);
 // For help text.
 void answer_print_details(FILE *out);
 

@@ -196,6 +196,16 @@ bool outputs_check(struct outputs *outputs, struct error *error)
     return true;
 }
 
+bool outputs_need_timeline(const struct outputs *outputs)
+{
+    array_for_each (output, &outputs->list) {
+        if (output->format && output->format->need == EXPORT_NEEDS_TIMELINE) {
+            return true;
+        }
+    }
+    return false;
+}
+
 const struct output *outputs_on_stdout(const struct outputs *outputs)
 {
     for (size_t index = 0; index < outputs->list.count; index++) {
@@ -268,6 +278,9 @@ void outputs_write(struct outputs *outputs, const struct profile *profile, uint3
         FILE *stream = output->file.stream;
         struct export_options options = {
             .series = series,
+            .alone = outputs->summary_options.alone,
+            .without_notices = outputs->summary_options.without_notices &&
+                               output->file.place == OUTPUT_PLACE_STDOUT,
             .color = console_is_decorated(stream),
             .width = console_width(stream),
         };

@@ -27,7 +27,8 @@ struct outputs {
     ARRAY(struct output) list;
     struct buffer early_bytes; // of the recording, from before outputs_begin_stream
     bool streaming;
-    bool reader_left; // of a pipe that the recording went to
+    struct export_options summary_options; // of the one on the screen, which files follow
+    bool reader_left;                      // of a pipe that the recording went to
 };
 
 // Decides each output's place and format. A failure is one of usage.
@@ -36,6 +37,7 @@ bool outputs_plan(struct outputs *outputs, const struct output_request *request,
 // Adds a page and a recording in the working folder, to be named by outputs_begin_stream.
 void outputs_add_defaults(struct outputs *outputs);
 bool outputs_check(struct outputs *outputs, struct error *error);
+bool outputs_need_timeline(const struct outputs *outputs);
 // The one that goes to stdout, or NULL.
 const struct output *outputs_on_stdout(const struct outputs *outputs);
 

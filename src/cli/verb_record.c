@@ -195,6 +195,8 @@ static int run(void *settings_pointer, const struct operands *operands)
         !outputs_check(&session.outputs, &error)) {
         return console_fail(EXIT_STATUS_FAILED, &error);
     }
+    profile_loader_configure(session.loader,
+                             answer_loader_options(&settings->answer, &session.outputs));
     session.options = (struct record_options){
         .target = operands->command ? NULL : &target,
         .command = operands->command,

@@ -1,4 +1,5 @@
-// `dnprof report`: makes the summary and the other outputs again from a recording.
+// `dnprof report`: makes the summary and the other outputs from a recording or anyone's trace.
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -49,9 +50,14 @@ static int run(void *settings, const struct operands *operands)
     if (!plan(settings, input, &outputs, &error)) {
         return console_fail(EXIT_STATUS_USAGE, &error);
     }
-    struct profile *profile = outputs_check(&outputs, &error) ? profile_load(input, &error) : NULL;
-    if (!profile) {
+    if (!outputs_check(&outputs, &error)) {
         return console_fail(EXIT_STATUS_FAILED, &error);
+    }
+    struct profile *profile =
+        profile_load_with(input, answer_loader_options(settings, &outputs), &error);
+    if (!profile) {
+        return console_fail(error.number == ENODATA ? EXIT_STATUS_PARTIAL : EXIT_STATUS_FAILED,
+                            &error);
     }
     interrupt_install();
     int status = answer_give(settings, profile, &outputs);
@@ -61,7 +67,7 @@ static int run(void *settings, const struct operands *operands)
 
 static void print_details(FILE *out)
 {
-    fputs("FILE is a .nettrace from `dnprof record`, or - for stdin.\n", out);
+    fputs("FILE is a .nettrace from dnprof or any other tool, gzipped or not; - is stdin.\n", out);
     answer_print_details(out);
 }
 
@@ -72,9 +78,10 @@ static void free_settings(void *settings)
 
 const struct verb verb_report = {
     .name = "report",
-    .summary = "Print or convert a recording",
+    .summary = "Print or convert a recording or a trace",
     .forms = {"[OPTION]... FILE"},
-    .groups = {{output_request_rows, offsetof(struct answer_settings, output)}, {answer_rows, 0}},
+    .groups = {{output_request_rows, offsetof(struct answer_settings, output)},
+               {answer_file_rows, 0}},
     .print_details = print_details,
     .most_words = 1,
     .settings_size = sizeof(struct answer_settings),

@@ -20,6 +20,7 @@ struct node {
     uint32_t first_entry;
     uint32_t next_entry[2];
     bool has_children;
+    bool is_notice; // it gets a line even with no weight
 };
 
 struct tree {
@@ -78,6 +79,13 @@ static void merge_stacks(struct tree *tree, const struct profile *profile,
     }
     uint32_t lost = add_node(tree, 0, add_name(tree, LOST_NAME));
     tree->nodes.items[lost].self += series->lost;
+    if (profile->lost_events) {
+        // Their weight is unknown, so their line adds none.
+        char name[48];
+        snprintf(name, sizeof name, "[lost %" PRIu64 " events]", profile->lost_events);
+        lost = add_node(tree, 0, add_name(tree, name));
+        tree->nodes.items[lost].is_notice = true;
+    }
 }
 
 static int compare_backwards(const void *left, const void *right)
@@ -102,7 +110,7 @@ static void sort_entries(struct tree *tree)
         texts[index].text = tree->texts.entries.items[index].bytes;
     }
     for (uint32_t index = 1; index < tree->nodes.count; index++) {
-        if (nodes[index].self) {
+        if (nodes[index].self || nodes[index].is_notice) {
             push_entry(nodes, &texts[2 * nodes[index].name].first_entry, 2 * index);
         }
         if (nodes[index].has_children) {

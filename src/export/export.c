@@ -7,12 +7,43 @@
 #include "export/formats.h"
 
 const struct export_format export_formats[] = {
-    {"html", {".html"}, "an offline page with a flame graph", false, export_html},
-    {"txt", {".txt"}, "the summary that the terminal shows", false, export_summary},
-    {"json", {".json"}, "the summary and every method, for scripts", false, export_json},
-    {"collapsed", {".collapsed", ".folded"}, "one stack a line", false, export_collapsed},
-    {"speedscope", {".speedscope.json"}, "for speedscope", false, export_speedscope},
-    {"pprof", {".pb.gz", ".pprof"}, "for go tool pprof", true, export_pprof},
+    {"html",
+     {".html"},
+     "an offline page with a flame graph",
+     false,
+     export_html,
+     EXPORT_NEEDS_ANYTHING},
+    {"txt",
+     {".txt"},
+     "the summary that the terminal shows",
+     false,
+     export_summary,
+     EXPORT_NEEDS_ANYTHING},
+    {"json",
+     {".json"},
+     "the summary and every method, for scripts",
+     false,
+     export_json,
+     EXPORT_NEEDS_ANYTHING},
+    {"collapsed",
+     {".collapsed", ".folded"},
+     "one stack a line",
+     false,
+     export_collapsed,
+     EXPORT_NEEDS_SAMPLES},
+    {"speedscope",
+     {".speedscope.json"},
+     "for speedscope",
+     false,
+     export_speedscope,
+     EXPORT_NEEDS_SAMPLES},
+    {"chromium",
+     {".chromium.json"},
+     "a timeline for Perfetto",
+     false,
+     export_chromium,
+     EXPORT_NEEDS_TIMELINE},
+    {"pprof", {".pb.gz", ".pprof"}, "for go tool pprof", true, export_pprof, EXPORT_NEEDS_SAMPLES},
     {0},
 };
 
@@ -44,11 +75,25 @@ const struct export_format *export_format_by_path(const char *path)
     return best;
 }
 
+const struct profile_series *export_series(const struct profile *profile,
+                                           const struct export_options *options)
+{
+    static const struct profile_series none = {
+        .kind = "", .unit = PROFILE_UNIT_COUNT, .engine = ""};
+    return options->series < profile->series.count ? &profile->series.items[options->series]
+                                                   : &none;
+}
+
 bool export_write(const struct export_format *format, const struct profile *profile,
                   const struct export_options *options, FILE *out, struct error *error)
 {
-    if (options->series >= profile->series.count) {
+    bool does_without = format->need != EXPORT_NEEDS_SAMPLES && profile_has_activity(profile);
+    if (options->series >= profile->series.count && !does_without) {
         return error_set(error, "the profile holds no samples");
+    }
+    if (format->need == EXPORT_NEEDS_TIMELINE && !profile->has_timeline) {
+        return error_set(error,
+                         "the samples' times were not kept; make this output with `dnprof report`");
     }
     format->write(profile, options, out);
     if (fflush(out) != 0 || ferror(out)) {

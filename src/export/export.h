@@ -11,7 +11,15 @@ struct export_options {
     uint32_t series; // index of the series to write; the page holds all and opens on this one
     bool color;      // the summary may use ANSI colours
     unsigned width;  // the terminal's columns; 0 if not a terminal, and then no name is cut
-    unsigned rows;   // methods in the summary; 0 for the default
+    bool alone;      // the summary leaves out the other series, the collector and the JIT compiler
+    bool without_notices; // the summary leaves out warnings and an early end: the caller says them
+    unsigned rows;        // methods in the summary; 0 for the default
+};
+
+enum export_need {
+    EXPORT_NEEDS_ANYTHING, // samples, or the activity of the collector or the JIT compiler
+    EXPORT_NEEDS_SAMPLES,
+    EXPORT_NEEDS_TIMELINE, // anything, in a profile that was loaded with its timeline
 };
 
 struct export_format {
@@ -21,6 +29,7 @@ struct export_format {
     bool binary;               // not fit for a terminal
     // Call it through export_write(), which checks the series and the stream.
     void (*write)(const struct profile *profile, const struct export_options *options, FILE *out);
+    enum export_need need;
 };
 
 // Ends in an entry whose name is NULL.

@@ -108,6 +108,7 @@ void export_html(const struct profile *profile, const struct export_options *opt
     struct json_writer json = {.out = out};
     json_begin_object(&json, NULL);
     export_json_process(&json, profile);
+    export_json_activity(&json, profile);
     write_kinds(&json);
     write_methods(&json, profile);
     write_stacks(&json, profile);
@@ -117,6 +118,10 @@ void export_html(const struct profile *profile, const struct export_options *opt
     for (size_t index = 0; index < profile->series.count; index++) {
         const struct profile_series *series = &profile->series.items[index];
         write_series(&json, profile, series);
+    }
+    if (profile->series.count == 0) {
+        // The page takes its heading and caveats from a series.
+        write_series(&json, profile, export_series(profile, options));
     }
     json_end_array(&json);
     json_end_object(&json);

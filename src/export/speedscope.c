@@ -1,6 +1,5 @@
 // speedscope's file format: one sampled profile for each thread, the busiest first.
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/json_writer.h"
 #include "base/memory.h"
@@ -17,14 +16,8 @@ struct writer {
 // The title is the format's only free text, so the caveats go there.
 static void write_title(struct writer *writer, const struct tally *tally)
 {
-    CLEANUP(buffer_free) struct buffer caveats = {0};
     CLEANUP(buffer_free) struct buffer title = {0};
-    wording_caveats(&caveats, writer->profile, writer->series, tally);
-    const char *name = writer->profile->process_name;
-    buffer_append_format(&title, "%s%s%s", name, *name ? " " : "", writer->series->kind);
-    for (char *rest = caveats.data; rest && *rest;) {
-        buffer_append_format(&title, "; %s", strsep(&rest, "\n"));
-    }
+    wording_title(&title, writer->profile, writer->series, tally);
     json_write_string(&writer->json, "name", buffer_text(&title));
 }
 

@@ -1,50 +1,18 @@
 // The summary that the terminal shows: the run, the kinds of code, the hottest methods, the flaws.
+#include "export/summary.h"
+
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/memory.h"
 #include "export/formats.h"
-#include "export/screen.h"
-#include "export/wording.h"
 
 enum {
     DEFAULT_ROWS = 15,
-    SHARE_COLUMNS = 14,   // SELF and TOTAL, with their gaps
-    GAP_COLUMNS = 2,      // between the method and its caller
-    NAME_COLUMNS = 26,    // the least room for a name beside its file's
-    CALLERS_MINIMUM = 60, // a narrower terminal gets no caller column
-    MAIN_CALLER_PERCENT = 90,
+    BRIEF_ROWS = 5,   // where there are several things to show
+    EPISODE_ROWS = 3, // the longest pauses and compilations, below a profile
 };
 
-static const char bold[] = "1";
-static const char faint[] = "2";
-static const char yellow[] = "33";
-static const char method_heading[] = "METHOD";
-static const char caller_heading[] = "YOUR NEAREST CALLER";
-
-struct summary {
-    const struct profile *profile;
-    const struct profile_series *series;
-    const struct tally *tally;
-    struct screen screen;
-    struct buffer phrase; // the text being put together
-};
-
-// A name and its source line.
-struct cell {
-    const char *name;
-    const char *color;
-    struct buffer place;
-};
-
-struct row {
-    struct cell method;
-    struct cell caller;
-};
-
-static void put_phrase(struct summary *summary, const char *gap, const char *color)
+void summary_put_phrase(struct summary *summary, const char *gap, const char *color)
 {
     screen_put_phrase(&summary->screen, gap, buffer_text(&summary->phrase), color);
     buffer_truncate(&summary->phrase, 0);
@@ -56,19 +24,19 @@ static void put_run(struct summary *summary)
     const struct profile_series *series = summary->series;
     struct buffer *phrase = &summary->phrase;
     buffer_append_text(phrase, profile->process_name);
-    put_phrase(summary, "", bold);
+    summary_put_phrase(summary, "", SUMMARY_BOLD);
     if (profile->pid) {
         buffer_append_format(phrase, "pid %" PRIu64, profile->pid);
-        put_phrase(summary, "  ", NULL);
+        summary_put_phrase(summary, "  ", NULL);
     }
     if (*profile->runtime) {
         buffer_append_format(phrase, ".NET %s", profile->runtime);
-        put_phrase(summary, "  ", NULL);
+        summary_put_phrase(summary, "  ", NULL);
     }
-    buffer_append_format(phrase, "%s, ", series->kind);
+    buffer_append_format(phrase, "%s%s", series->kind, *series->kind ? ", " : "");
     wording_duration(phrase, profile->duration_ns);
-    put_phrase(summary, "  ", NULL);
-    if (*series->engine) {
+    summary_put_phrase(summary, "  ", NULL);
+    if (*series->engine && wording_is_timed(series)) {
         buffer_append_format(phrase, "%s engine ", series->engine);
     }
     if (wording_is_timed(series)) {
@@ -76,7 +44,7 @@ static void put_run(struct summary *summary)
                              (double)(uint64_t)(10.0 * SECOND / (double)series->period_ns + 0.5) /
                                  10);
     }
-    put_phrase(summary, "  ", NULL);
+    summary_put_phrase(summary, "  ", NULL);
     screen_end_line(&summary->screen);
 }
 
@@ -102,22 +70,32 @@ static void put_totals(struct summary *summary)
             append_seconds(phrase, profile->kernel_cpu_ns);
             buffer_append_text(phrase, ")");
         }
+    } else if (wording_is_timed(series)) {
+        buffer_append_text(phrase, ": ");
+        append_seconds(phrase, recorded * series->period_ns);
+        buffer_append_text(phrase, " thread-s");
     }
-    put_phrase(summary, "", NULL);
-    if (profile->cgroup_throttled) {
+    summary_put_phrase(summary, "", NULL);
+    if (profile->cgroup_throttled && series->unit == PROFILE_UNIT_SAMPLES) {
         buffer_append_text(phrase, "throttled in ");
         wording_percent(phrase, profile->cgroup_throttled, profile->cgroup_periods);
         buffer_append_text(phrase, " of periods");
-        put_phrase(summary, "  ", yellow);
+        summary_put_phrase(summary, "  ", SUMMARY_YELLOW);
     }
     screen_end_line(&summary->screen);
 
+    const char *note = wording_note(series);
+    if (note) {
+        buffer_append_text(phrase, note);
+        summary_put_phrase(summary, "", wording_is_timed(series) ? SUMMARY_YELLOW : SUMMARY_FAINT);
+        screen_end_line(&summary->screen);
+    }
     if (series->filtered) {
         buffer_append_text(phrase, "filters keep ");
         wording_percent(phrase, summary->tally->total, recorded);
         buffer_append_text(phrase, "; the shares below are of those ");
         wording_amount(phrase, series, summary->tally->total);
-        put_phrase(summary, "", yellow);
+        summary_put_phrase(summary, "", SUMMARY_YELLOW);
         screen_end_line(&summary->screen);
     }
 }
@@ -128,119 +106,10 @@ static void put_kinds(struct summary *summary)
         if (summary->tally->by_kind[kind] || kind == CODE_KIND_USER) {
             buffer_append_format(&summary->phrase, "%s ", wording_kinds[kind].label);
             wording_percent(&summary->phrase, summary->tally->by_kind[kind], summary->tally->total);
-            put_phrase(summary, "   ", wording_kinds[kind].color);
+            summary_put_phrase(summary, "   ", wording_kinds[kind].color);
         }
     }
     screen_end_line(&summary->screen);
-}
-
-static struct cell make_cell(const struct profile_function *function, uint32_t line)
-{
-    struct cell cell = {.name = function->name, .color = wording_kinds[function->kind].color};
-    if (*function->file && line) {
-        // An assembly that was built on Windows has Windows paths.
-        const char *file = file_base_name(function->file);
-        const char *backslash = strrchr(file, '\\');
-        buffer_append_format(&cell.place, "  %s:%" PRIu32, backslash ? backslash + 1 : file, line);
-    }
-    return cell;
-}
-
-static struct row make_row(const struct profile *profile, const struct tally_method *method)
-{
-    struct row row = {.method = make_cell(method->function, method->line), .caller.name = ""};
-    if (method->caller != TALLY_NO_CALLER) {
-        row.caller = make_cell(tally_function_at(profile, method->caller),
-                               profile->locations.items[method->caller].line);
-        if ((double)method->caller_weight * 100 < (double)method->self * MAIN_CALLER_PERCENT) {
-            buffer_append_text(&row.caller.place, " (");
-            wording_percent(&row.caller.place, method->caller_weight, method->self);
-            buffer_append_text(&row.caller.place, ")");
-        }
-    }
-    return row;
-}
-
-static size_t cell_columns(const struct cell *cell)
-{
-    return screen_columns(cell->name) + screen_columns(buffer_text(&cell->place));
-}
-
-static void put_cell(struct screen *screen, const struct cell *cell, size_t columns)
-{
-    const char *place = buffer_text(&cell->place);
-    size_t name_columns = screen_columns(cell->name);
-    if (screen_columns(place) + MINIMUM(name_columns, NAME_COLUMNS) > columns) {
-        // The type's name usually tells the file, so the line's number goes last.
-        const char *line = strrchr(place, ':');
-        place = line && 2 * screen_columns(line) <= columns ? line : "";
-    }
-    screen_put_name(screen, cell->name, columns - screen_columns(place), cell->color);
-    screen_put(screen, place, faint);
-}
-
-// Where both columns are too wide, each gets half; what one does not need goes to the other.
-static void fit_columns(size_t width, size_t *method, size_t *caller)
-{
-    if (width < CALLERS_MINIMUM) {
-        *caller = 0;
-    }
-    size_t taken = SHARE_COLUMNS + (*caller ? GAP_COLUMNS : 0);
-    size_t room = MAXIMUM(width, taken + sizeof method_heading) - taken;
-    *method = MINIMUM(*method, room - MINIMUM(*caller, room / 2));
-    *caller = MINIMUM(*caller, room - *method);
-}
-
-static void put_share(struct summary *summary, uint64_t weight, size_t end, const char *color)
-{
-    wording_percent(&summary->phrase, weight, summary->tally->total);
-    screen_move_to(&summary->screen, end - summary->phrase.size);
-    screen_put(&summary->screen, buffer_text(&summary->phrase), color);
-    buffer_truncate(&summary->phrase, 0);
-}
-
-static void put_methods(struct summary *summary, size_t limit)
-{
-    const struct tally *tally = summary->tally;
-    struct screen *screen = &summary->screen;
-    CLEANUP(cleanup_free)
-    struct row *rows = memory_allocate(MINIMUM(limit, tally->methods.count), sizeof *rows);
-    size_t count = 0;
-    size_t method_columns = strlen(method_heading);
-    size_t caller_columns = 0;
-    for (; count < MINIMUM(limit, tally->methods.count) && tally->methods.items[count].self;
-         count++) {
-        rows[count] = make_row(summary->profile, &tally->methods.items[count]);
-        method_columns = MAXIMUM(method_columns, cell_columns(&rows[count].method));
-        caller_columns = MAXIMUM(caller_columns, cell_columns(&rows[count].caller));
-    }
-    caller_columns = caller_columns ? MAXIMUM(caller_columns, strlen(caller_heading)) : 0;
-    if (screen->width) {
-        fit_columns(screen->width, &method_columns, &caller_columns);
-    }
-    size_t caller_start = SHARE_COLUMNS + method_columns + GAP_COLUMNS;
-
-    screen_put(screen, " SELF  TOTAL  ", bold);
-    screen_put(screen, method_heading, bold);
-    if (caller_columns) {
-        screen_move_to(screen, caller_start);
-        screen_put(screen, caller_heading, bold);
-    }
-    screen_end_line(screen);
-    for (size_t index = 0; index < count; index++) {
-        struct row *row = &rows[index];
-        put_share(summary, tally->methods.items[index].self, strlen(" SELF"), bold);
-        put_share(summary, tally->methods.items[index].total, strlen(" SELF  TOTAL"), NULL);
-        screen_move_to(screen, SHARE_COLUMNS);
-        put_cell(screen, &row->method, method_columns);
-        if (caller_columns && *row->caller.name) {
-            screen_move_to(screen, caller_start);
-            put_cell(screen, &row->caller, caller_columns);
-        }
-        screen_end_line(screen);
-        buffer_free(&row->method.place);
-        buffer_free(&row->caller.place);
-    }
 }
 
 static void put_flaw(struct summary *summary, const char *label, uint64_t part, uint64_t whole)
@@ -252,13 +121,13 @@ static void put_flaw(struct summary *summary, const char *label, uint64_t part, 
         wording_percent(&summary->phrase, part, whole);
     }
     buffer_append_text(&summary->phrase, part ? ")" : "0");
-    put_phrase(summary, "   ", part ? yellow : faint);
+    summary_put_phrase(summary, "   ", part ? SUMMARY_YELLOW : SUMMARY_FAINT);
 }
 
 static void put_notice(struct summary *summary, const char *label, const char *text)
 {
     buffer_append_format(&summary->phrase, "%s: %s", label, text);
-    put_phrase(summary, "", yellow);
+    summary_put_phrase(summary, "", SUMMARY_YELLOW);
     screen_end_line(&summary->screen);
 }
 
@@ -266,22 +135,76 @@ static void put_flaws(struct summary *summary)
 {
     const struct profile_series *series = summary->series;
     const struct tally *tally = summary->tally;
-    put_flaw(summary, "lost", series->lost, tally->total + series->filtered + series->lost);
-    put_flaw(summary, "truncated", tally->truncated, tally->total);
-    put_flaw(summary, "unnamed", tally->unnamed, tally->total);
+    if (summary->profile->lost_events) {
+        buffer_append_text(&summary->phrase, "lost ");
+        wording_count(&summary->phrase, summary->profile->lost_events, "event");
+        summary_put_phrase(summary, "", SUMMARY_YELLOW);
+    }
+    if (series->lost || !summary->profile->lost_events) {
+        put_flaw(summary, "lost", series->lost, tally->total + series->filtered + series->lost);
+    }
+    if (*series->kind) {
+        put_flaw(summary, "truncated", tally->truncated, tally->total);
+        put_flaw(summary, "unnamed", tally->unnamed, tally->total);
+    }
     screen_end_line(&summary->screen);
+}
+
+static void put_notices(struct summary *summary)
+{
     if (summary->profile->partial) {
         put_notice(summary, "partial", summary->profile->partial);
     }
-    for (size_t index = 0; index < summary->profile->warnings.count; index++) {
-        const char *warning = summary->profile->warnings.items[index];
-        put_notice(summary, "warning", warning);
+    array_for_each (warning, &summary->profile->warnings) {
+        put_notice(summary, "warning", *warning);
     }
+}
+
+static void put_tables(struct summary *summary, size_t rows)
+{
+    if (summary->tally->by_kind[CODE_KIND_EXTERNAL]) {
+        summary_put_table(summary, SUMMARY_TABLE_MANAGED, rows);
+        summary_put_table(summary, SUMMARY_TABLE_EXTERNAL, MINIMUM(rows, BRIEF_ROWS));
+    } else {
+        summary_put_table(summary, SUMMARY_TABLE_TYPES, rows);
+        summary_put_table(summary, SUMMARY_TABLE_METHODS, rows);
+    }
+}
+
+static void put_other_series(const struct summary *first, const struct profile_series *series)
+{
+    CLEANUP(tally_free) struct tally tally = tally_series(first->profile, series);
+    if (!tally.total) {
+        return;
+    }
+    struct summary summary = {first->profile, series, &tally, first->screen, {0}};
+    screen_put(&summary.screen, series->kind, SUMMARY_BOLD);
+    wording_amount(&summary.phrase, series, tally.total);
+    summary_put_phrase(&summary, "  ", NULL);
+    buffer_append_format(&summary.phrase, "%smore with -e %s",
+                         wording_note(series) ? "an estimate; " : "", series->kind);
+    summary_put_phrase(&summary, "  ", SUMMARY_FAINT);
+    screen_end_line(&summary.screen);
+    summary_put_table(&summary, tally.types.count ? SUMMARY_TABLE_TYPES : SUMMARY_TABLE_METHODS,
+                      BRIEF_ROWS);
+    buffer_free(&summary.phrase);
+}
+
+static void put_the_rest(struct summary *summary)
+{
+    array_for_each (series, &summary->profile->series) {
+        if (series != summary->series) {
+            put_other_series(summary, series);
+        }
+    }
+    size_t rows = summary->profile->series.count ? EPISODE_ROWS : ACTIVITY_RANK_COUNT;
+    summary_put_gc(summary, rows);
+    summary_put_jit(summary, rows);
 }
 
 void export_summary(const struct profile *profile, const struct export_options *options, FILE *out)
 {
-    const struct profile_series *series = &profile->series.items[options->series];
+    const struct profile_series *series = export_series(profile, options);
     CLEANUP(tally_free) struct tally tally = tally_series(profile, series);
     struct summary summary = {
         .profile = profile,
@@ -290,13 +213,22 @@ void export_summary(const struct profile *profile, const struct export_options *
         .screen = {.out = out, .color = options->color, .width = options->width},
     };
     put_run(&summary);
-    put_totals(&summary);
+    if (*series->kind) {
+        put_totals(&summary);
+    } else {
+        screen_end_line(&summary.screen);
+    }
     if (tally.total) {
         put_kinds(&summary);
         screen_end_line(&summary.screen);
-        put_methods(&summary, options->rows ? options->rows : DEFAULT_ROWS);
-        screen_end_line(&summary.screen);
+        put_tables(&summary, options->rows ? options->rows : DEFAULT_ROWS);
+    }
+    if (!options->alone) {
+        put_the_rest(&summary);
     }
     put_flaws(&summary);
+    if (!options->without_notices) {
+        put_notices(&summary);
+    }
     buffer_free(&summary.phrase);
 }

@@ -69,6 +69,23 @@ static void inherit_from_callers(const struct profile *profile, struct node *nod
     }
 }
 
+// `by_caller` holds each function's weight under each caller.
+static struct tally_method *credit(struct tally *tally, struct map *by_caller, uint32_t function,
+                                   uint32_t caller, uint64_t weight)
+{
+    struct tally_method *method = &tally->methods.items[function];
+    method->self += weight;
+    if (caller != TALLY_NO_CALLER) {
+        uint64_t *sum = map_insert(by_caller, map_pair(function, caller));
+        *sum += weight;
+        if (*sum > method->caller_weight) {
+            method->caller = caller;
+            method->caller_weight = *sum;
+        }
+    }
+    return method;
+}
+
 static void add_self(const struct profile *profile, const struct node *nodes, struct tally *tally)
 {
     CLEANUP(map_free) struct map by_caller = {0};
@@ -78,20 +95,19 @@ static void add_self(const struct profile *profile, const struct node *nodes, st
         if (!node->self) {
             continue;
         }
-        uint32_t function = function_of(profile, stack);
-        struct tally_method *method = &tally->methods.items[function];
-        method->self += node->self;
-        tally->by_kind[method->function->kind] += node->self;
+        uint32_t parent = profile->stacks.items[stack].parent;
+        enum code_kind kind =
+            credit(tally, &by_caller, function_of(profile, stack), node->caller, node->self)
+                ->function->kind;
+        if (code_kind_is_label(kind) && parent) {
+            struct tally_method *owner = credit(tally, &by_caller, function_of(profile, parent),
+                                                nodes[parent].caller, node->self);
+            owner->external += kind == CODE_KIND_EXTERNAL ? node->self : 0;
+            kind = kind == CODE_KIND_TYPE ? owner->function->kind : kind;
+        }
+        tally->by_kind[kind == CODE_KIND_TYPE ? CODE_KIND_UNKNOWN : kind] += node->self;
         tally->truncated += node->truncated ? node->self : 0;
         tally->unnamed += node->unnamed ? node->self : 0;
-        if (node->caller != TALLY_NO_CALLER) {
-            uint64_t *weight = map_insert(&by_caller, map_pair(function, node->caller));
-            *weight += node->self;
-            if (*weight > method->caller_weight) {
-                method->caller = node->caller;
-                method->caller_weight = *weight;
-            }
-        }
     }
 }
 
@@ -171,15 +187,22 @@ struct tally tally_series(const struct profile *profile, const struct profile_se
     choose_lines(profile, nodes, &tally);
 
     array_sort(&tally.methods, compare_methods);
-    while (tally.methods.count && !tally.methods.items[tally.methods.count - 1].total) {
-        tally.methods.count--;
+    size_t kept = 0;
+    array_for_each (method, &tally.methods) {
+        if (method->total && method->function->kind == CODE_KIND_TYPE) {
+            array_push(&tally.types, *method);
+        } else if (method->total && !code_kind_is_label(method->function->kind)) {
+            tally.methods.items[kept++] = *method;
+        }
     }
+    tally.methods.count = kept;
     return tally;
 }
 
 void tally_free(struct tally *tally)
 {
     array_free(&tally->methods);
+    array_free(&tally->types);
 }
 
 static int compare_threads(const void *left_item, const void *right_item)

@@ -7,7 +7,8 @@
 
 struct tally_method {
     const struct profile_function *function;
-    uint64_t self;
+    uint64_t self;          // with that of the labels right below it
+    uint64_t external;      // how much of `self` was outside managed code
     uint64_t total;         // a stack counts once, however often the method is in it
     uint32_t line;          // where most of `self` falls, or else most of `total`; 0 if unknown
     uint32_t caller;        // the location in the application's code that leads to most of `self`
@@ -21,10 +22,11 @@ struct tally_thread {
 
 struct tally {
     uint64_t total;
-    uint64_t truncated;                 // in stacks whose root is [truncated]
-    uint64_t unnamed;                   // in stacks that are empty or have an [unknown] frame
-    uint64_t by_kind[CODE_KIND_COUNT];  // by the kind of the leaf
+    uint64_t truncated;                // in stacks whose root is [truncated]
+    uint64_t unnamed;                  // in stacks that are empty or have an [unknown] frame
+    uint64_t by_kind[CODE_KIND_COUNT]; // by the kind of the leaf; for a type, of the frame above it
     ARRAY(struct tally_method) methods; // those with any weight; largest `self` first
+    ARRAY(struct tally_method) types;   // the same for what was allocated or thrown
 };
 
 struct tally_threads {

@@ -14,6 +14,8 @@ const struct wording_kind wording_kinds[CODE_KIND_COUNT] = {
     [CODE_KIND_RUNTIME] = {"runtime", "runtime", "36"},
     [CODE_KIND_NATIVE] = {"native", "native", "33"},
     [CODE_KIND_UNKNOWN] = {"unknown", "unknown", "2"},
+    [CODE_KIND_TYPE] = {"type", "type", "36"},
+    [CODE_KIND_EXTERNAL] = {"external", "native or waiting", "33"},
 };
 
 const char *wording_unit(enum profile_unit unit)
@@ -35,6 +37,29 @@ bool wording_is_timed(const struct profile_series *series)
 bool wording_is_cpu_time(const struct profile_series *series)
 {
     return wording_is_timed(series) && strcmp(series->kind, "cpu") == 0;
+}
+
+const char *wording_note(const struct profile_series *series)
+{
+    static const struct {
+        const char *kind;
+        const char *engine;
+        const char *note;
+    } notes[] = {
+        {"wall", "eventpipe",
+         "thread time, not CPU time: waiting threads count too, and running ones are seen only at "
+         "safe points"},
+        {"alloc", "tick",
+         "an estimate: about every 100 KB is charged to the one object that crossed the mark"},
+        {"alloc", "random", "an estimate from random samples, one in 100 KB on average"},
+    };
+    for (size_t index = 0; index < COUNT_OF(notes); index++) {
+        if (strcmp(series->kind, notes[index].kind) == 0 &&
+            strcmp(series->engine, notes[index].engine) == 0) {
+            return notes[index].note;
+        }
+    }
+    return NULL;
 }
 
 void wording_percent(struct buffer *out, uint64_t part, uint64_t whole)
@@ -67,15 +92,23 @@ void wording_duration(struct buffer *out, uint64_t nanoseconds)
     append_scaled(out, nanoseconds, 1000, (const char *const[]){"ns", "us", "ms", "s", NULL});
 }
 
-static void append_grouped(struct buffer *out, uint64_t value)
+void wording_bytes(struct buffer *out, uint64_t bytes)
+{
+    append_scaled(out, bytes, 1024, (const char *const[]){"B", "KiB", "MiB", "GiB", "TiB", NULL});
+}
+
+void wording_count(struct buffer *out, uint64_t count, const char *noun)
 {
     uint64_t scale = 1;
-    while (value / scale >= 1000) {
+    while (count / scale >= 1000) {
         scale *= 1000;
     }
-    buffer_append_format(out, "%" PRIu64, value / scale);
+    buffer_append_format(out, "%" PRIu64, count / scale);
     for (scale /= 1000; scale; scale /= 1000) {
-        buffer_append_format(out, ",%03" PRIu64, value / scale % 1000);
+        buffer_append_format(out, ",%03" PRIu64, count / scale % 1000);
+    }
+    if (noun) {
+        buffer_append_format(out, " %s%s", noun, count == 1 ? "" : "s");
     }
 }
 
@@ -84,12 +117,9 @@ void wording_amount(struct buffer *out, const struct profile_series *series, uin
     if (series->unit == PROFILE_UNIT_NANOSECONDS) {
         wording_duration(out, weight);
     } else if (series->unit == PROFILE_UNIT_BYTES) {
-        append_scaled(out, weight, 1024,
-                      (const char *const[]){"B", "KiB", "MiB", "GiB", "TiB", NULL});
+        wording_bytes(out, weight);
     } else {
-        append_grouped(out, weight);
-        buffer_append_text(out, series->unit == PROFILE_UNIT_SAMPLES ? " sample" : " event");
-        buffer_append_text(out, weight == 1 ? "" : "s");
+        wording_count(out, weight, series->unit == PROFILE_UNIT_SAMPLES ? "sample" : "event");
     }
 }
 
@@ -103,6 +133,10 @@ static void append_line(struct buffer *out, const char *label, const char *text)
 void wording_caveats(struct buffer *out, const struct profile *profile,
                      const struct profile_series *series, const struct tally *tally)
 {
+    const char *note = wording_note(series);
+    if (note) {
+        append_line(out, "note", note);
+    }
     if (profile->partial) {
         append_line(out, "partial", profile->partial);
     }
@@ -129,5 +163,17 @@ void wording_caveats(struct buffer *out, const struct profile *profile,
     for (size_t index = 0; index < profile->warnings.count; index++) {
         const char *warning = profile->warnings.items[index];
         append_line(out, "warning", warning);
+    }
+}
+
+void wording_title(struct buffer *out, const struct profile *profile,
+                   const struct profile_series *series, const struct tally *tally)
+{
+    CLEANUP(buffer_free) struct buffer caveats = {0};
+    wording_caveats(&caveats, profile, series, tally);
+    const char *name = profile->process_name;
+    buffer_append_format(out, "%s%s%s", name, *name && *series->kind ? " " : "", series->kind);
+    for (char *rest = caveats.data; rest && *rest;) {
+        buffer_append_format(out, "; %s", strsep(&rest, "\n"));
     }
 }

@@ -19,6 +19,7 @@
 struct profile_loader {
     struct nettrace_reader *reader;
     const struct nettrace_header *header;
+    struct profile_loader_options options;
     struct profile *profile;
     struct address_stacks stacks;
     struct map thread_names;  // by tid
@@ -263,6 +264,12 @@ struct profile_loader *profile_loader_create(void)
     return loader;
 }
 
+void profile_loader_configure(struct profile_loader *loader, struct profile_loader_options options)
+{
+    loader->options = options;
+    loader->profile->has_timeline = options.timeline;
+}
+
 void profile_loader_destroy(struct profile_loader *loader)
 {
     if (!loader) {
@@ -369,7 +376,14 @@ static bool consume(void *loader, const void *bytes, size_t size, struct error *
 
 struct profile *profile_load(const char *path, struct error *error)
 {
+    return profile_load_with(path, (struct profile_loader_options){0}, error);
+}
+
+struct profile *profile_load_with(const char *path, struct profile_loader_options options,
+                                  struct error *error)
+{
     struct profile_loader *loader = profile_loader_create();
+    profile_loader_configure(loader, options);
     struct error stopped;
     bool read_all = nettrace_source_read(path, consume, loader, &stopped);
     struct profile *profile = finish(loader, read_all ? NULL : &stopped, error);

@@ -1,6 +1,8 @@
 // The profile's tables, and the hash maps that keep their entries distinct.
 #include "profile/profile.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,10 +50,10 @@ void profile_destroy(struct profile *profile)
     if (!profile) {
         return;
     }
-    struct profile_index *index = profile->index;
-    array_for_each (series, &index->series) {
-        sample_index_free(series);
+    while (profile->series.count > 0) {
+        profile_remove_series(profile, (uint32_t)profile->series.count - 1);
     }
+    struct profile_index *index = profile->index;
     array_free(&index->series);
     map_free(&index->threads);
     map_free(&index->stacks);
@@ -59,9 +61,7 @@ void profile_destroy(struct profile *profile)
     intern_free(&index->functions);
     intern_free(&index->strings);
     free(index);
-    array_for_each (series, &profile->series) {
-        array_free(&series->samples);
-    }
+    array_free(&profile->spans);
     array_free(&profile->series);
     array_free(&profile->threads);
     array_free(&profile->stacks);
@@ -145,6 +145,19 @@ uint32_t profile_add_series(struct profile *profile, const char *kind, enum prof
     return (uint32_t)(profile->series.count - 1);
 }
 
+void profile_remove_series(struct profile *profile, uint32_t series)
+{
+    struct profile_series *removed = &profile->series.items[series];
+    struct sample_index *index = &profile->index->series.items[series];
+    array_free(&removed->samples);
+    array_free(&removed->moments);
+    sample_index_free(index);
+    size_t later = --profile->series.count - series;
+    profile->index->series.count--;
+    memmove(removed, removed + 1, later * sizeof *removed);
+    memmove(index, index + 1, later * sizeof *index);
+}
+
 static void merge_sample(struct profile_series *series, struct sample_index *index,
                          struct profile_sample sample)
 {
@@ -201,10 +214,49 @@ void profile_add_sample(struct profile *profile, uint32_t series, uint32_t stack
     target->slice_count = MAXIMUM(target->slice_count, slice + 1);
     merge_sample(target, index_of(profile, target),
                  (struct profile_sample){stack, thread, slice, weight});
+    if (profile->has_timeline) {
+        array_push(&target->moments, (struct profile_moment){stack, thread, time_ns, weight});
+    }
+}
+
+void profile_add_warning(struct profile *profile, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    array_push(&profile->warnings, profile_string(profile, text));
+}
+
+bool profile_has_activity(const struct profile *profile)
+{
+    return profile->gc.collections > 0 || profile->gc.pauses > 0 || profile->jit.all.methods > 0;
+}
+
+static void keep_timeline(struct profile *profile, const bool *stacks, const bool *threads)
+{
+    array_for_each (series, &profile->series) {
+        size_t kept = 0;
+        array_for_each (moment, &series->moments) {
+            if (stacks[moment->stack] && threads[moment->thread]) {
+                series->moments.items[kept++] = *moment;
+            }
+        }
+        series->moments.count = kept;
+    }
+    size_t kept = 0;
+    array_for_each (span, &profile->spans) {
+        if (span->track != PROFILE_TRACK_JIT || threads[span->thread]) {
+            profile->spans.items[kept++] = *span;
+        }
+    }
+    profile->spans.count = kept;
 }
 
 void profile_keep_samples(struct profile *profile, const bool *stacks, const bool *threads)
 {
+    keep_timeline(profile, stacks, threads);
     array_for_each (series, &profile->series) {
         size_t kept = 0;
         array_for_each (sample, &series->samples) {
@@ -224,6 +276,9 @@ void profile_renumber_stacks(struct profile *profile, const uint32_t *numbers)
     array_for_each (series, &profile->series) {
         array_for_each (sample, &series->samples) {
             sample->stack = numbers[sample->stack];
+        }
+        array_for_each (moment, &series->moments) {
+            moment->stack = numbers[moment->stack];
         }
         merge_again(profile, series);
     }

@@ -7,6 +7,8 @@
 
 #include "base/array.h"
 #include "base/intern.h"
+#include "base/macros.h"
+#include "profile/activity.h"
 
 // Stored in recordings: add at the end only.
 enum code_kind {
@@ -17,11 +19,20 @@ enum code_kind {
     CODE_KIND_RUNTIME, // the rest of CoreCLR, and its stubs
     CODE_KIND_NATIVE,
     CODE_KIND_UNKNOWN, // [unknown] and [truncated]
+    // These two are no code, but a last frame that says more about the one above it.
+    CODE_KIND_TYPE,     // what that method allocated or threw
+    CODE_KIND_EXTERNAL, // it had left managed code, to run or to wait
     CODE_KIND_COUNT,
 };
 
+static inline bool code_kind_is_label(enum code_kind kind)
+{
+    return kind > CODE_KIND_UNKNOWN;
+}
+
 #define PROFILE_TRUNCATED_NAME "[truncated]" // the root of a stack that did not reach its own
 #define PROFILE_UNKNOWN_NAME "[unknown]"     // a frame that could not be named
+#define PROFILE_EXTERNAL_NAME "[native or waiting]"
 
 struct profile_function {
     const char *name;
@@ -55,6 +66,27 @@ struct profile_sample {
     uint64_t weight; // in the series' unit
 };
 
+// One sample as it was taken.
+struct profile_moment {
+    uint32_t stack;
+    uint32_t thread;
+    uint64_t time_ns;
+    uint64_t weight;
+};
+
+enum profile_track {
+    PROFILE_TRACK_PAUSE,      // the collector held all managed threads
+    PROFILE_TRACK_BACKGROUND, // it ran beside them
+    PROFILE_TRACK_JIT,
+    PROFILE_TRACK_COUNT,
+};
+
+struct profile_span {
+    enum profile_track track;
+    uint32_t thread; // of PROFILE_TRACK_JIT only
+    struct activity_episode episode;
+};
+
 enum profile_unit {
     PROFILE_UNIT_SAMPLES, // each stands for `period_ns`
     PROFILE_UNIT_BYTES,
@@ -67,13 +99,14 @@ struct profile_series {
     const char *kind; // "cpu"
     enum profile_unit unit;
     uint64_t period_ns;
-    const char *engine; // "timer" or "perf", or ""
+    const char *engine; // how it was sampled: "timer", "perf", "eventpipe"...; or ""
     uint64_t lost;      // weight that was dropped before it was recorded
     uint64_t slice_ns;  // slice i starts i * slice_ns after the profile does
     uint32_t slice_count;
     ARRAY(struct profile_sample) samples; // in no set order; one for each stack, thread and slice
     uint64_t first_sample_ns;             // the earliest time given; 0 if there was no sample
     uint64_t filtered;                    // weight that filters took out of `samples`
+    ARRAY(struct profile_moment) moments; // in no set order; only with `has_timeline`
 };
 
 struct profile {
@@ -86,7 +119,15 @@ struct profile {
     uint64_t cgroup_periods;   // 0 where no CPU limit applies
     uint64_t cgroup_throttled; // periods in which the limit was hit
     const char *partial;       // why the profile ends early, or NULL
+    bool is_cut;               // that is because its stream does
+    uint64_t lost_events;      // of any kind, dropped by the trace's writer
     ARRAY(const char *) warnings;
+
+    struct gc_activity gc;
+    struct jit_activity jit;
+    // Set before the first sample, this keeps every moment and span: the size then follows time.
+    bool has_timeline;
+    ARRAY(struct profile_span) spans; // in no set order
 
     ARRAY(struct profile_function) functions;
     ARRAY(struct profile_location) locations;
@@ -109,9 +150,14 @@ uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t lo
 // A non-empty name replaces the one that the thread had.
 uint32_t profile_add_thread(struct profile *profile, uint64_t tid, const char *name);
 uint32_t profile_add_series(struct profile *profile, const char *kind, enum profile_unit unit);
+// Later series move down by one.
+void profile_remove_series(struct profile *profile, uint32_t series);
 // `time_ns` counts from the start. Slices widen as the profile grows, to stay a few hundred.
 void profile_add_sample(struct profile *profile, uint32_t series, uint32_t stack, uint32_t thread,
                         uint64_t time_ns, uint64_t weight);
+void profile_add_warning(struct profile *profile, const char *format, ...) PRINTF_LIKE(2);
+// Whether it has anything to tell of the collector or the JIT compiler.
+bool profile_has_activity(const struct profile *profile);
 // Drops every sample whose stack or thread is not marked, adding its weight to `filtered`. The
 // marks are indexed like `stacks` and `threads`; those tables stay as they are.
 void profile_keep_samples(struct profile *profile, const bool *stacks, const bool *threads);
