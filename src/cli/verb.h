@@ -53,6 +53,7 @@ struct verb {
     ROW(verb_ps)                                                                                   \
     ROW(verb_record)                                                                               \
     ROW(verb_counters)                                                                             \
+    ROW(verb_events)                                                                               \
     ROW(verb_report)
 
 #define VERB_DECLARATION(verb_name) extern const struct verb verb_name;

@@ -277,6 +277,7 @@ bool nettrace_reader_finish(struct nettrace_reader *reader, struct error *error)
             reader_name_foreign_file(rest.data, rest.size, &reader->error);
         } else {
             salvage_events(reader);
+            reader->totals.is_cut = true;
             error_set(&reader->error, "the trace is cut short at byte %" PRIu64 "%s",
                       reader->totals.bytes,
                       reader->has_header ? "" : ", inside its header; record it again");

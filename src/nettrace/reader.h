@@ -25,6 +25,7 @@ struct nettrace_totals {
     uint64_t events;
     uint64_t lost;         // events that the writer dropped, by the gaps in its sequence numbers
     uint64_t out_of_order; // with `in_time_order`, the times that time still went backwards
+    bool is_cut;           // the input ended before the end marker, with nothing else wrong
     bool ended;            // the end marker was read; any bytes after it are ignored
 };
 

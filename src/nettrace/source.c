@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +25,7 @@ enum {
 struct inflater {
     z_stream stream;
     unsigned char *output;
+    uint64_t taken;
     bool ended;
     nettrace_consumer *consume;
     void *context;
@@ -35,6 +37,7 @@ static bool inflate_chunk(void *context, const void *bytes, size_t size, struct 
     z_stream *stream = &inflater->stream;
     stream->next_in = (unsigned char *)bytes;
     stream->avail_in = (unsigned)size;
+    inflater->taken += size;
     do {
         if (inflater->ended) {
             inflateReset(stream); // gzip files may be joined end to end
@@ -101,7 +104,11 @@ static bool read_all(int descriptor, nettrace_consumer *consume, void *context, 
     }
     bool accepted = pump(descriptor, chunk, size, inflate_chunk, &inflater, error);
     inflateEnd(&inflater.stream);
-    return accepted && (inflater.ended || error_set(error, "the gzip data is cut short"));
+    if (accepted && !inflater.ended) {
+        error_set(error, "the gzip data is cut short at byte %" PRIu64, inflater.taken);
+        error->number = ENODATA;
+    }
+    return accepted && inflater.ended;
 }
 
 static int open_input(const char *path, struct error *error)

@@ -8,7 +8,7 @@
 typedef bool nettrace_consumer(void *context, const void *bytes, size_t size, struct error *error);
 
 // Hands over bytes as soon as they arrive, until the input ends or the consumer fails. "-" is
-// standard input. An error does not name the path.
+// standard input. An error does not name the path; its number is ENODATA for gzip cut short.
 bool nettrace_source_read(const char *path, nettrace_consumer *consume, void *context,
                           struct error *error);
 
