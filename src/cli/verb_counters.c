@@ -50,11 +50,13 @@ struct watch {
     struct counter_process process;
     struct counters_files files;
     struct counters_table table;
+    uint64_t started_at;
     bool has_samples;
     bool is_live;      // the table is on the terminal's alternate screen
     uint64_t show_at;  // when the board's news is to be shown; 0 if it has none
     uint64_t shown_at; // the last such time
     size_t warnings_said;
+    bool stdout_failed;
     bool cut_short; // by the target, not by the user or the clock
 };
 
@@ -121,8 +123,11 @@ static void take_sample(void *context, const struct counter_sample *sample)
 static void end_round(void *context)
 {
     struct watch *watch = context;
-    counter_board_end_round(&watch->table.board);
-    if (watch->has_samples) {
+    struct counter_board *board = &watch->table.board;
+    size_t rows_before = board->shown.count;
+    bool has_news = board->next_round.count > 0;
+    counter_board_end_round(board);
+    if (has_news || board->shown.count != rows_before) {
         note_news(watch);
     }
 }
@@ -143,6 +148,7 @@ static bool start_session(struct watch *watch, bool is_first, struct error *erro
                                                  &watch->session, error)
                              : eventpipe_start(&watch->session, &watch->port, &request, error));
     provider_list_free(&request.providers);
+    watch->started_at = clock_now();
     const struct target *target = &watch->port.target;
     watch->process = (struct counter_process){target->name, (uint64_t)target->pid, target->runtime};
     return started;
@@ -194,7 +200,8 @@ static bool show(struct watch *watch, bool draw)
     }
     if (is_due && !watch->is_live && watch->files.list.count == 0) {
         counters_table_print(&watch->table, stdout);
-        return fflush(stdout) == 0 && !ferror(stdout);
+        watch->stdout_failed = console_flush() != EXIT_STATUS_DONE;
+        return !ferror(stdout);
     }
     return true;
 }
@@ -216,7 +223,7 @@ static bool follow(struct watch *watch, struct error *error)
 {
     const struct settings *settings = watch->settings;
     // The reading that is due at the very end still counts.
-    uint64_t end = clock_now() + settings->duration_ns + BATCH_TIME / 2;
+    uint64_t end = watch->started_at + settings->duration_ns + BATCH_TIME / 2;
     CLEANUP(buffer_free) struct buffer bytes = {0};
     enum eventpipe_result result = EVENTPIPE_OPEN;
     bool going = show(watch, true);
@@ -247,13 +254,16 @@ static bool follow(struct watch *watch, struct error *error)
 
 static void warn_of_gaps(struct watch *watch)
 {
-    array_for_each (wish, &watch->settings->selection.wishes) {
+    const struct settings *settings = watch->settings;
+    const char *hint =
+        clock_now() - watch->started_at < MAXIMUM(settings->interval_ns, COUNTER_SHORTEST_POLL)
+            ? " in so short a time; watch for longer"
+            : "; check its spelling and case, and that the process has used it";
+    array_for_each (wish, &settings->selection.wishes) {
         if (!wish->granted) {
-            counter_findings_warn(&watch->findings,
-                                  "nothing came from %s%s%s%s; check its spelling and case, and "
-                                  "that the process has used it",
-                                  wish->provider, wish->name ? "[" : "",
-                                  wish->name ? wish->name : "", wish->name ? "]" : "");
+            counter_findings_warn(&watch->findings, "nothing came from %s%s%s%s%s", wish->provider,
+                                  wish->name ? "[" : "", wish->name ? wish->name : "",
+                                  wish->name ? "]" : "", hint);
         }
     }
     if (watch->findings.lost > 0) {
@@ -273,21 +283,17 @@ static int conclude(struct watch *watch, const struct error *failure)
                               watch->process.name);
     }
     bool partial = failure || watch->cut_short || watch->findings.broken;
-    bool had_time = clock_now() - watch->shown_at >= watch->settings->interval_ns;
-    if (watch->has_samples || (!partial && had_time)) {
-        warn_of_gaps(watch);
-    } else if (!partial) {
-        counter_findings_warn(&watch->findings, "stopped before the first reading");
-    }
+    warn_of_gaps(watch);
     bool stdout_is_free = !counters_files_use_stdout(&watch->files);
     bool is_printed = !watch->is_live && watch->files.list.count == 0 && watch->show_at == 0;
-    if (watch->has_samples && stdout_is_free && !is_printed) {
+    bool stdout_is_over = ferror(stdout);
+    if (watch->has_samples && stdout_is_free && !is_printed && !stdout_is_over) {
         counters_table_update(&watch->table);
         counters_table_print(&watch->table, stdout);
     }
     bool written = counters_files_finish(&watch->files, &watch->findings, partial,
                                          stdout_is_free ? stdout : stderr);
-    written &= console_flush() == EXIT_STATUS_DONE;
+    written &= stdout_is_over ? !watch->stdout_failed : console_flush() == EXIT_STATUS_DONE;
     say_warnings(watch);
     return !written || !watch->has_samples ? EXIT_STATUS_FAILED
            : partial                       ? EXIT_STATUS_PARTIAL
@@ -349,7 +355,6 @@ static int run(void *settings, const struct operands *operands)
     if (!start_session(&watch, true, &error)) {
         return console_fail(EXIT_STATUS_FAILED, &error);
     }
-    watch.shown_at = clock_now();
     return conclude(&watch, follow(&watch, &error) ? NULL : &error);
 }
 

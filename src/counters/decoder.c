@@ -149,13 +149,7 @@ static void take_event_counter(struct counter_decoder *decoder, const char *prov
         sample.figures[COUNTER_MINIMUM] = number_of(decoder, "Min");
         sample.figures[COUNTER_MAXIMUM] = number_of(decoder, "Max");
     }
-    // Asked for less than a second, the runtime polls at once, when the Meters are yet unknown.
-    const char *planned = strchr(text_of(decoder, "Series"), '=');
-    uint64_t age_ns = decoder->unix_ns - nettrace_reader_header(decoder->reader)->start_unix_ns;
-    double half_interval = planned ? parse_number(planned + 1, '\0') / 2e3 : 0;
-    if (!(seconds < half_interval && (double)age_ns / 1e9 < half_interval + 1)) {
-        offer(decoder, &sample);
-    }
+    offer(decoder, &sample);
 }
 
 static void append_tags(struct buffer *tags, const char *more)

@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "base/buffer.h"
-#include "base/clock.h"
 
 enum {
     TIME_SERIES_KEYWORD = 2
@@ -61,7 +60,9 @@ bool counter_request_providers(const struct counter_selection *selection,
         return false;
     }
     buffer_truncate(&arguments, 0);
-    buffer_append_format(&arguments, "EventCounterIntervalSec=%s", terms->interval);
+    bool is_slow_enough = counter_terms_interval_ns(terms) >= COUNTER_SHORTEST_POLL;
+    buffer_append_format(&arguments, "EventCounterIntervalSec=%s",
+                         is_slow_enough ? terms->interval : "1");
     array_for_each (wish, &selection->wishes) {
         // EventCounters come at any level; a wider one would add events for each request.
         provider = (struct provider){wish->provider, 0, PROVIDER_LEVEL_ERROR, arguments.data};

@@ -1,8 +1,14 @@
 // The providers that make a runtime publish a selection of counters.
 #pragma once
 
+#include "base/clock.h"
 #include "counters/decoder.h"
 #include "target/provider.h"
+
+// Asked for EventCounters more often, the runtime polls at once, while it is still enabling the
+// session's other providers. The two threads can deadlock on ArrayPool's static constructor and the
+// lock of all EventSources, and take the process with them.
+#define COUNTER_SHORTEST_POLL SECOND
 
 struct counter_terms counter_terms_make(uint64_t interval_ns, uint32_t most_series,
                                         uint32_t most_histograms);

@@ -90,8 +90,15 @@ class Terminal:
     def assert_restored(self):
         self.await_text(r"\$ *\n*\Z")
         assert self.tmux("display", "-p", "#{alternate_on}#{cursor_flag}#{wrap_flag}") == "011\n"
+        assert {"echo", "icanon"} <= set(self.stty("-a"))
+
+    def stty(self, question):
         device = self.tmux("display", "-p", "#{pane_tty}").strip()
-        assert {"echo", "icanon"} <= set(self.lab.run(["stty", "-aF", device]).stdout.split())
+        return self.lab.run(["stty", "-F", device, question]).stdout.split()
+
+    def resize(self, columns, rows):
+        self.tmux("resize-window", "-x", columns, "-y", rows)
+        wait_until(lambda: self.stty("size") == [str(rows), str(columns)], "the new size")
 
 
 def test_every_kind_of_instrument(lab, runtime):
@@ -136,12 +143,15 @@ def test_event_counters_and_the_runtimes_own(lab, runtime):
     target = lab.start(runtime, "Counted")
     watch = Watch(lab, target, *FAST, "--counters", "EventCounters\\Shop, System.Runtime")
     own = "working-set" if runtime.major == 8 else "dotnet.process.memory.working_set"
-    samples = watch.await_more("steps").await_more(own, 1).finish()["samples"]
+    samples = watch.await_more("steps", 2).finish()["samples"]
     assert {one["name"] for one in samples if one["provider"] == "Shop"} == {
         "level", "size", "steps", "unused"}
     assert {one["source"] for one in samples if one["provider"] == "System.Runtime"} == {
         "event-counter" if runtime.major == 8 else "meter"}
     assert {one["value"] for one in series(samples, "level")} == {42.25}
+    assert series(samples, own)[0]["value"] > 0
+    # Any faster, and the runtime may deadlock.
+    assert series(samples, "level")[0]["interval"] > 0.9
     assert series(samples, "steps")[-1]["increment"] == 3
     assert all("value" not in one for one in series(samples, "unused"))
     size = max(series(samples, "size"), key=lambda one: one["count"])
@@ -231,7 +241,7 @@ def test_a_second_watcher_takes_the_settings_of_the_first(lab, runtime):
     answer = second.await_more("stock").finish()
     assert {one["name"] for one in answer["samples"]} == {"stock"}
     assert "its settings hold: every 0.1 s" in second.result.stderr
-    answer = first.await_more("polls").await_more("level").finish()
+    answer = first.await_more("polls").await_more("level", 1).finish()
     assert {one["name"] for one in answer["samples"]} == {"polls", "level"}
     assert answer["warnings"] == []
     wait_until(lambda: not is_aggregating(target), "the end of the aggregator")
@@ -275,11 +285,11 @@ def test_the_live_table(lab, newest):
     terminal.await_text(r"dotnet\.timer\.count")
     terminal.tmux("send-keys", "Home", "p")
     terminal.await_text(r"paused[\s\S]*lines 1-21 of")
-    for columns, rows in ((3, 2), (40, 100)):
-        terminal.tmux("resize-window", "-x", columns, "-y", rows)
+    terminal.resize(3, 2)
+    terminal.resize(40, 100)
     terminal.await_text(r"^ +site\S*…\S*top +1,234,567 +0$[\s\S]*^q quits, p resumes$")
 
-    terminal.tmux("resize-window", "-x", 80, "-y", 24)
+    terminal.resize(80, 24)
     terminal.tmux("send-keys", "C-z")
     terminal.assert_restored()
     terminal.enter("fg; echo status $?")
