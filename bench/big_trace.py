@@ -7,9 +7,9 @@ from harness.lab import Lab
 from harness.tools import BUILD, MAJOR_VERSIONS, Runtime
 
 FULL_MEGABYTES = 500
-# What `dotnet-trace collect` takes by default, with allocation ticks and the workload's own events.
+# The sampler, the runtime's usual keywords with allocation ticks, and the workload's own events.
 PROVIDERS = ("Microsoft-DotNETCore-SampleProfiler:0:5,"
-             "Microsoft-Windows-DotNETRuntime:0x14C14FCCBD:5,Workloads-Plain:0xFFFFFFFF:5")
+             "Microsoft-Windows-DotNETRuntime:0x14C14FCCBD:5,Workloads-Plain:0xFFFFFFFFFFFF:5")
 
 
 def big_trace(megabytes: float = FULL_MEGABYTES) -> Path:

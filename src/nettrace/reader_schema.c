@@ -15,6 +15,7 @@ static const struct {
     [NETTRACE_RUNDOWN] = {"Microsoft-Windows-DotNETRuntimeRundown", rundown_schemas},
     [NETTRACE_SAMPLER] = {"Microsoft-DotNETCore-SampleProfiler", sampler_schemas},
     [NETTRACE_UNIVERSAL_SYSTEM] = {"Universal.System", NULL},
+    [NETTRACE_RUNTIME_PRIVATE] = {"Microsoft-Windows-DotNETRuntimePrivate", private_schemas},
 };
 
 static const struct {

@@ -286,6 +286,11 @@ const struct schema rundown_schemas[] = {
     {0},
 };
 
+const struct schema private_schemas[] = {
+    {199, "GC/PinPlugAtGCTime", "PlugStart:ptr PlugEnd:ptr GapBeforeSize:size " INSTANCE, 0},
+    {0},
+};
+
 // Type is 0 if the stack walk failed, 1 outside managed code and 2 inside it.
 const struct schema sampler_schemas[] = {
     {0, "Thread/Sample", "Type:u32 ", 0},

@@ -20,4 +20,5 @@ struct schema {
 // Each ends with a row that has no name.
 extern const struct schema runtime_schemas[];
 extern const struct schema rundown_schemas[];
+extern const struct schema private_schemas[];
 extern const struct schema sampler_schemas[];

@@ -74,6 +74,7 @@ enum nettrace_provider {
     NETTRACE_RUNDOWN,          // Microsoft-Windows-DotNETRuntimeRundown
     NETTRACE_SAMPLER,          // Microsoft-DotNETCore-SampleProfiler
     NETTRACE_UNIVERSAL_SYSTEM, // Universal.System
+    NETTRACE_RUNTIME_PRIVATE,  // Microsoft-Windows-DotNETRuntimePrivate
 };
 
 // Each `tag` below starts as 0 and is the consumer's, to remember what it made of the item.

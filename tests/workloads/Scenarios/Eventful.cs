@@ -31,10 +31,14 @@ public sealed class PlainEvents : EventSource
     public void RequestStart(string path, int number) => WriteEvent(6, path, number);
 
     [Event(7)]
-    public void RequestStop(int status, long bytes) => WriteEvent(7, status, bytes);
+    public void RequestStop(long status, long bytes) => WriteEvent(7, status, bytes);
 
     [Event(8)]
     public void Blob(byte[] bytes) => WriteEvent(8, bytes);
+
+    // A common slip: the overload that this picks writes two longs.
+    [Event(9)]
+    public void Widened(int small, long large) => WriteEvent(9, small, large);
 }
 
 [EventSource(Name = "Workloads-Rich")]
@@ -85,6 +89,9 @@ sealed class Eventful : Scenario
         plain.Text("lone \ud800 surrogate");
         plain.Text("");
         plain.Blob([1, 2, 255]);
+        plain.Widened(1, 2);
+        plain.RequestStart("/orders", 1);
+        plain.RequestStop(200, 5);
 
         using var rich = new RichEvents();
         rich.Arrays([1, -2, 3], [], "end");
