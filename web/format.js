@@ -40,6 +40,11 @@ export function formatDuration(nanoseconds) {
   return formatScaled(nanoseconds, 1000, ["ns", "µs", "ms", "s"]);
 }
 
+/** @param {number} bytes */
+export function formatBytes(bytes) {
+  return formatScaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
+}
+
 /**
  * A point in the recording, exact to the millisecond.
  * @param {number} nanoseconds
@@ -55,7 +60,7 @@ export function formatMoment(nanoseconds) {
  */
 export function formatAmount(series, weight) {
   if (series.unit === "bytes") {
-    return formatScaled(weight, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
+    return formatBytes(weight);
   }
   const nanoseconds = series.unit === "samples" ? series.period_ns : 0;
   if (series.unit === "nanoseconds" || nanoseconds) {

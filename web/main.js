@@ -1,16 +1,18 @@
 // Holds what the reader has chosen, and keeps the parts of the page in step with it.
+import { activitiesOf } from "./activity.js";
 import { matchMethods, threadChoices } from "./choices.js";
 import { byId, element } from "./dom.js";
 import { formatPercent, formatWeight } from "./format.js";
 import { Frame } from "./frames.js";
 import { FlameGraph } from "./graph.js";
-import { showLegend, showOverview } from "./overview.js";
+import { showActivity, showLegend, showOverview } from "./overview.js";
 import { Profile } from "./profile.js";
 import { TimeStrip } from "./strip.js";
 import { MethodTable } from "./table.js";
 import { Tally } from "./tally.js";
 import { setUpTheme } from "./theme.js";
 /** @import { ThreadChoice } from "./choices.js" */
+/** @import { Series } from "./profile.js" */
 /** @import { SliceRange } from "./tally.js" */
 
 class Page {
@@ -39,27 +41,23 @@ class Page {
     this.#graph = new FlameGraph(this.#makeRoot(), (frame) => this.#table.point(frame.method));
     this.#strip = new TimeStrip(this.#tally, (range) => this.#selectRange(range));
     this.#table = new MethodTable(this.#tally, (method) => this.#pick(method));
-    setUpTheme(() => {
-      this.#graph.paint();
-      this.#strip.paint();
-    });
     this.#listen();
+  }
+
+  /** @param {Series} series */
+  show(series) {
+    this.#series = series;
+    this.#range = null;
+    this.#tally = new Tally(this.#profile, series, null, null);
     this.#showSeries();
   }
 
+  paint() {
+    this.#graph.paint();
+    this.#strip.paint();
+  }
+
   #listen() {
-    const { series } = this.#profile.data;
-    const tabs = byId("tabs", HTMLElement);
-    tabs.hidden = series.length < 2;
-    for (const one of series) {
-      const tab = tabs.appendChild(element("button", "", one.event));
-      tab.addEventListener("click", () => {
-        this.#series = one;
-        this.#range = null;
-        this.#tally = new Tally(this.#profile, one, null, null);
-        this.#showSeries();
-      });
-    }
     this.#search.addEventListener("input", () => this.#pick(-1));
     this.#search.addEventListener("keydown", (event) => {
       if (event.key === "Enter") {
@@ -154,9 +152,6 @@ class Page {
   #showSeries() {
     const { data } = this.#profile;
     showOverview(data, this.#series);
-    [...byId("tabs", HTMLElement).children].forEach((tab, index) => {
-      tab.setAttribute("aria-pressed", String(data.series[index] === this.#series));
-    });
     this.#threadChoices = threadChoices(this.#tally);
     this.#thread.replaceChildren();
     this.#threadChoices.forEach(({ label }) => this.#thread.add(new Option(label)));
@@ -191,4 +186,26 @@ class Page {
   }
 }
 
-new Page(new Profile(JSON.parse(byId("profile", HTMLScriptElement).text)));
+/** @param {Profile} profile */
+function start(profile) {
+  const { data } = profile;
+  const page = data.series.length ? new Page(profile) : null;
+  setUpTheme(() => page?.paint());
+  const views = [
+    ...data.series.map((series) => ({ label: series.event, show: () => page?.show(series) })),
+    ...activitiesOf(data).map((one) => ({ label: one.label, show: () => showActivity(data, one) })),
+  ];
+  const tabs = views.map(({ label }) => element("button", "", label));
+  /** @param {number} chosen */
+  const choose = (chosen) => {
+    document.body.classList.toggle("activity", chosen >= data.series.length);
+    tabs.forEach((tab, index) => tab.setAttribute("aria-pressed", String(index === chosen)));
+    views[chosen].show();
+  };
+  tabs.forEach((tab, index) => tab.addEventListener("click", () => choose(index)));
+  byId("tabs", HTMLElement).append(...tabs);
+  byId("tabs", HTMLElement).hidden = tabs.length < 2;
+  choose(data.first_series);
+}
+
+start(new Profile(JSON.parse(byId("profile", HTMLScriptElement).text)));

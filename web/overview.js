@@ -1,6 +1,7 @@
 // The parts of the page that only tell: the heading, the figures, the caveats and the legend.
 import { byId, element, swatch } from "./dom.js";
 import { formatAmount, formatCount, formatDuration, formatPercent } from "./format.js";
+/** @import { Activity } from "./activity.js" */
 /** @import { ProfileData, Series } from "./profile.js" */
 /** @import { Tally } from "./tally.js" */
 
@@ -10,14 +11,15 @@ import { formatAmount, formatCount, formatDuration, formatPercent } from "./form
  */
 function figuresOf(data, series) {
   const timed = series.unit === "samples" && series.period_ns > 0;
-  const figures = [["Duration", formatDuration(data.duration_ns)]];
+  const figures = [];
   if (series.event === "cpu" && timed) {
     figures.push(["CPU sampled", formatAmount(series, series.recorded)]);
     if (data.kernel_cpu_ns) {
       figures.push(["The kernel says", formatDuration(data.kernel_cpu_ns)]);
     }
   } else {
-    figures.push([`Total ${series.event}`, formatAmount(series, series.recorded)]);
+    const label = series.event === "wall" ? "Thread time" : `Total ${series.event}`;
+    figures.push([label, formatAmount(series, series.recorded)]);
   }
   if (timed) {
     figures.push(["Samples", formatCount(series.recorded)]);
@@ -30,36 +32,59 @@ function figuresOf(data, series) {
 
 /**
  * @param {ProfileData} data
- * @param {Series} series
+ * @param {{subject: string, method: string, figures: string[][], caveats: string}} view
  */
-export function showOverview(data, series) {
+function showHeading(data, { subject, method, figures, caveats }) {
   const name = data.name || "Profile";
-  document.title = `${name} · ${series.event} · dnprof`;
+  document.title = `${name} · ${subject} · dnprof`;
   byId("process", HTMLElement).textContent = name;
   const start = new Date(data.start_unix_ns / 1e6).toISOString().slice(0, 19).replace("T", " ");
-  const rate = series.period_ns && `at ${Number((1e9 / series.period_ns).toFixed(1))} Hz`;
   byId("facts", HTMLElement).textContent = [
-    `dnprof ${series.event} profile`,
+    `dnprof ${subject} profile`,
     data.runtime && `.NET ${data.runtime}`,
     data.pid && `pid ${data.pid}`,
     data.start_unix_ns && `${start} UTC`,
-    [series.engine && `${series.engine} engine`, rate].filter(Boolean).join(" "),
+    method,
   ].filter(Boolean).join(" · ");
 
-  byId("figures", HTMLElement).replaceChildren(...figuresOf(data, series).map(([label, value]) => (
+  const allFigures = [["Duration", formatDuration(data.duration_ns)], ...figures];
+  byId("figures", HTMLElement).replaceChildren(...allFigures.map(([label, value]) => (
     element("div", "", element("dt", "", label), element("dd", "", value)))));
 
-  const caveats = byId("caveats", HTMLElement);
-  const lines = series.caveats.split("\n").filter(Boolean);
-  caveats.replaceChildren(...lines.map((line) => element("li", "", line)));
-  caveats.hidden = lines.length === 0;
+  const list = byId("caveats", HTMLElement);
+  const lines = caveats.split("\n").filter(Boolean);
+  list.replaceChildren(...lines.map((line) => element("li", "", line)));
+  list.hidden = lines.length === 0;
+}
+
+/**
+ * @param {ProfileData} data
+ * @param {Series} series
+ */
+export function showOverview(data, series) {
+  const rate = `at ${Number((1e9 / series.period_ns).toFixed(1))} Hz`;
+  showHeading(data, {
+    subject: series.event,
+    method: series.period_ns ? `${series.engine && `${series.engine} engine `}${rate}` : "",
+    figures: figuresOf(data, series),
+    caveats: series.caveats,
+  });
+}
+
+/**
+ * @param {ProfileData} data
+ * @param {Activity} activity
+ */
+export function showActivity(data, { label, figures, cards }) {
+  showHeading(data, { subject: label, method: "", figures, caveats: data.caveats });
+  byId("activity", HTMLElement).replaceChildren(...cards);
 }
 
 /** @param {Tally} tally */
 export function showLegend({ profile, byKind, total }) {
   const used = new Set(profile.methods.map((method) => method.kind));
   byId("legend", HTMLElement).replaceChildren(...profile.data.kinds.flatMap((kind, index) => (
-    used.has(index) || byKind[index]
+    (used.has(index) && index <= profile.unknownKind) || byKind[index]
       ? element("li", "", swatch(kind.key), `${kind.label} `,
         element("b", "", formatPercent(byKind[index], total)))
       : [])));

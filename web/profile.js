@@ -15,6 +15,25 @@
  * @typedef {{key: string, label: string}} Kind
  * @typedef {{name: string, kind: number, module: string, file: string}} Method
  *
+ * @typedef {{name: string, start_ns: number, duration_ns: number}} Episode
+ * @typedef {{methods: number, time_ns: number | null, code_bytes: number}} JitTotals
+ * @typedef {{tiers: (JitTotals & {tier: string})[], slowest: (Episode & {tier: string})[]}} JitList
+ * @typedef {JitTotals & JitList} JitActivity
+ *
+ * @typedef {object} GcActivity
+ * @property {number} count
+ * @property {number[]} generations
+ * @property {number} background
+ * @property {Record<string, number>} reasons
+ * @property {number} pauses
+ * @property {number} pause_ns
+ * @property {number} longest_pause_ns
+ * @property {(Episode & {reason: string})[]} longest_pauses
+ * @property {number | null} heap_bytes
+ * @property {number | null} peak_heap_bytes
+ * @property {number | null} promoted_bytes
+ * @property {Record<string, number | null>} sizes
+ *
  * @typedef {object} ProfileData
  * @property {number} pid
  * @property {string} name
@@ -24,14 +43,17 @@
  * @property {number | null} kernel_cpu_ns
  * @property {number} cgroup_periods
  * @property {number} cgroup_throttled
- * @property {Kind[]} kinds the last is "unknown"
+ * @property {GcActivity | null} gc
+ * @property {JitActivity | null} jit
+ * @property {string} caveats those that concern no one series
+ * @property {Kind[]} kinds
  * @property {[string, number, number, number][]} methods name, kind, and module and file in `paths`
  * @property {string[]} paths
  * @property {number[]} locations method and line of each
  * @property {number[]} stacks distance back to the parent and location of each, from stack 1 on
  * @property {{tid: number, name: string}[]} threads
  * @property {number} first_series
- * @property {Series[]} series
+ * @property {Series[]} series none, if there is only activity to show
  */
 
 // Stacks form a tree. Stack 0 is the empty one, so as a link 0 means none. Parents come first.
@@ -39,6 +61,8 @@ export class Profile {
   /** @param {ProfileData} data */
   constructor(data) {
     this.data = data;
+    this.unknownKind = data.kinds.findIndex(({ key }) => key === "unknown");
+    this.typeKind = data.kinds.findIndex(({ key }) => key === "type");
     /** @type {Method[]} */
     this.methods = data.methods.map(([name, kind, module, file]) => (
       { name, kind, module: data.paths[module], file: data.paths[file] }));
@@ -59,9 +83,14 @@ export class Profile {
     }
   }
 
-  /** @param {number} stack */
+  /**
+   * For a type, that of the code which allocated or threw it.
+   * @param {number} stack
+   * @returns {number}
+   */
   leafKind(stack) {
-    return stack ? this.methods[this.method[stack]].kind : this.data.kinds.length - 1;
+    const kind = stack ? this.methods[this.method[stack]].kind : this.unknownKind;
+    return kind === this.typeKind ? this.leafKind(this.parent[stack]) : kind;
   }
 
   /** @param {number} stack */

@@ -113,15 +113,16 @@ void export_html(const struct profile *profile, const struct export_options *opt
     write_methods(&json, profile);
     write_stacks(&json, profile);
     write_threads(&json, profile);
+    CLEANUP(buffer_free) struct buffer caveats = {0};
+    const struct profile_series *none =
+        export_series(profile, &(struct export_options){.series = UINT32_MAX});
+    wording_caveats(&caveats, profile, none, &(struct tally){0});
+    json_write_string(&json, "caveats", buffer_text(&caveats));
     json_write_unsigned(&json, "first_series", options->series);
     json_begin_array(&json, "series");
     for (size_t index = 0; index < profile->series.count; index++) {
         const struct profile_series *series = &profile->series.items[index];
         write_series(&json, profile, series);
-    }
-    if (profile->series.count == 0) {
-        // The page takes its heading and caveats from a series.
-        write_series(&json, profile, export_series(profile, options));
     }
     json_end_array(&json);
     json_end_object(&json);

@@ -1,1 +1,1 @@
-dnprof_library(profile dnprof_nettrace)
+dnprof_library(profile dnprof_nettrace dnprof_symbols m)

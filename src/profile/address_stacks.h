@@ -3,6 +3,7 @@
 // last as long as it does.
 #pragma once
 
+#include "nettrace/methods.h"
 #include "profile/profile.h"
 
 // A mapping, within a process, or a symbol, within a mapping.
@@ -21,20 +22,58 @@ struct address_function {
     const char *file;
 };
 
+// An address as it was at some time, or a frame that has its name from the start.
+struct address_frame {
+    uint64_t pid;
+    uint64_t address;
+    uint64_t timestamp;
+    const char *name; // or NULL
+    enum code_kind kind;
+};
+
+// What address_stacks_at() made of a frame or a stack, and for which times that holds.
+struct address_answer {
+    struct nettrace_span span;
+    uint32_t number;
+    uint32_t edition; // it is forgotten unless this is the current one
+};
+
+typedef ARRAY(struct address_answer) address_answers;
+
 struct address_stacks {
     ARRAY(struct address_range) mappings;
     ARRAY(struct address_range) symbols;
     ARRAY(struct address_function) functions;
-    struct map functions_by_symbol; // index + 1
+    struct map functions_by_symbol;   // index + 1
+    struct nettrace_methods *methods; // or NULL; freed with the rest
 
-    struct intern frames;              // each a pid and an address
+    ARRAY(struct address_frame) frames; // frame n is item n - 1
+    struct map frames_by_address;       // of the process that came first
+    struct intern other_keys;           // of all other frames
+    ARRAY(uint32_t) other_frames;
     ARRAY(struct profile_stack) nodes; // stack n is node n - 1; its `location` is a frame
     struct map nodes_by_parent;
+
+    address_answers frame_answers;
+    address_answers stack_answers;
+    uint32_t edition;
+    ARRAY(uint32_t) path;
+    size_t unnamed_count; // of addresses, once resolved
 };
 
-// The stack's number, 0 for an empty one. `addresses` is leaf first.
-uint32_t address_stacks_add(struct address_stacks *stacks, uint64_t pid, const uint64_t *addresses,
-                            size_t count);
+// The number of the event's stack, 0 for an empty one. Uses the stack's tag.
+uint32_t address_stacks_add(struct address_stacks *stacks, const struct nettrace_event *event,
+                            bool is_truncated);
+// A frame's number, never 0. Equal names must be equal pointers.
+uint32_t address_stacks_name_frame(struct address_stacks *stacks, const char *name,
+                                   enum code_kind kind);
+// The stack with one more frame at its leaf.
+uint32_t address_stacks_append(struct address_stacks *stacks, uint32_t stack, uint32_t frame);
+// The stack that stands for these addresses at this time: another one, if `methods` says that some
+// have changed hands since they were first seen. `methods` must know all loads up to that time.
+uint32_t address_stacks_at(struct address_stacks *stacks, uint32_t stack, uint64_t timestamp);
+// Call it before address_stacks_at(), and again whenever `methods` has learned more.
+void address_stacks_forget_answers(struct address_stacks *stacks);
 // Marks a symbol as one of a recording's, in which an address's offset is its line.
 void address_stacks_describe(struct address_stacks *stacks, uint64_t symbol,
                              struct address_function function);

@@ -1,6 +1,8 @@
-// Turns a recording's events, or the Universal ones of another writer, into a profile.
+// Turns a recording's events, or the Universal ones of another writer, into a profile, and passes
+// all others to runtime_loader.c.
 #include "profile/loader.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -8,28 +10,14 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/unicode.h"
-#include "nettrace/reader.h"
+#include "nettrace/format.h"
 #include "nettrace/source.h"
-#include "profile/address_stacks.h"
 #include "profile/recording.h"
+#include "profile/runtime_loader.h"
 
 // What PerfView takes a sample's unit of weight to be.
 #define ASSUMED_PERIOD_NS MILLISECOND
-
-struct profile_loader {
-    struct nettrace_reader *reader;
-    const struct nettrace_header *header;
-    struct profile_loader_options options;
-    struct profile *profile;
-    struct address_stacks stacks;
-    struct map thread_names;  // by tid
-    struct map process_names; // by pid
-    struct map sampled_pids;
-    struct buffer text;
-    uint32_t cpu_series_plus_one;
-    bool is_recording;
-    bool has_end;
-};
+#define FIRST_RUNTIME_TAG ((uint64_t)RECORDING_EVENT_COUNT + 1)
 
 typedef void event_handler(struct profile_loader *loader, const struct nettrace_event *event,
                            const struct recording_value *values);
@@ -55,27 +43,14 @@ static void extend_duration(struct profile *profile, uint64_t time_ns)
     profile->duration_ns = MAXIMUM(profile->duration_ns, time_ns);
 }
 
-// A thread's tag is its index + 1. A stack's is its number + 1 and the process that it was named
-// in, because processes that share addresses may share the stack.
 HANDLER(on_cpu)
 {
     struct profile *profile = loader->profile;
-    struct nettrace_thread *thread = event->thread;
-    struct nettrace_stack *stack = event->stack;
-    if (!thread->tag) {
-        thread->tag = profile_add_thread(profile, thread->tid, NULL) + 1;
-        map_insert(&loader->sampled_pids, thread->pid);
-    }
-    if (!stack->tag || stack->tag >> 32 != (uint32_t)thread->pid) {
-        uint32_t number =
-            address_stacks_add(&loader->stacks, thread->pid, stack->addresses, stack->count);
-        stack->tag = map_pair((uint32_t)thread->pid, number + 1);
-    }
     uint64_t time_ns = nettrace_time_ns(loader->header, event->timestamp);
     extend_duration(profile, time_ns);
     uint32_t series = (uint32_t)(cpu_series(loader) - profile->series.items);
-    profile_add_sample(profile, series, (uint32_t)stack->tag - 1, (uint32_t)thread->tag - 1,
-                       time_ns, values[0].number);
+    profile_add_sample(profile, series, address_stacks_add(&loader->stacks, event, false),
+                       loader_thread(loader, event), time_ns, values[0].number);
 }
 
 HANDLER(on_process)
@@ -198,12 +173,15 @@ static bool read_header(void *context, const struct nettrace_header *header, str
     loader->is_recording = format != NULL;
     loader->profile->pid = header->pid;
     loader->profile->start_unix_ns = format ? header->start_ticks : header->start_unix_ns;
+    loader->runtime = format ? NULL : runtime_loader_create(loader);
     return true;
 }
 
-// The tag is the event's place in the table + 1. Universal.Events has stable names, but no ids.
-static void read_metadata(void *context __attribute__((unused)), struct nettrace_metadata *metadata)
+// The tag is the event's place in the table + 1, or follows on from those with the runtime loader's
+// number. Universal.Events has stable names, but no ids.
+static void read_metadata(void *context, struct nettrace_metadata *metadata)
 {
+    struct profile_loader *loader = context;
     for (size_t i = 0; i < RECORDING_EVENT_COUNT; i++) {
         const struct nettrace_metadata *known = &recording_events[i];
         bool same = i == RECORDING_CPU ? strcmp(metadata->name, known->name) == 0
@@ -211,6 +189,17 @@ static void read_metadata(void *context __attribute__((unused)), struct nettrace
         if (same && strcmp(metadata->provider, known->provider) == 0) {
             metadata->tag = i + 1;
         }
+    }
+    if (!metadata->tag && loader->runtime) {
+        metadata->tag = FIRST_RUNTIME_TAG + runtime_loader_describe(loader->runtime, metadata);
+    }
+}
+
+static void read_sequence_point(void *context, uint64_t timestamp UNUSED)
+{
+    struct profile_loader *loader = context;
+    if (loader->runtime) {
+        runtime_loader_settle(loader->runtime);
     }
 }
 
@@ -229,6 +218,12 @@ static const char *read_text(struct profile_loader *loader, struct cursor *paylo
 
 static bool read_event(void *context, const struct nettrace_event *event, struct error *error)
 {
+    struct profile_loader *loader = context;
+    if (event->metadata->tag >= FIRST_RUNTIME_TAG) {
+        runtime_loader_take(loader->runtime, (uint32_t)(event->metadata->tag - FIRST_RUNTIME_TAG),
+                            event);
+        return true;
+    }
     if (!event->metadata->tag) {
         return true;
     }
@@ -257,6 +252,7 @@ struct profile_loader *profile_loader_create(void)
         .metadata = read_metadata,
         .thread = read_thread,
         .event = read_event,
+        .sequence_point = read_sequence_point,
     };
     struct profile_loader *loader = memory_allocate(1, sizeof *loader);
     loader->reader = nettrace_reader_create(&reader_handlers, loader);
@@ -275,6 +271,8 @@ void profile_loader_destroy(struct profile_loader *loader)
     if (!loader) {
         return;
     }
+    runtime_loader_destroy(loader->runtime);
+    buffer_free(&loader->magic);
     buffer_free(&loader->text);
     map_free(&loader->sampled_pids);
     map_free(&loader->process_names);
@@ -288,15 +286,10 @@ void profile_loader_destroy(struct profile_loader *loader)
 bool profile_loader_feed(struct profile_loader *loader, const void *bytes, size_t size,
                          struct error *error)
 {
-    return nettrace_reader_feed(loader->reader, bytes, size, error);
-}
-
-static void warn_of_count(struct profile *profile, const char *before, uint64_t count,
-                          const char *after)
-{
-    CLEANUP(buffer_free) struct buffer text = {0};
-    buffer_append_format(&text, "%s %" PRIu64 " %s", before, count, after);
-    array_push(&profile->warnings, profile_string(profile, buffer_text(&text)));
+    buffer_append(&loader->magic, bytes,
+                  MINIMUM(size, strlen(NETTRACE_MAGIC) - loader->magic.size));
+    loader->refused = !nettrace_reader_feed(loader->reader, bytes, size, error);
+    return !loader->refused;
 }
 
 static void name_process_and_threads(struct profile_loader *loader)
@@ -306,7 +299,7 @@ static void name_process_and_threads(struct profile_loader *loader)
         profile->pid = map_next(&loader->sampled_pids, NULL)->key;
     }
     const char *name = map_get_pointer(&loader->process_names, profile->pid);
-    profile->process_name = name ? name : "";
+    profile->process_name = name ? name : profile->process_name;
     array_for_each (thread, &profile->threads) {
         profile_add_thread(profile, thread->tid,
                            map_get_pointer(&loader->thread_names, thread->tid));
@@ -316,18 +309,40 @@ static void name_process_and_threads(struct profile_loader *loader)
 static void add_warnings(struct profile_loader *loader)
 {
     struct profile *profile = loader->profile;
-    uint64_t lost = nettrace_reader_totals(loader->reader)->lost;
-    if (lost > 0) {
-        warn_of_count(profile, "the trace lacks", lost, "events, which may include samples");
+    profile->lost_events = nettrace_reader_totals(loader->reader)->lost;
+    if (profile->lost_events > 0) {
+        profile_add_warning(
+            profile, "the trace lacks %" PRIu64 " events, so its totals may be too low%s",
+            profile->lost_events,
+            loader->is_recording ? "" : "; record with a larger buffer or fewer events");
     }
     if (loader->sampled_pids.count > 1) {
-        warn_of_count(profile, "the samples of", loader->sampled_pids.count,
-                      "processes are shown together");
+        profile_add_warning(profile, "the samples of %zu processes are shown together",
+                            loader->sampled_pids.count);
     }
-    if (!loader->is_recording) {
-        warn_of_count(profile, "the trace does not state its sampling period;",
-                      ASSUMED_PERIOD_NS / MILLISECOND, "ms is assumed");
+    if (!loader->is_recording && loader->cpu_series_plus_one) {
+        profile_add_warning(
+            profile, "the trace does not state its sampling period; %" PRIu64 " ms is assumed",
+            ASSUMED_PERIOD_NS / MILLISECOND);
     }
+}
+
+static void explain_emptiness(const struct profile_loader *loader, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer providers = {0};
+    runtime_loader_list_providers(loader->runtime, &providers);
+    const char *has = providers.size ? "it has only events of " : "it has no events";
+    if (loader->profile->partial) {
+        error_set(error, "%s, before anything to report; %s%s", loader->profile->partial, has,
+                  buffer_text(&providers));
+        return;
+    }
+    error_set(
+        error,
+        "this trace has nothing to report: %s%s; turn on Microsoft-DotNETCore-SampleProfiler "
+        "for thread time, or Microsoft-Windows-DotNETRuntime:0xC011:5 for allocations, locks, "
+        "exceptions, GC and JIT",
+        has, buffer_text(&providers));
 }
 
 // `stopped`, if not NULL, says why the bytes ran out early, which the reader cannot know.
@@ -339,27 +354,32 @@ static struct profile *finish(struct profile_loader *loader, const struct error 
     cause = stopped ? *stopped : cause;
     if (!loader->header) {
         *error = cause;
-        return NULL;
-    }
-    if (!loader->is_recording && !loader->cpu_series_plus_one) {
-        error_set(error,
-                  "this trace has no dnprof or Universal.Events CPU samples%s%s; record one with "
-                  "`dnprof record`",
-                  whole ? "" : ", and ", whole ? "" : cause.message);
+        const struct buffer *magic = &loader->magic;
+        bool is_cut = !loader->refused && magic->size > 0 &&
+                      memcmp(magic->data, NETTRACE_MAGIC, magic->size) == 0;
+        error->number = is_cut ? ENODATA : error->number;
         return NULL;
     }
     struct profile *profile = loader->profile;
     if (!whole) {
         profile->partial = profile_string(profile, cause.message);
+        profile->is_cut = true;
     } else if (loader->is_recording && !loader->has_end) {
         profile->partial = "the recording lacks its end marker";
     }
-    if (profile->series.count == 0) {
-        cpu_series(loader);
-    }
     name_process_and_threads(loader);
     add_warnings(loader);
-    address_stacks_resolve(&loader->stacks, profile);
+    if (loader->is_recording) {
+        cpu_series(loader);
+        address_stacks_resolve(&loader->stacks, profile);
+    } else {
+        runtime_loader_finish(loader->runtime);
+    }
+    if (profile->series.count == 0 && !profile_has_activity(profile)) {
+        explain_emptiness(loader, error);
+        error->number = whole ? 0 : ENODATA;
+        return NULL;
+    }
     loader->profile = NULL;
     return profile;
 }

@@ -134,6 +134,11 @@ uint32_t profile_add_series(struct profile *profile, const char *kind, enum prof
             return (uint32_t)(series - profile->series.items);
         }
     }
+    return profile_append_series(profile, kind, unit);
+}
+
+uint32_t profile_append_series(struct profile *profile, const char *kind, enum profile_unit unit)
+{
     struct profile_series series = {
         .kind = profile_string(profile, kind),
         .unit = unit,

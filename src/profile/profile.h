@@ -150,6 +150,8 @@ uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t lo
 // A non-empty name replaces the one that the thread had.
 uint32_t profile_add_thread(struct profile *profile, uint64_t tid, const char *name);
 uint32_t profile_add_series(struct profile *profile, const char *kind, enum profile_unit unit);
+// Adds one even if it has an equal.
+uint32_t profile_append_series(struct profile *profile, const char *kind, enum profile_unit unit);
 // Later series move down by one.
 void profile_remove_series(struct profile *profile, uint32_t series);
 // `time_ns` counts from the start. Slices widen as the profile grows, to stay a few hundred.

@@ -80,6 +80,7 @@ int main(int count, char **arguments)
     }
     struct cursor input = cursor_make(text.data, text.size);
     struct profile *profile = profile_create();
+    profile->has_timeline = true;
     read_profile(&input, profile);
     struct export_options options = {.series = strtoul(arguments[1], NULL, 10)};
     for (int index = 2; index < count; index++) {

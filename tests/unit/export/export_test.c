@@ -27,6 +27,7 @@ static void weigh(struct profile *profile, uint32_t stack, uint64_t weight)
 static struct profile *make_empty(void)
 {
     struct profile *profile = profile_create();
+    profile->has_timeline = true;
     profile_add_series(profile, "cpu", PROFILE_UNIT_SAMPLES);
     profile->series.items[0].period_ns = 4 * MILLISECOND;
     profile->series.items[0].engine = "timer";

@@ -289,7 +289,7 @@ TEST(a_trace_without_cpu_samples_and_a_missing_file_are_explained)
     struct buffer file = {0};
     struct error error;
     assert_null(end_trace(begin_trace(&file, NULL), &file, &error));
-    assert_non_null(strstr(error.message, "no dnprof or Universal.Events CPU samples"));
+    assert_non_null(strstr(error.message, "nothing to report: it has no events; turn on"));
     assert_null(profile_load(FORMAT_1 ".absent", &error));
     assert_string_equal(error.message,
                         FORMAT_1 ".absent: cannot open the file: No such file or directory");
