@@ -1,4 +1,6 @@
 // The runtime's events on collections and compilations.
+#include <string.h>
+
 #include "profile/method_function.h"
 #include "profile/runtime_state.h"
 

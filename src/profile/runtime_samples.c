@@ -1,5 +1,6 @@
 // The runtime's events that become samples: thread time, allocations, waits on locks, exceptions.
 #include <math.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "profile/runtime_state.h"
