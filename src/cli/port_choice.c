@@ -2,11 +2,13 @@
 #include "cli/port_choice.h"
 
 #include <getopt.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "cli/child.h"
 #include "cli/console.h"
 #include "cli/interrupt.h"
 
@@ -161,4 +163,16 @@ bool port_choice_start(const struct port_choice *choice, const struct eventpipe_
     return port->target.pid
                ? error_prefix(error, "cannot trace %s (%d)", port->target.name, port->target.pid)
                : false;
+}
+
+int port_choice_finish(struct port *port, struct eventpipe *session)
+{
+    bool ended_by_itself = session->ended && session->stop_time == 0;
+    eventpipe_close(session);
+    int status = port->child ? child_finish(port->child, !ended_by_itself) : 0;
+    if (port->child && port->has_own_group && interrupt_requested()) {
+        kill(-port->child, SIGTERM);
+    }
+    port_close(port);
+    return status;
 }

@@ -39,7 +39,10 @@ extern const struct option_row port_choice_rows[];
 bool port_choice_settle(struct port_choice *choice, const struct operands *operands,
                         struct error *error);
 // Finds, awaits or launches the runtime, starts the session, and lets the runtime start. Call
-// interrupt_install first. `port` starts as PORT_CLOSED. Whatever the result: close the session,
-// then child_finish port->child unless it is 0, then close the port.
+// interrupt_install first, and port_choice_finish whatever the result. `port` starts as
+// PORT_CLOSED, and `session` zeroed.
 bool port_choice_start(const struct port_choice *choice, const struct eventpipe_request *request,
                        struct port *port, struct eventpipe *session, struct error *error);
+// Closes both. Waits for a launched command if the runtime ended the session, and else ends the
+// command. Returns its status as child_finish does, or 0.
+int port_choice_finish(struct port *port, struct eventpipe *session);

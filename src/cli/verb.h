@@ -54,6 +54,8 @@ struct verb {
     ROW(verb_record)                                                                               \
     ROW(verb_counters)                                                                             \
     ROW(verb_events)                                                                               \
+    ROW(verb_trace)                                                                                \
+    ROW(verb_collect)                                                                              \
     ROW(verb_report)
 
 #define VERB_DECLARATION(verb_name) extern const struct verb verb_name;

@@ -9,10 +9,10 @@
 #include "cli/console.h"
 #include "cli/duration.h"
 #include "cli/interrupt.h"
+#include "cli/port_choice.h"
 #include "cli/progress.h"
-#include "cli/target_choice.h"
 #include "profile/loader.h"
-#include "record/record.h"
+#include "record/no_agent.h"
 
 #define DEFAULT_DURATION (30 * SECOND)
 #define SHORTEST_INTERVAL (100 * MICROSECOND)
@@ -22,6 +22,7 @@ struct settings {
     uint64_t duration_ns;
     uint64_t interval_ns;
     enum record_engine engine;
+    bool no_agent;
     bool child_status;
     struct target_choice target;
     struct answer_settings answer;
@@ -35,6 +36,10 @@ struct session {
     bool loader_failed;
     bool bar_is_shown;
     bool ended_early;
+    // For a recording without the agent; each message may be empty.
+    const struct target *traced;
+    struct error warning;
+    struct error partial;
 };
 
 static bool parse_interval(void *field, const char *value, struct error *error)
@@ -67,6 +72,8 @@ static const struct option_row rows[] = {
      offsetof(struct settings, interval_ns)},
     {"", "engine", "NAME", "timer (default), or perf for shorter intervals", parse_engine,
      offsetof(struct settings, engine)},
+    {"", "no-agent", NULL, "load no code into the target; gives thread time, not CPU time",
+     option_set_flag, offsetof(struct settings, no_agent)},
     {"", "child-status", NULL, "exit with COMMAND's status if that is not 0", option_set_flag,
      offsetof(struct settings, child_status)},
     {0},
@@ -131,19 +138,60 @@ static int give_answer(const struct settings *settings, struct session *session)
     if (!profile) {
         return console_fail(EXIT_STATUS_FAILED, &error);
     }
+    if (session->traced) {
+        no_agent_complete(profile, session->traced, &session->warning, &session->partial);
+    }
     outputs_begin_stream(&session->outputs, profile->process_name);
     int status = answer_give(&settings->answer, profile, &session->outputs);
     profile_destroy(profile);
     return status;
 }
 
-static int record_and_answer(const struct settings *settings, struct session *session)
+// `cause` is why the agent cannot be used, or NULL if it is not wanted.
+static int trace_and_answer(struct settings *settings, struct session *session, const char *cause)
+{
+    if (cause) {
+        error_set(&session->warning,
+                  "the agent could not be loaded, so this is thread time from EventPipe, not CPU "
+                  "time: %s",
+                  cause);
+        console_say("falling back to --no-agent: %s", cause);
+        settings->answer.kind = NULL;
+    }
+    char pid[16];
+    const struct record_options *options = &session->options;
+    snprintf(pid, sizeof pid, "%d", options->target ? options->target->pid : 0);
+    struct port_choice choice = {.target.pid = pid,
+                                 .command = options->command,
+                                 .show_child_io = true,
+                                 .stdout_is_taken = options->command_output_to_stderr};
+    struct port port = PORT_CLOSED;
+    struct eventpipe eventpipe = {0};
+    struct error error;
+    int status;
+    if (port_choice_start(&choice, &no_agent_request, &port, &eventpipe, &error)) {
+        session->traced = &port.target;
+        no_agent_run(&eventpipe, options, &session->partial);
+        status = give_answer(settings, session);
+        session->traced = NULL;
+    } else {
+        status = console_fail(EXIT_STATUS_FAILED, &error);
+    }
+    int child_status = port_choice_finish(&port, &eventpipe);
+    return settings->child_status && child_status != 0 ? child_status : status;
+}
+
+static int record_and_answer(struct settings *settings, struct session *session)
 {
     struct error error;
     uint64_t start = clock_now();
+    if (no_agent_is_only_way(session->options.target, &error)) {
+        return trace_and_answer(settings, session, error.message);
+    }
     struct record *record = record_start(&session->options, &error);
     if (!record) {
-        return console_fail(EXIT_STATUS_FAILED, &error);
+        return no_agent_can_replace(&error) ? trace_and_answer(settings, session, error.message)
+                                            : console_fail(EXIT_STATUS_FAILED, &error);
     }
     record_run(record);
     bool time_is_up = settings->duration_ns > 0 && clock_now() - start >= settings->duration_ns;
@@ -167,6 +215,14 @@ static bool plan(struct settings *settings, const struct operands *operands,
     if (settings->child_status && !operands->command) {
         return error_set(error, "--child-status needs a command to launch: `-- COMMAND`");
     }
+    if (settings->no_agent && (settings->interval_ns || settings->engine == RECORD_ENGINE_PERF)) {
+        return error_set(error, "with --no-agent the runtime does the sampling, every millisecond; "
+                                "leave out -i and --engine");
+    }
+    if (settings->no_agent && settings->answer.kind && strcmp(settings->answer.kind, "cpu") == 0) {
+        return error_set(error, "--no-agent gives thread time, not CPU time; leave out one of "
+                                "--no-agent and -e cpu");
+    }
     if (settings->answer.output.paths.count == 0) {
         outputs_add_defaults(outputs);
     }
@@ -182,6 +238,14 @@ static void session_free(struct session *session)
     profile_loader_destroy(session->loader);
 }
 
+// A process that refuses the agent may still have a diagnostics socket.
+static bool open_target(const struct settings *settings, struct target *target, struct error *error)
+{
+    struct error cause;
+    return target_choice_open(&settings->target, target, error) ||
+           (target->temp_folder >= 0 && no_agent_is_only_way(target, &cause));
+}
+
 static int run(void *settings_pointer, const struct operands *operands)
 {
     struct settings *settings = settings_pointer;
@@ -191,7 +255,7 @@ static int run(void *settings_pointer, const struct operands *operands)
     if (!plan(settings, operands, &session.outputs, &error)) {
         return console_fail(EXIT_STATUS_USAGE, &error);
     }
-    if ((!operands->command && !target_choice_open(&settings->target, &target, &error)) ||
+    if ((!operands->command && !open_target(settings, &target, &error)) ||
         !outputs_check(&session.outputs, &error)) {
         return console_fail(EXIT_STATUS_FAILED, &error);
     }
@@ -209,7 +273,8 @@ static int run(void *settings_pointer, const struct operands *operands)
         .context = &session,
     };
     interrupt_install();
-    return record_and_answer(settings, &session);
+    return settings->no_agent ? trace_and_answer(settings, &session, NULL)
+                              : record_and_answer(settings, &session);
 }
 
 static void print_details(FILE *out)

@@ -98,8 +98,13 @@ bool port_launch(struct port *port, char *const *command, enum port_streams stre
     if (streams == PORT_STREAMS_OFF_STDOUT) {
         posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     }
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    port->has_own_group = streams == PORT_STREAMS_HIDDEN;
+    posix_spawnattr_setflags(&attributes, port->has_own_group ? POSIX_SPAWN_SETPGROUP : 0);
     pid_t child;
-    int cause = posix_spawnp(&child, command[0], &actions, NULL, command, environment.items);
+    int cause = posix_spawnp(&child, command[0], &actions, &attributes, command, environment.items);
+    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     port->child = cause == 0 ? child : 0;
     errno = cause;

@@ -14,15 +14,16 @@ struct port {
     enum port_kind kind;
     struct target target; // but for a process, only `name` and `pid` are set, and pid may be 0
     char path[PATH_MAX];
-    int keeper;  // our link to the keeper of a reverse port, or -1
-    pid_t child; // the launched command, for the caller to reap; or 0
+    int keeper;         // our link to the keeper of a reverse port, or -1
+    bool has_own_group; // so the terminal's signals do not reach the command
+    pid_t child;        // the launched command, for the caller to reap; or 0
 };
 
 // Start with this, then either open `target` or call one of the next three.
 #define PORT_CLOSED ((struct port){.target.temp_folder = -1, .keeper = -1})
 
 enum port_streams {
-    PORT_STREAMS_HIDDEN,
+    PORT_STREAMS_HIDDEN, // and Ctrl-C does not reach it, which would end it without a rundown
     PORT_STREAMS_SHARED,
     PORT_STREAMS_OFF_STDOUT, // shared, but the command's stdout is our stderr
 };

@@ -76,7 +76,7 @@ bool target_check_running(const struct target *target, struct error *error)
 
 // The runtime reads these as hexadecimal, and prefers the DOTNET_ form. It does not itself refuse
 // an attach for the last, so we do.
-static bool check_switches(const struct buffer *environment, struct error *reason)
+bool target_check_switches(const struct buffer *environment, struct error *reason)
 {
     static const char *const switches[] = {"", "_IPC", "_Profiler"};
     static const char *const prefixes[] = {"DOTNET", "COMPlus"};
@@ -140,7 +140,7 @@ static enum finding examine_dotnet(struct target *target, enum runtime_kind kind
         return not_ours(target);
     }
     // Each of these explains a missing socket better than its absence does.
-    if (!check_runtime(target, kind) || !check_switches(&environment, &target->reason) ||
+    if (!check_runtime(target, kind) || !target_check_switches(&environment, &target->reason) ||
         !target_check_running(target, &target->reason)) {
         return FINDING_DOTNET;
     }
@@ -185,7 +185,7 @@ static void complete_by_asking(struct target *target)
     if (target->attachable && target->proc_hidden) {
         CLEANUP(buffer_free) struct buffer environment = {0};
         target->attachable = ipc_environment(target, deadline, &environment, &target->reason) &&
-                             check_switches(&environment, &target->reason);
+                             target_check_switches(&environment, &target->reason);
     }
     CLEANUP(buffer_free) struct buffer version = {0};
     struct error ignored;

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "base/array.h"
+#include "base/buffer.h"
 #include "base/error.h"
 
 struct target {
@@ -42,6 +43,8 @@ bool target_is_alive(const struct target *target);
 bool target_is_stopped(const struct target *target);
 // Fails, with the cause and the fix, if it has ended or is stopped.
 bool target_check_running(const struct target *target, struct error *error);
+// Fails, naming the variable, if NUL-separated NAME=VALUE texts forbid a profiler.
+bool target_check_switches(const struct buffer *environment, struct error *reason);
 
 // Connects to a Unix socket of the given type in the target's temp folder, whatever the length of
 // its path. Returns a non-blocking descriptor, or -1 with error->number set.

@@ -1,0 +1,111 @@
+// Decides when EventPipe must stand in for the agent, and runs such a recording.
+#include "record/no_agent.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "nettrace/reader.h"
+#include "target/process.h"
+
+#define PROGRESS_INTERVAL (100 * MILLISECOND)
+#define LOADER_AND_JIT UINT64_C(0x18)
+
+// Only the verbose method events have names. They cover code that is gone by the rundown.
+static struct provider providers[] = {
+    {PROVIDER_SAMPLER, 0, PROVIDER_LEVEL_INFORMATIONAL, NULL},
+    {PROVIDER_RUNTIME, LOADER_AND_JIT, PROVIDER_LEVEL_VERBOSE, NULL},
+};
+
+const struct eventpipe_request no_agent_request = {
+    .providers = {providers, COUNT_OF(providers), COUNT_OF(providers)},
+    .rundown_keywords = EVENTPIPE_DEFAULT_RUNDOWN,
+};
+
+bool no_agent_is_only_way(const struct target *target, struct error *cause)
+{
+    if (target) {
+        *cause = target->reason;
+        return !target->attachable && target->socket_name[0] && !target_is_stopped(target);
+    }
+    CLEANUP(buffer_free) struct buffer environment = {0};
+    process_read(getpid(), "environ", &environment);
+    // The other switches turn EventPipe off too.
+    return !target_check_switches(&environment, cause) && strstr(cause->message, "_Profiler=");
+}
+
+bool no_agent_can_replace(const struct error *failure)
+{
+    static const char *const marks[] = {
+        "allows execution", // no folder for the agent's file
+        "(0x8007007e)",     // dlopen failed
+        "(0x8013136a)",     // no free profiler slot
+        "(0x80131515)",     // a runtime without profilers
+    };
+    for (size_t index = 0; index < COUNT_OF(marks); index++) {
+        if (strstr(failure->message, marks[index])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool count_sample(void *context, const struct nettrace_event *event,
+                         struct error *error UNUSED)
+{
+    struct record_progress *progress = context;
+    progress->samples += event->metadata->known_provider == NETTRACE_SAMPLER;
+    return true;
+}
+
+void no_agent_run(struct eventpipe *session, const struct record_options *options,
+                  struct error *partial)
+{
+    struct record_progress progress = {.process_name = session->port->target.name};
+    static const struct nettrace_handlers handlers = {.event = count_sample};
+    struct nettrace_reader *reader = nettrace_reader_create(&handlers, &progress);
+    uint64_t start = clock_now();
+    uint64_t end = options->duration_ns ? start + options->duration_ns : UINT64_MAX;
+    CLEANUP(buffer_free) struct buffer bytes = {0};
+    enum eventpipe_result result = EVENTPIPE_OPEN;
+    for (uint64_t next_progress = start; result == EVENTPIPE_OPEN;) {
+        uint64_t now = clock_now();
+        if (!session->stop_time && now >= MINIMUM(next_progress, end)) {
+            progress.elapsed_ns = now - start;
+            progress.lost = nettrace_reader_totals(reader)->lost;
+            next_progress = now + PROGRESS_INTERVAL;
+            if (!options->keep_going(options->context, &progress) || now >= end) {
+                eventpipe_stop(session);
+            }
+        }
+        uint64_t wake = session->stop_time ? UINT64_MAX : MINIMUM(next_progress, end);
+        result = eventpipe_read(session, wake, &bytes, partial);
+        if (bytes.size > 0) {
+            struct error told_by_the_loader;
+            options->sink(options->context, bytes.data, bytes.size);
+            nettrace_reader_feed(reader, bytes.data, bytes.size, &told_by_the_loader);
+        }
+    }
+    if (result == EVENTPIPE_ENDED && !nettrace_reader_totals(reader)->ended) {
+        error_set(partial, "the process ended before it had listed its methods");
+    } else if (result == EVENTPIPE_ENDED && !session->stop_time && !options->command) {
+        error_set(partial, "the process ended");
+    }
+    nettrace_reader_destroy(reader);
+}
+
+void no_agent_complete(struct profile *profile, const struct target *target,
+                       const struct error *warning, const struct error *partial)
+{
+    profile->process_name = profile_string(profile, target->name);
+    profile->pid = (uint64_t)target->pid;
+    if (target->runtime[0]) {
+        profile->runtime = profile_string(profile, target->runtime);
+    }
+    if (warning->message[0]) {
+        array_push(&profile->warnings, profile_string(profile, warning->message));
+    }
+    if (partial->message[0]) {
+        profile->partial = profile_string(profile, partial->message);
+    }
+}

@@ -1,0 +1,21 @@
+// Recording with the runtime's own sampler, over EventPipe. It loads nothing into the target, but
+// sees only managed frames, only at safe points, and on waiting threads as on running ones.
+#pragma once
+
+#include "record/record.h"
+#include "target/eventpipe.h"
+
+extern const struct eventpipe_request no_agent_request;
+
+// Whether it is known beforehand that the agent cannot load but EventPipe works; if so, why.
+// `target` is NULL for a command that is to be launched in our environment.
+bool no_agent_is_only_way(const struct target *target, struct error *cause);
+// Whether record_start failed because the agent could not be loaded.
+bool no_agent_can_replace(const struct error *failure);
+
+// Gives the runtime's stream to options->sink until the end. Sets `partial` if that comes early.
+void no_agent_run(struct eventpipe *session, const struct record_options *options,
+                  struct error *partial);
+// Adds to the stream's profile what the stream cannot say. An empty message adds nothing.
+void no_agent_complete(struct profile *profile, const struct target *target,
+                       const struct error *warning, const struct error *partial);
