@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/cursor.h"
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "cli/console.h"
 #include "nettrace/payload.h"
