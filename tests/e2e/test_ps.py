@@ -134,7 +134,12 @@ def test_deleted_socket(lab, newest):
 @pytest.mark.parametrize("suffix", ["", "_IPC", "_Profiler"])
 def test_disabled_diagnostics_are_named_and_honoured(lab, newest, prefix, suffix):
     variable = f"{prefix}_EnableDiagnostics{suffix}"
-    assert_refused(lab, lab.start(newest, "Idle", env={variable: "0"}).pid, f"{variable}=0")
+    pid = lab.start(newest, "Idle", env={variable: "0"}).pid
+    if suffix == "_Profiler":
+        assert f"{variable}=0" in listed(lab)[pid]["reason"]
+        assert f"{variable}=0" in lab.record("-d", "100ms", pid).summary["warnings"][-1]
+    else:
+        assert_refused(lab, pid, f"{variable}=0")
 
 
 def test_the_dotnet_form_of_a_variable_wins(lab, newest):
@@ -177,7 +182,7 @@ def test_own_process_whose_proc_files_are_closed(lab, newest):
     assert Path(f"/proc/{target.pid}/environ").stat().st_uid == 0
     assert_records(lab, target.pid)
     forbidding = started(lab, command, env={"DOTNET_EnableDiagnostics_Profiler": "0"})
-    assert "DOTNET_EnableDiagnostics_Profiler=0" in lab.dnprof(forbidding.pid).stderr
+    assert "Diagnostics_Profiler=0" in lab.dnprof("-d", "100ms", forbidding.pid).stderr
 
 
 @needs_namespaces

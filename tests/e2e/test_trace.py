@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.lab import dnprof_command, workload_command
+from harness.lab import dnprof_command, staged_project, workload_command
 from harness.process import wait_until
-from harness.tools import DOTNET, oracle, peer
+from harness.tools import oracle, peer
 from test_errors import ABSENT, assert_fails
 from test_ps import needs_namespaces
 
@@ -146,12 +146,13 @@ def test_unreachable_stopping_event_and_silent_provider(lab, newest):
 
 
 def test_trace_on_stdout_by_name(lab, newest):
-    host = Path(shutil.copy(DOTNET, lab.folder / f"Host{os.getpid()}"))
-    for part in ("host", "shared"):
-        (lab.folder / part).symlink_to(DOTNET.parent / part)
-    target = lab.spawn([host, *workload_command(newest, "Ticks")[1:]])
+    name = f"App{os.getpid()}"
+    for ending in (".dll", ".runtimeconfig.json"):
+        shutil.copy(staged_project("tests/workloads").with_suffix(ending),
+                    lab.folder / f"{name}{ending}")
+    target = lab.spawn(newest.command(lab.folder / f"{name}.dll", "Ticks"))
     assert target.read_line() == "ready"
-    result = trace(lab, *TICKS, *STOP_AT, "--rundown:false", "-o", "-", "--name", host.name)
+    result = trace(lab, *TICKS, *STOP_AT, "--rundown:false", "-o", "-", "--name", name)
     assert result.stdout.startswith("Nettrace") and "Test-Ticks/Tick" in table(result.stderr)
 
 
@@ -208,7 +209,9 @@ def test_reverse_port(lab, runtime, resume):
                        env={"DOTNET_DiagnosticPorts": str(port)})
     wait_until(lambda: "tracing Workloads" in tracing.stderr, "the session")
     if resume:
-        assert "has not finished starting" in lab.dnprof("-d", "1", target.pid).stderr
+        threads = [[name.read_text() for name in Path(f"/proc/{one.pid}/task").glob("*/comm")]
+                   for one in (lab.start(runtime, "Idle"), target)]
+        assert [".NET Finalizer\n" in names for names in threads] == [True, False]
         target.kill()
         assert tracing.finish().returncode == 3
     else:

@@ -52,3 +52,12 @@ TEST(each_mistake_is_named)
         assert_non_null(strstr(error.message, cases[index][1]));
     }
 }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_spelling_gives_its_providers),
+        cmocka_unit_test(each_mistake_is_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
