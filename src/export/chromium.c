@@ -116,7 +116,7 @@ static void write_occurrences(struct writer *writer, const struct profile_series
         buffer_truncate(&frames, 0);
         for (uint32_t stack = moment->stack; stack; stack = profile->stacks.items[stack].parent) {
             const char *frame =
-                tally_function_at(profile, profile->stacks.items[stack].location)->name;
+                profile_function_at(profile, profile->stacks.items[stack].location)->name;
             name = stack == moment->stack ? frame : name;
             buffer_append_format(&frames, "%s\n", frame);
         }

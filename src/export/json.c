@@ -87,7 +87,7 @@ static void write_caller(struct json_writer *json, const struct profile *profile
         json_write_null(json, "caller");
     } else {
         json_begin_object(json, "caller");
-        write_place(json, tally_function_at(profile, method->caller),
+        write_place(json, profile_function_at(profile, method->caller),
                     profile->locations.items[method->caller].line);
         json_write_unsigned(json, "weight", method->caller_weight);
         json_end_object(json);

@@ -206,7 +206,7 @@ static void write_code(struct writer *writer)
         end_record(writer, PPROF_FUNCTION);
     }
     for (uint32_t index = 0; index < profile->locations.count; index++) {
-        const char *module = tally_function_at(profile, index)->module;
+        const char *module = profile_function_at(profile, index)->module;
         uint64_t mapping = *module ? mapping_id(writer, module) : program;
         put_number(&writer->record, LOCATION_ID, index + 1);
         put_number(&writer->record, LOCATION_MAPPING_ID, mapping);

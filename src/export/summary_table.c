@@ -55,7 +55,7 @@ static void fill_row(const struct profile *profile, struct row *row)
     row->method = make_cell(method->function, method->line);
     row->caller.name = "";
     if (method->caller != TALLY_NO_CALLER) {
-        row->caller = make_cell(tally_function_at(profile, method->caller),
+        row->caller = make_cell(profile_function_at(profile, method->caller),
                                 profile->locations.items[method->caller].line);
         if ((double)method->caller_weight * 100 < (double)method->self * MAIN_CALLER_PERCENT) {
             buffer_append_text(&row->caller.place, " (");

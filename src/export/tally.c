@@ -54,14 +54,14 @@ static void inherit_from_callers(const struct profile *profile, struct node *nod
     for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
         uint32_t parent = profile->stacks.items[stack].parent;
         const struct profile_function *function =
-            tally_function_at(profile, profile->stacks.items[stack].location);
+            profile_function_at(profile, profile->stacks.items[stack].location);
         struct node *node = &nodes[stack];
         node->truncated = nodes[parent].truncated || is_marker(function, PROFILE_TRUNCATED_NAME);
         node->unnamed = nodes[parent].unnamed || is_marker(function, PROFILE_UNKNOWN_NAME);
         node->caller = nodes[parent].caller;
         if (parent) {
             uint32_t call = profile->stacks.items[parent].location;
-            const struct profile_function *caller = tally_function_at(profile, call);
+            const struct profile_function *caller = profile_function_at(profile, call);
             if (caller->kind == CODE_KIND_USER && caller != function) {
                 node->caller = call;
             }

@@ -39,9 +39,3 @@ void tally_free(struct tally *tally);
 struct tally_threads tally_by_thread(const struct profile *profile,
                                      const struct profile_series *series);
 void tally_threads_free(struct tally_threads *threads);
-
-static inline const struct profile_function *tally_function_at(const struct profile *profile,
-                                                               uint32_t location)
-{
-    return &profile->functions.items[profile->locations.items[location].function];
-}

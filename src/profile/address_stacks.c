@@ -2,6 +2,7 @@
 #include "profile/address_stacks.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/buffer.h"
 #include "base/file.h"
@@ -240,6 +241,18 @@ static uint32_t locate(struct address_stacks *stacks, struct profile *profile,
     return profile_add_location(profile, profile_add_function(profile, &function), line);
 }
 
+// From .NET 9 on, exceptions are dispatched by managed code, which would seem to throw them all.
+static uint32_t without_dispatch(const struct profile *profile, uint32_t stack)
+{
+    static const char prefix[] = "System.Runtime.EH.";
+    while (stack &&
+           strncmp(profile_function_at(profile, profile->stacks.items[stack].location)->name,
+                   prefix, strlen(prefix)) == 0) {
+        stack = profile->stacks.items[stack].parent;
+    }
+    return stack;
+}
+
 void address_stacks_resolve(struct address_stacks *stacks, struct profile *profile)
 {
     map_free(&stacks->nodes_by_parent);
@@ -255,8 +268,12 @@ void address_stacks_resolve(struct address_stacks *stacks, struct profile *profi
     uint32_t *numbers = memory_allocate(stacks->nodes.count + 1, sizeof *numbers);
     for (size_t i = 0; i < stacks->nodes.count; i++) {
         struct profile_stack node = stacks->nodes.items[i];
-        numbers[i + 1] =
-            profile_add_stack(profile, numbers[node.parent], locations[node.location - 1]);
+        uint32_t location = locations[node.location - 1];
+        uint32_t parent = numbers[node.parent];
+        if (profile_function_at(profile, location)->kind == CODE_KIND_TYPE) {
+            parent = without_dispatch(profile, parent);
+        }
+        numbers[i + 1] = profile_add_stack(profile, parent, location);
     }
     profile_renumber_stacks(profile, numbers);
 }

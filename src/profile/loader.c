@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/unicode.h"
-#include "nettrace/format.h"
 #include "nettrace/source.h"
 #include "profile/recording.h"
 #include "profile/runtime_loader.h"
@@ -272,7 +271,6 @@ void profile_loader_destroy(struct profile_loader *loader)
         return;
     }
     runtime_loader_destroy(loader->runtime);
-    buffer_free(&loader->magic);
     buffer_free(&loader->text);
     map_free(&loader->sampled_pids);
     map_free(&loader->process_names);
@@ -286,10 +284,7 @@ void profile_loader_destroy(struct profile_loader *loader)
 bool profile_loader_feed(struct profile_loader *loader, const void *bytes, size_t size,
                          struct error *error)
 {
-    buffer_append(&loader->magic, bytes,
-                  MINIMUM(size, strlen(NETTRACE_MAGIC) - loader->magic.size));
-    loader->refused = !nettrace_reader_feed(loader->reader, bytes, size, error);
-    return !loader->refused;
+    return nettrace_reader_feed(loader->reader, bytes, size, error);
 }
 
 static void name_process_and_threads(struct profile_loader *loader)
@@ -352,18 +347,16 @@ static struct profile *finish(struct profile_loader *loader, const struct error 
     struct error cause = {0};
     bool whole = nettrace_reader_finish(loader->reader, &cause) && !stopped;
     cause = stopped ? *stopped : cause;
+    bool is_cut = nettrace_reader_totals(loader->reader)->is_cut;
     if (!loader->header) {
         *error = cause;
-        const struct buffer *magic = &loader->magic;
-        bool is_cut = !loader->refused && magic->size > 0 &&
-                      memcmp(magic->data, NETTRACE_MAGIC, magic->size) == 0;
         error->number = is_cut ? ENODATA : error->number;
         return NULL;
     }
     struct profile *profile = loader->profile;
     if (!whole) {
         profile->partial = profile_string(profile, cause.message);
-        profile->is_cut = true;
+        profile->is_cut = is_cut;
     } else if (loader->is_recording && !loader->has_end) {
         profile->partial = "the recording lacks its end marker";
     }
@@ -377,7 +370,7 @@ static struct profile *finish(struct profile_loader *loader, const struct error 
     }
     if (profile->series.count == 0 && !profile_has_activity(profile)) {
         explain_emptiness(loader, error);
-        error->number = whole ? 0 : ENODATA;
+        error->number = is_cut ? ENODATA : 0;
         return NULL;
     }
     loader->profile = NULL;

@@ -17,11 +17,9 @@ struct profile_loader {
     struct map process_names;       // by pid
     struct map sampled_pids;
     struct buffer text;
-    struct buffer magic; // the stream's first bytes
     uint32_t cpu_series_plus_one;
     bool is_recording;
     bool has_end;
-    bool refused; // the reader did not take all that it was fed
 };
 
 // The index of the event's thread in the profile. A thread's tag is that + 1.

@@ -166,3 +166,9 @@ void profile_keep_samples(struct profile *profile, const bool *stacks, const boo
 // Gives each sample the stack `numbers[sample.stack]`, for a producer that adds samples under
 // numbers of its own because it can name their frames only at the end.
 void profile_renumber_stacks(struct profile *profile, const uint32_t *numbers);
+
+static inline const struct profile_function *profile_function_at(const struct profile *profile,
+                                                                 uint32_t location)
+{
+    return &profile->functions.items[profile->locations.items[location].function];
+}

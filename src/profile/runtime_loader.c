@@ -201,15 +201,15 @@ static void finish_wall(struct runtime_loader *runtime)
 {
     struct profile *profile = runtime->profile;
     const struct runtime_rounds *rounds = &runtime->rounds;
-    uint64_t measured_ns =
-        rounds->measured_count ? rounds->measured_ns / rounds->measured_count : 0;
+    uint64_t measured_ns = rounds->current > 1 ? rounds->measured_ns / (rounds->current - 1) : 0;
     profile->series.items[RUNTIME_SERIES_WALL].period_ns =
         measured_ns ? measured_ns : runtime->stated_period_ns;
-    if (rounds->silent_ns > profile->duration_ns / 50) {
-        profile_add_warning(profile,
-                            "the sampler was silent for %.1f s, as in a long GC pause or where "
-                            "events are lost; that time is in no stack",
-                            (double)rounds->silent_ns / SECOND);
+    if (rounds->silent_ns > rounds->measured_ns / 5) {
+        profile_add_warning(
+            profile,
+            "samples are unevenly spaced, so shares of thread time are rough: %.1f s lie in gaps "
+            "of over 0.1 s, as under overload, in long GC pauses or where events are lost",
+            (double)rounds->silent_ns / SECOND);
     }
 }
 

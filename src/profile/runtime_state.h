@@ -51,9 +51,8 @@ struct runtime_thread {
 struct runtime_rounds {
     uint64_t current; // from 1
     uint64_t start_ns;
-    uint64_t measured_count;
-    uint64_t measured_ns;
-    uint64_t silent_ns; // in gaps too long to count as a period
+    uint64_t measured_ns; // from the first round to the current
+    uint64_t silent_ns;   // the part of that in long gaps
 };
 
 // An event, with the places of the fields that its row names.
