@@ -6,7 +6,7 @@ PYTHON ?= /usr/bin/python3
 # Picks tests (as pytest's -k does), benchmarks or lints by name.
 ONLY ?=
 
-.PHONY: all demo test unit e2e soak bench lint dotnet clean
+.PHONY: all demo test unit fuzz e2e soak bench lint dotnet clean
 .NOTPARALLEL:
 
 all:
@@ -19,13 +19,20 @@ demo: all dotnet
 	@scripts/build-dotnet examples/demo
 	@examples/demo/run
 
-test: unit e2e
+test: unit fuzz e2e
 
 unit:
 	@scripts/install-packages build unit
 	@cmake -S . -B build/unit -DDNPROF_TESTS=ON -DDNPROF_SANITIZE=ON -DDNPROF_WERROR=ON >/dev/null
 	@cmake --build build/unit -j $(JOBS)
 	@ctest --test-dir build/unit --output-on-failure
+
+fuzz: dotnet
+	@scripts/install-packages build fuzz
+	@scripts/build-dotnet tests/workloads
+	@CC=clang cmake -S . -B build/fuzz -DDNPROF_FUZZ=ON -DDNPROF_SANITIZE=ON >/dev/null
+	@cmake --build build/fuzz --target fuzzers -j $(JOBS)
+	@JOBS=$(JOBS) scripts/fuzz $(ONLY)
 
 e2e: all dotnet node_modules
 	@scripts/install-packages load test
@@ -34,6 +41,7 @@ e2e: all dotnet node_modules
 soak: all dotnet
 	@scripts/install-packages test
 	@$(PYTHON) -m pytest -k '$(ONLY)' -m soak --soak -v
+	@$(MAKE) fuzz ONLY= FUZZ_SCALE=50 FUZZ_SEED=0
 
 bench: all dotnet
 	@scripts/install-packages load

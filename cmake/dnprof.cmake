@@ -6,6 +6,10 @@ function(dnprof_sanitize target)
     target_compile_options(${target} PRIVATE ${flags})
     target_link_options(${target} PUBLIC ${flags})
   endif()
+  if(DNPROF_FUZZ)
+    # At -O2 the build takes longer than a short run does.
+    target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link -O1 -gline-tables-only)
+  endif()
 endfunction()
 
 # dnprof_library(FOLDER [LIBRARY...]): the static library dnprof_FOLDER, from the folder's C files.
