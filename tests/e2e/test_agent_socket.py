@@ -1,0 +1,73 @@
+"""The agent's socket, spoken to directly while a dnprof keeps the agent loaded."""
+import os
+import socket
+import stat
+import struct
+import sys
+
+import pytest
+
+from harness.footprint import Footprint
+from harness.lab import IS_ROOT
+
+HELLO = struct.Struct("<8sIIII")  # magic, version, oldest version, greeting, reserved
+MAGIC = b"dnprof\0\1"
+READY, DENIED, MISMATCH = 0, 3, 4
+BAD_REQUEST, NOT_FOUND, FIND_CODE, READ = 1, 3, 7, 9
+
+
+@pytest.fixture
+def agent_socket(lab, newest):
+    """Afterwards, the recording is sound and the target is as it was."""
+    target = lab.start(newest, "Busy")
+    footprint = Footprint(target, lab.temporary)
+    recording = lab.start_sampling(target)
+    [path] = lab.temporary.glob(f"dnprof-{target.pid}-*-socket")
+    yield path
+    target.await_cpu(0.2)
+    assert "Workloads.Busy.Operate" in recording.interrupt().stacks.frames
+    footprint.assert_restored()
+
+
+def greet(path, version=1, oldest=1):
+    connection = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    connection.settimeout(30)
+    connection.connect(str(path))
+    connection.send(HELLO.pack(MAGIC, version, oldest, 0, 0))
+    return connection, HELLO.unpack(connection.recv(99))
+
+
+def ask(connection, code, body=b""):
+    connection.send(struct.pack("<II", 8 + len(body), code) + body)
+    return struct.unpack_from("<II", connection.recv(1 << 17))[1]
+
+
+def test_versions_are_negotiated(agent_socket):
+    for version, oldest, greeting in [(1, 1, READY), (99, 1, READY), (99, 99, MISMATCH),
+                                      (0, 0, MISMATCH)]:
+        connection, answer = greet(agent_socket, version, oldest)
+        connection.close()
+        assert (answer[0], answer[3]) == (MAGIC, greeting)
+
+
+def test_bad_requests_are_answered_or_hung_up_on(agent_socket):
+    connection, _ = greet(agent_socket)
+    with connection:
+        assert ask(connection, 12345) == BAD_REQUEST
+        assert ask(connection, READ, struct.pack("<QQ", 8, 8)) == NOT_FOUND
+        assert ask(connection, READ, struct.pack("<QQ", 8, 1 << 60)) == NOT_FOUND
+        # A struct that is shorter or longer than the agent knows.
+        assert ask(connection, FIND_CODE) == NOT_FOUND
+        assert ask(connection, FIND_CODE, bytes(500)) == NOT_FOUND
+        connection.send(b"\xff" * 5)
+        assert connection.recv(99) == b""
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="needs root, to be a second user")
+def test_another_user_is_refused_even_if_the_file_lets_them_in(lab, agent_socket):
+    assert stat.S_IMODE(os.stat(agent_socket).st_mode) == 0o600
+    agent_socket.chmod(0o666)
+    script = ("import os, socket, sys; s = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET);"
+              "os.setuid(12345); s.connect(sys.argv[1]); print(s.recv(99).hex())")
+    result = lab.run([sys.executable, "-c", script, agent_socket], root=True)
+    assert HELLO.unpack(bytes.fromhex(result.stdout))[3] == DENIED
