@@ -12,14 +12,13 @@
 
 #define ATTACH_WAIT (5 * SECOND)
 #define UNLOAD_WAIT (800 * MILLISECOND)
-#define AGENT_STEM "dnprof-agent"
 
 extern const char agent_library_start[], agent_library_end[];
 extern const char placeholder_library_start[], placeholder_library_end[];
 
 struct attach_library agent_library(void)
 {
-    return (struct attach_library){AGENT_STEM, agent_library_start,
+    return (struct attach_library){WIRE_AGENT_STEM, agent_library_start,
                                    (size_t)(agent_library_end - agent_library_start),
                                    WIRE_AGENT_CLSID};
 }
@@ -90,7 +89,7 @@ static bool is_agent_mapped(const struct target *target)
 {
     CLEANUP(buffer_free) struct buffer maps = {0};
     process_read(target->pid, "maps", &maps);
-    return strstr(buffer_text(&maps), "/" AGENT_STEM "-") != NULL;
+    return strstr(buffer_text(&maps), "/" WIRE_AGENT_STEM "-") != NULL;
 }
 
 bool agent_await_unload(struct link *link)

@@ -103,10 +103,10 @@ static struct code *add_jitted(struct code_map *map, const struct wire_code *ans
 // used, and a composite image holds many modules' code. So the memory map tells.
 static struct code *add_image(struct code_map *map, uint64_t address)
 {
+    mappings_free(&map->modules.mappings);
     uint64_t base = pe_copy_find_base(map->link, &map->modules.mappings, address);
     if (!base) {
-        mappings_free(&map->modules.mappings);
-        base = pe_copy_find_base(map->link, &map->modules.mappings, address);
+        return NULL;
     }
     struct pe_copy *copy = map_get_pointer(&map->images, base);
     if (!copy) {
@@ -145,7 +145,8 @@ const struct code *code_map_find(struct code_map *map, uint64_t address, uint32_
     struct cursor data = cursor_make(copy.data, copy.size);
     *is_certain = status == WIRE_NOT_FOUND;
     if (status != WIRE_OK) {
-        return NULL;
+        // The agent does not look into an image for an address that may not be code.
+        return *is_certain && !(flags & WIRE_CODE_EXACT) ? add_image(map, address) : NULL;
     }
     if (answer.kind == WIRE_CODE_NATIVE) {
         struct library *library = libraries_get(&map->libraries, answer.start, data);
@@ -180,7 +181,7 @@ static const struct method *precompiled_method(struct code_map *map, uint64_t be
 }
 
 static bool find_precompiled_part(struct code_map *map, const struct code *code, uint64_t address,
-                                  struct method_part *part)
+                                  bool is_call, struct method_part *part)
 {
     struct {
         uint32_t begin, end, unwind_info;
@@ -195,6 +196,8 @@ static bool find_precompiled_part(struct code_map *map, const struct code *code,
             high = middle;
         } else if (offset >= entry.end) {
             low = middle + 1;
+        } else if (is_call && offset + 1 == entry.end) {
+            break; // managed code never ends in a call; this is a pointer to the next function
         } else {
             *part =
                 (struct method_part){code->begin + entry.begin, code->begin + entry.end,
@@ -207,10 +210,10 @@ static bool find_precompiled_part(struct code_map *map, const struct code *code,
 }
 
 bool code_map_find_part(struct code_map *map, const struct code *code, uint64_t address,
-                        struct method_part *part)
+                        bool is_call, struct method_part *part)
 {
     if (code->image) {
-        return find_precompiled_part(map, code, address, part);
+        return find_precompiled_part(map, code, address, is_call, part);
     }
     struct cursor parts = code->parts;
     for (struct wire_code_part entry; cursor_read(&parts, &entry, sizeof entry);) {
@@ -223,11 +226,11 @@ bool code_map_find_part(struct code_map *map, const struct code *code, uint64_t 
     return false;
 }
 
-static void forget_where(struct code_map *map, bool (*matches)(const struct code *code))
+static void forget_collectible(struct code_map *map)
 {
     size_t kept = 0;
     array_for_each (code, &map->by_address) {
-        (*code)->is_unloaded = matches(*code);
+        (*code)->is_unloaded = (*code)->is_collectible;
         if (!(*code)->is_unloaded) {
             map->by_address.items[kept++] = *code;
         }
@@ -235,19 +238,25 @@ static void forget_where(struct code_map *map, bool (*matches)(const struct code
     map->by_address.count = kept;
 }
 
-static bool is_collectible(const struct code *code)
+bool code_map_check_libraries(struct code_map *map)
 {
-    return code->is_collectible;
-}
-
-static bool is_native(const struct code *code)
-{
-    return code->library != NULL;
-}
-
-void code_map_forget_libraries(struct code_map *map)
-{
-    forget_where(map, is_native);
+    bool has_lost_one = false;
+    for (size_t i = map->by_address.count; i-- > 0;) {
+        const struct code *code = map->by_address.items[i];
+        if (!code->library) {
+            continue;
+        }
+        struct wire_code answer;
+        CLEANUP(buffer_free) struct buffer data = {0};
+        struct wire_code_question question = {code->begin, map->epoch, WIRE_CODE_GUESSED};
+        if (ask(map, &question, &answer, &data) != WIRE_OK || answer.kind != WIRE_CODE_NATIVE ||
+            libraries_get(&map->libraries, answer.start, cursor_make(data.data, data.size)) !=
+                code->library) {
+            vacate(map, code->begin, code->end);
+            has_lost_one = !map->link->is_broken;
+        }
+    }
+    return has_lost_one;
 }
 
 // A later epoch means unloads that we have no event for: the ring was full, the agent was deaf, or
@@ -255,7 +264,7 @@ void code_map_forget_libraries(struct code_map *map)
 void code_map_note_epoch(struct code_map *map, uint32_t epoch)
 {
     if ((int32_t)(epoch - map->epoch) > 0) {
-        forget_where(map, is_collectible);
+        forget_collectible(map);
         modules_forget_collectible(&map->modules);
         map->epoch = epoch;
     }
@@ -267,7 +276,7 @@ void code_map_note_unload(struct code_map *map, uint32_t event, uint32_t epoch, 
     map->epoch = (int32_t)(epoch - map->epoch) > 0 ? epoch : map->epoch;
     const struct code *dynamic = map_get_pointer(&map->by_function_id, id);
     if (event == WIRE_EVENT_MODULE_UNLOAD) {
-        forget_where(map, is_collectible);
+        forget_collectible(map);
         modules_forget(&map->modules, id);
     } else if (dynamic && !dynamic->is_unloaded) {
         vacate(map, dynamic->begin, dynamic->end);

@@ -58,13 +58,15 @@ void code_map_free(struct code_map *map);
 // really looked. What is returned stays allocated until code_map_clear.
 const struct code *code_map_find(struct code_map *map, uint64_t address, uint32_t flags,
                                  bool *is_certain);
-// For managed code. False if no unwind data covers the address.
+// For managed code. `is_call`: the address is the one before a return address. False if no unwind
+// data covers it.
 bool code_map_find_part(struct code_map *map, const struct code *code, uint64_t address,
-                        struct method_part *part);
+                        bool is_call, struct method_part *part);
 
 // Events and samples must be passed on in the order of the ring.
 void code_map_note_unload(struct code_map *map, uint32_t event, uint32_t epoch, uint64_t id);
 void code_map_note_epoch(struct code_map *map, uint32_t epoch);
-void code_map_forget_libraries(struct code_map *map);
+// Forgets the native libraries that have been unloaded, and says whether there were any.
+bool code_map_check_libraries(struct code_map *map);
 // Frees all that can be asked for again cheaply.
 void code_map_clear(struct code_map *map);

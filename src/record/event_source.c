@@ -6,17 +6,32 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-// A busy core writes about 3 MB a second.
-static uint64_t ring_capacity(const struct target *target)
+#include "record/cgroup.h"
+
+#define MEBIBYTE (UINT64_C(1) << 20)
+
+// A busy core writes about 3 MB a second. The ring counts against the target's memory limit.
+static uint64_t ring_capacity(const struct target *target, uint64_t headroom)
 {
     cpu_set_t cores;
     int count = sched_getaffinity(target->pid, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-    return (count > 16 ? 16 : 8) * UINT64_C(1024) * 1024;
+    uint64_t capacity = (count > 16 ? 16 : 8) * MEBIBYTE;
+    while (capacity > headroom / 4) {
+        capacity /= 2;
+    }
+    return capacity;
 }
 
 bool event_source_open(struct event_source *source, struct link *link, struct error *error)
 {
-    struct wire_open_pipe wanted = {ring_capacity(link->target)};
+    uint64_t headroom = cgroup_memory_headroom(link);
+    struct wire_open_pipe wanted = {ring_capacity(link->target, headroom)};
+    if (wanted.capacity < 2 * MEBIBYTE) {
+        return error_set(error,
+                         "it is within %.1f MiB of its memory limit, and sampling could get it "
+                         "killed; raise the limit",
+                         (double)headroom / MEBIBYTE);
+    }
     uint32_t status = link_request(link, WIRE_OPEN_PIPE, &wanted, sizeof wanted, NULL);
     if (status != WIRE_OK) {
         link_explain(link, status, error);

@@ -8,9 +8,9 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "record/agent.h"
+#include "record/cgroup.h"
 #include "record/launch.h"
 #include "record/samples.h"
-#include "record/throttling.h"
 
 #define DRAIN_INTERVAL (25 * MILLISECOND)
 #define PROGRESS_INTERVAL (100 * MILLISECOND)
@@ -45,6 +45,7 @@ struct record {
     unsigned placeholders;
     bool is_exiting;
     bool is_corrupt;
+    bool lost_a_library;
     uint32_t departure; // the answer to WIRE_LEAVE
 };
 
@@ -74,10 +75,11 @@ static bool start_sampler(struct record *record, struct error *error)
     }
     link_explain(record->link, status, error);
     if (is_perf && status == WIRE_SYSTEM_ERROR) {
-        return error_set(error,
-                         "the process may not sample the kernel with perf events (%s); leave out "
-                         "--engine perf, or set kernel.perf_event_paranoid to 1",
-                         error->message);
+        return error_set(
+            error,
+            "the process may not sample the kernel with perf events (%s); leave out "
+            "--engine perf, or set kernel.perf_event_paranoid to 1 and use no seccomp filter",
+            error->message);
     }
     return error_prefix(error, "cannot start sampling");
 }
@@ -118,8 +120,8 @@ static bool start_collecting(struct record *record, struct error *error)
     if (record->child) {
         link_request(link, WIRE_RESUME, NULL, 0, NULL);
     }
-    record->throttling_file = throttling_open(link);
-    record->throttling_at_start = throttling_read(record->throttling_file);
+    record->throttling_file = cgroup_open_throttling(link);
+    record->throttling_at_start = cgroup_read_throttling(record->throttling_file);
     start_recorder(record);
     return true;
 }
@@ -135,6 +137,7 @@ static bool mend_hearing(struct record *record)
         record->placeholders = PLACEHOLDER_LIMIT;
         return false;
     }
+    link_request(record->link, WIRE_CHECK_HEARING, NULL, 0, NULL);
     if (record->placeholders++ == 0 && record->recorder) {
         warn(record, "another profiler's failure or detach had stopped the runtime's notifications;"
                      " a small inert library, which stays loaded, has restored them");
@@ -189,9 +192,9 @@ static void update_status(struct record *record)
         link_answer(record->link, &record->status);
     } while (record->status.deaf && mend_hearing(record));
     if (record->status.libraries_unloaded != libraries_unloaded) {
-        code_map_forget_libraries(&record->samples.sites.code);
+        record->lost_a_library |= code_map_check_libraries(&record->samples.sites.code);
     }
-    struct throttling throttling = throttling_read(record->throttling_file);
+    struct throttling throttling = cgroup_read_throttling(record->throttling_file);
     const struct throttling *at_start = &record->throttling_at_start;
     recorder_status(record->recorder,
                     &(struct recorder_status){
@@ -252,7 +255,9 @@ static void collect(struct record *record)
             return;
         }
         next_progress = now >= next_progress ? now + PROGRESS_INTERVAL : next_progress;
-        if (now >= next_status || record->samples.sites.code.is_deaf) {
+        bool may_mend =
+            record->samples.sites.code.is_deaf && record->placeholders < PLACEHOLDER_LIMIT;
+        if (now >= next_status || may_mend) {
             record->samples.sites.code.is_deaf = false;
             update_status(record);
             recorder_flush(record->recorder);
@@ -283,6 +288,10 @@ static void add_warnings(struct record *record, bool is_drained)
              "%" PRIu64 " frames are [unknown] because code was unloaded before they "
              "could be named",
              refusals);
+    }
+    if (record->lost_a_library) {
+        warn(record,
+             "a native library was unloaded, so frames from about that moment may be misnamed");
     }
     if (!is_drained) {
         warn(record, "dnprof fell behind, and the last samples are missing");

@@ -35,7 +35,7 @@ static struct unwind_rule describe_native(struct sites *sites, struct site *site
     CLEANUP(buffer_free) struct buffer name = {0};
     struct profile_function function = {"[dnprof]", "", "", CODE_KIND_NATIVE};
     site->kind = library->kind == CODE_KIND_NATIVE ? SITE_NATIVE : SITE_RUNTIME_NAMED;
-    if (strncmp(library->file_name, "dnprof-", strlen("dnprof-")) == 0) {
+    if (strncmp(library->file_name, WIRE_AGENT_STEM, strlen(WIRE_AGENT_STEM)) == 0) {
         // Its file's name is different every time.
     } else if (libraries_name(&sites->code.libraries, library, address, &name)) {
         function = (struct profile_function){name.data, library->file_name, "",
@@ -77,7 +77,7 @@ static struct unwind_rule describe_managed(struct sites *sites, struct site *sit
     const struct code *code = site->code;
     struct method_part part;
     site->kind = SITE_STUB;
-    if (!code_map_find_part(&sites->code, code, address, &part)) {
+    if (!code_map_find_part(&sites->code, code, address, !is_interrupted, &part)) {
         return (struct unwind_rule){.kind = UNWIND_RULE_NONE};
     }
     if (part.method) {
@@ -95,16 +95,15 @@ static struct unwind_rule describe_managed(struct sites *sites, struct site *sit
 }
 
 static void describe(struct sites *sites, struct site *site, uint64_t address, bool is_interrupted,
-                     bool may_be_stale)
+                     uint32_t flags)
 {
     // A call may be a function's last instruction, so a return address may be past its end.
     address -= !is_interrupted;
     *site = (struct site){.epoch = sites->code.epoch};
-    uint32_t flags = may_be_stale ? WIRE_CODE_GUESSED : 0;
     site->code = code_map_find(&sites->code, address, flags, &site->is_certain);
     struct unwind_rule rule = {.kind = UNWIND_RULE_NONE};
     if (!site->code) {
-        site->kind = site->is_certain && is_interrupted ? SITE_STUB : SITE_UNKNOWN;
+        site->kind = site->is_certain && (flags & WIRE_CODE_EXACT) ? SITE_STUB : SITE_UNKNOWN;
     } else if (site->code->library) {
         rule = describe_native(sites, site, address);
     } else {
@@ -144,7 +143,15 @@ static const struct unwind_site *resolve(void *context, uint64_t address, enum u
         sites->count++;
     }
     if (!is_cached) {
-        describe(sites, site, address, is_interrupted, may_be_stale);
+        uint32_t flags = may_be_stale ? WIRE_CODE_GUESSED : is_interrupted ? WIRE_CODE_EXACT : 0;
+        // To handle a fault, the runtime makes a frame that returns to the faulting instruction.
+        bool has_faulted = role == UNWIND_ROLE_RETURN_ADDRESS && sites->callee_is_runtime &&
+                           !follows_call(sites, address);
+        describe(sites, site, address, is_interrupted || has_faulted, flags);
+    }
+    if (role != UNWIND_ROLE_GUESS) {
+        sites->callee_is_runtime =
+            site->kind == SITE_RUNTIME_NAMED || site->kind == SITE_RUNTIME_UNNAMED;
     }
     return role == UNWIND_ROLE_GUESS && !site->code ? NULL : &site->unwind;
 }

@@ -33,6 +33,7 @@ struct sites {
     struct arena arena;
     size_t count;
     const struct wire_stack *sample; // the one that is being walked
+    bool callee_is_runtime;          // the frame that the walk saw last
 };
 
 // The frames are struct site, and last until the next walk.

@@ -11,7 +11,7 @@ struct attach_library {
 };
 
 // Writes the library, for the target's user alone, to a folder of the target's that allows
-// execution. `path` receives its path as the target sees it.
+// execution. `path` receives its path as the target sees it. One library at a time.
 bool attach_write_library(const struct target *target, const struct attach_library *library,
                           char path[PATH_MAX], struct error *error);
 

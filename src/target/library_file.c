@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/fsuid.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -22,6 +23,9 @@
 enum {
     LEFTOVER_AGE_SECONDS = 60
 };
+
+// The library that was written last, until it is removed.
+static int locked_file = -1;
 
 // Root works on files as the target's user. The target chooses its TMPDIR, so it must gain no file
 // in a folder that it could not write itself; and the file is its own from the first moment.
@@ -54,6 +58,15 @@ static bool is_library_name(const char *name, const char *stem)
            strspn(hash + 18, digits) == 8 && strcmp(hash + 26, ".so") == 0;
 }
 
+// Its writer holds a lock on it from before the first byte.
+static bool is_abandoned(int folder, const char *name, const struct stat *status)
+{
+    CLEANUP(cleanup_close)
+    int file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    return (status->st_size > 0 || status->st_mtime + LEFTOVER_AGE_SECONDS < time(NULL)) &&
+           flock(file, LOCK_SH | LOCK_NB) == 0;
+}
+
 // A dnprof that was killed between writing and removing leaves its file.
 static void sweep_leftovers(int folder, const char *stem, uid_t owner)
 {
@@ -68,7 +81,7 @@ static void sweep_leftovers(int folder, const char *stem, uid_t owner)
         if (is_library_name(entry->d_name, stem) &&
             fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
             S_ISREG(status.st_mode) && status.st_uid == owner &&
-            status.st_mtime + LEFTOVER_AGE_SECONDS < time(NULL)) {
+            is_abandoned(folder, entry->d_name, &status)) {
             unlinkat(folder, entry->d_name, 0);
         }
     }
@@ -81,8 +94,10 @@ static bool create_file(int folder, const char *name, const struct attach_librar
     if (file < 0) {
         return false;
     }
+    cleanup_close(&locked_file);
+    locked_file = file;
+    flock(file, LOCK_EX); // where there are no locks, nothing is swept either
     bool written = fchmod(file, 0500) == 0 && file_write_all(file, library->bytes, library->size);
-    written &= close(file) == 0;
     if (!written) {
         int cause = errno;
         unlinkat(folder, name, 0);
@@ -187,4 +202,5 @@ void attach_remove_library(const struct target *target, const char *path)
         unlinkat(folder >= 0 ? folder : target->temp_folder, name, 0);
     }
     act_as_ourselves();
+    cleanup_close(&locked_file);
 }

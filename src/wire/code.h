@@ -6,8 +6,11 @@
 enum wire_code_flags {
     // The address is a word from a stack that may be stale, not a place where a thread was.
     WIRE_CODE_GUESSED = 1,
-    // It lies in a ReadyToRun image, so it has no JIT header and is never unloaded.
+    // It lies in a function of a ReadyToRun image, by the image's own table. Such code has no JIT
+    // header and is never unloaded.
     WIRE_CODE_IN_IMAGE = 2,
+    // A thread was interrupted at this very address.
+    WIRE_CODE_EXACT = 4,
 };
 
 struct wire_code_question {

@@ -14,6 +14,8 @@
 // Names the abstract socket to which an agent that is loaded at start-up connects.
 #define WIRE_LAUNCH_VARIABLE "DNPROF_LAUNCH_SOCKET"
 
+// How the name of the agent's file starts.
+#define WIRE_AGENT_STEM "dnprof-agent"
 #define WIRE_AGENT_CLSID_TEXT "{D4B9F0C1-6E70-4F72-8F66-2D6167656E74}"
 #define WIRE_AGENT_CLSID                                                                           \
     {                                                                                              \
@@ -54,14 +56,15 @@ enum wire_request {
     WIRE_ENABLE,        // wire_enable, and the provider's name -> wire_provider
     WIRE_START_SAMPLER, // wire_start_sampler -> wire_sampler
     WIRE_STOP_SAMPLER,
-    WIRE_RESUME,      // lets a launched runtime go on starting
-    WIRE_STATUS,      // -> wire_agent_status
-    WIRE_FIND_CODE,   // wire_code_question -> wire_code, and data (wire/code.h)
-    WIRE_IL_MAP,      // wire_code_question -> wire_range (the code's start), wire_il_map_entry[]
-    WIRE_READ,        // wire_range -> the bytes
-    WIRE_OPEN_FILE,   // a path -> a descriptor of that regular file, for reading
-    WIRE_FIND_SYMBOL, // a name -> wire_range, with the address to which it is bound
-    WIRE_LEAVE,       // the last request; WIRE_OK: the agent is unloading
+    WIRE_RESUME,        // lets a launched runtime go on starting
+    WIRE_STATUS,        // -> wire_agent_status
+    WIRE_FIND_CODE,     // wire_code_question -> wire_code, and data (wire/code.h)
+    WIRE_IL_MAP,        // wire_code_question -> wire_range (the code's start), wire_il_map_entry[]
+    WIRE_READ,          // wire_range -> the bytes
+    WIRE_OPEN_FILE,     // a path -> a descriptor of that regular file, for reading
+    WIRE_FIND_SYMBOL,   // a name -> wire_range, with the address to which it is bound
+    WIRE_LEAVE,         // the last request; WIRE_OK: the agent is unloading
+    WIRE_CHECK_HEARING, // after a placeholder has been loaded: WIRE_OK or WIRE_DEAF
 };
 
 enum wire_status {

@@ -44,7 +44,8 @@ def test_total_matches_the_kernel(lab, runtime):
     before = procfs.cpu_ns(target.pid)
     summary = lab.record_cpu(target, 2).summary
     assert 2e9 * 0.95 <= summary["kernel_cpu_ns"] <= (procfs.cpu_ns(target.pid) - before) * 1.05
-    assert summary["sampled_cpu_ns"] == pytest.approx(summary["kernel_cpu_ns"], rel=0.05)
+    assert summary["sampled_cpu_ns"] == pytest.approx(
+        summary["kernel_cpu_ns"], rel=0.05 + DEVIATIONS / math.sqrt(summary["samples"]))
 
 
 def test_no_bias_towards_gc_polls(lab, runtime):

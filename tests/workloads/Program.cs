@@ -30,6 +30,18 @@ abstract class Scenario
 
 static class Program
 {
+    // On first use, .NET 8's unwinder opens a pipe for good, which would pass for one of dnprof's.
+    static void OpenUnwinder()
+    {
+        try
+        {
+            throw new InvalidOperationException();
+        }
+        catch (InvalidOperationException)
+        {
+        }
+    }
+
     // Prints "ready", then answers each line of input: "signals" with the signal handlers, any
     // other with the scenario's report. The end of input ends it, so it cannot outlive its test.
     static int Main(string[] arguments)
@@ -43,6 +55,7 @@ static class Program
             Console.Error.WriteLine($"usage: Workloads {names} [ARGUMENT...]");
             return 2;
         }
+        OpenUnwinder();
         var scenario = (Scenario)Activator.CreateInstance(chosen)!;
         scenario.Start(arguments[1..]);
         Console.WriteLine("ready");

@@ -22,7 +22,6 @@ struct clr_guid {
 #define CLR_NO_INTERFACE ((hresult)0x80004002)
 #define CLR_FAILED ((hresult)0x80004005)
 #define CLR_FUNCTION_NOT_COMPILED ((hresult)0x80131350)
-#define CLR_RUNTIME_UNINITIALIZED ((hresult)0x80131371)
 #define CLR_CANCEL_ACTIVATION ((hresult)0x80131375)
 
 // Event masks: COR_PRF_MONITOR in the low half, COR_PRF_HIGH_MONITOR in the high one.

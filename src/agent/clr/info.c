@@ -5,9 +5,9 @@ void *clr_info;
 
 bool clr_info_acquire(void *unknown)
 {
-    static const struct clr_guid info10 = {
-        0x2f1b5152, 0xc869, 0x40c9, {0xaa, 0x5f, 0x3a, 0xbe, 0x02, 0x6b, 0xd7, 0x20}};
-    return clr_query_interface(unknown, &info10, &clr_info) == CLR_OK;
+    static const struct clr_guid info12 = {
+        0x27b24ccd, 0x1cb1, 0x47c5, {0x96, 0xee, 0x98, 0x19, 0x0d, 0xc3, 0x09, 0x59}};
+    return clr_query_interface(unknown, &info12, &clr_info) == CLR_OK;
 }
 
 void *clr_open_emitted_metadata(clr_id module)

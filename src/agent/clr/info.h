@@ -3,7 +3,7 @@
 
 #include "agent/clr/abi.h"
 
-// ICorProfilerInfo10; set while the agent is loaded.
+// ICorProfilerInfo12; set while the agent is loaded.
 extern void *clr_info;
 
 #define CLR_METHOD(name, slot, count, ...)                                                         \
@@ -17,7 +17,7 @@ extern void *clr_info;
 CLR_METHOD(clr_query_interface, 0, 2, const struct clr_guid *, void **)
 CLR_METHOD(clr_release, 2, 0, )
 
-// ICorProfilerInfo to ICorProfilerInfo10, with the parameters in corprof.idl's order.
+// ICorProfilerInfo to ICorProfilerInfo12, with the parameters in corprof.idl's order.
 CLR_METHOD(clr_is_array_class, 11, 4, clr_id, uint32_t *, clr_id *, uint32_t *)
 CLR_METHOD(clr_get_module_metadata, 21, 4, clr_id, uint32_t, const struct clr_guid *, void **)
 CLR_METHOD(clr_get_function_info2, 38, 8, clr_id, uintptr_t, clr_id *, clr_id *, uint32_t *,
@@ -36,8 +36,7 @@ CLR_METHOD(clr_get_dynamic_function_info, 89, 7, clr_id, clr_id *, const void **
 CLR_METHOD(clr_get_native_code_start_addresses, 90, 5, clr_id, clr_id, uint32_t, uint32_t *,
            uintptr_t *)
 CLR_METHOD(clr_get_il_to_native_mapping3, 91, 4, uintptr_t, uint32_t, uint32_t *, void *)
-CLR_METHOD(clr_suspend_runtime, 97, 0, )
-CLR_METHOD(clr_resume_runtime, 98, 0, )
+CLR_METHOD(clr_event_pipe_create_provider, 104, 2, const clr_char *, clr_id *)
 
 // IMetaDataImport, as in cor.h.
 CLR_METHOD(clr_get_type_def_props, 12, 6, uint32_t, clr_char *, uint32_t, uint32_t *, uint32_t *,

@@ -9,7 +9,7 @@
 enum {
     CHUNK = 1024, // divides a page
     CODE_ALIGNMENT = 4,
-    LONGEST_METHOD = 4 * 1024 * 1024,
+    LONGEST_METHOD = 2 * 1024 * 1024,
     MOST_PARTS = 16384,
 };
 
@@ -21,19 +21,22 @@ struct layout {
     struct jit_part first_part;
 };
 
-// Code and headers are both in the area where mmap places things; most code bytes are not.
+// Code, headers and methods are all in the area where mmap places things; most code bytes are not.
 static bool may_be_header(uintptr_t pointer, uintptr_t code)
 {
     uintptr_t distance = pointer > code ? pointer - code : code - pointer;
     return pointer != 0 && pointer % sizeof pointer == 0 && distance < (uintptr_t)1 << 44;
 }
 
-static bool try_header(uintptr_t pointer, uintptr_t start, uintptr_t address, clr_id function,
-                       struct jit_header *header)
+static bool try_header(uintptr_t pointer, uintptr_t start, struct jit_header *header)
 {
+    enum {
+        VERSION_MASK = 7
+    };
     struct layout layout;
     if (!may_be_header(pointer, start) || !safe_memory_read(pointer, &layout, sizeof layout) ||
-        layout.method != function || layout.part_count - 1 >= MOST_PARTS) {
+        !may_be_header(layout.method, start) || layout.part_count - 1 >= MOST_PARTS ||
+        layout.first_part.end - layout.first_part.begin - 1 >= LONGEST_METHOD) {
         return false;
     }
     *header = (struct jit_header){
@@ -41,13 +44,14 @@ static bool try_header(uintptr_t pointer, uintptr_t start, uintptr_t address, cl
         .base = start - layout.first_part.begin,
         .parts = pointer + offsetof(struct layout, first_part),
         .part_count = layout.part_count,
+        .function = layout.method,
     };
-    struct jit_part last;
-    return jit_header_part(header, header->part_count - 1, &last) &&
-           address < header->base + last.end;
+    uint8_t unwind_version;
+    return safe_memory_read(header->base + layout.first_part.unwind_info, &unwind_version, 1) &&
+           (unwind_version & VERSION_MASK) == 1;
 }
 
-bool jit_header_find(uintptr_t address, clr_id function, struct jit_header *header)
+bool jit_header_find(uintptr_t address, struct jit_header *header)
 {
     // The word at a chunk's last position runs on into the chunk that was read before it.
     uint8_t bytes[CHUNK + sizeof(uintptr_t)] = {0};
@@ -63,8 +67,10 @@ bool jit_header_find(uintptr_t address, clr_id function, struct jit_header *head
             }
         }
         memcpy(&pointer, bytes + (start - sizeof pointer - chunk), sizeof pointer);
-        if (try_header(pointer, start, address, function, header)) {
-            return true;
+        if (try_header(pointer, start, header)) {
+            struct jit_part last;
+            return jit_header_part(header, header->part_count - 1, &last) &&
+                   address < header->base + last.end;
         }
     }
     return false;

@@ -9,6 +9,7 @@ struct jit_header {
     uintptr_t base; // from which the offsets in its parts count
     uintptr_t parts;
     uint32_t part_count;
+    clr_id function;
 };
 
 // A RUNTIME_FUNCTION: the main body or a funclet.
@@ -18,6 +19,6 @@ struct jit_part {
     uint32_t unwind_info;
 };
 
-// The caller keeps the code at `address` from being unloaded.
-bool jit_header_find(uintptr_t address, clr_id function, struct jit_header *header);
+// The header whose parts span the address; the caller checks `function`. Any address will do.
+bool jit_header_find(uintptr_t address, struct jit_header *header);
 bool jit_header_part(const struct jit_header *header, uint32_t index, struct jit_part *part);

@@ -87,12 +87,8 @@ static bool describe_class(clr_id type, clr_id *module, uint32_t *token,
                            struct arguments *arguments)
 {
     clr_id parent;
-    if (type && clr_get_class_id_info2(clr_info, type, module, token, &parent, ARGUMENT_LIMIT,
-                                       &arguments->count, arguments->types) == CLR_OK) {
-        return true;
-    }
-    arguments->count = 0;
-    return false;
+    return type && clr_get_class_id_info2(clr_info, type, module, token, &parent, ARGUMENT_LIMIT,
+                                          &arguments->count, arguments->types) == CLR_OK;
 }
 
 static void append_type(clr_id type, unsigned depth, struct reply *reply);
@@ -133,9 +129,12 @@ void identity_append_method(clr_id function, struct reply *reply)
                                &own.count, own.types) < 0) {
         reply_append_byte(reply, WIRE_NAME_UNKNOWN);
     } else if (append_definition(module, token, WIRE_NAME_METHOD, reply)) {
-        // The runtime gives no class for code that several instantiations share.
+        // The runtime gives no class for code that several instantiations share. One unknown
+        // argument tells the client that some, which may be collectible, are missing.
         struct arguments of_class;
-        describe_class(type, &module, &token, &of_class);
+        if (!describe_class(type, &module, &token, &of_class)) {
+            of_class = (struct arguments){.count = 1};
+        }
         append_types(&of_class, 0, reply);
         append_types(&own, 0, reply);
     }

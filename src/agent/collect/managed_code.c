@@ -13,22 +13,45 @@ struct method {
     clr_id function;
     clr_id version;
     clr_bool is_dynamic;
+    bool has_header;
+    struct jit_header header;
 };
+
+// Asked about a ReadyToRun image's data, or about code there that has not run, the runtime searches
+// backwards for a method that has, with no bound, and may crash. So it is asked only about an
+// address at which a thread was, or that a JIT header or the image's own table vouches for.
+static bool find_method(const struct wire_code_question *question, struct method *method)
+{
+    bool in_image = question->flags & WIRE_CODE_IN_IMAGE;
+    bool is_vouched_for = in_image || (question->flags & WIRE_CODE_EXACT);
+    method->has_header = !is_vouched_for && jit_header_find(question->address, &method->header);
+    if (!(is_vouched_for || method->has_header) ||
+        clr_get_function_from_ip3(clr_info, question->address, &method->function,
+                                  &method->version) != CLR_OK ||
+        clr_is_function_dynamic(clr_info, method->function, &method->is_dynamic) != CLR_OK) {
+        return false;
+    }
+    if (is_vouched_for && !in_image) {
+        method->has_header = jit_header_find(question->address, &method->header);
+    }
+    method->has_header = method->has_header && method->header.function == method->function;
+    return true;
+}
 
 // After WIRE_OK, unloads are held off.
 static enum wire_status hold_method(const struct wire_code_question *question,
                                     struct method *method)
 {
-    enum hearing hearing = hearing_check_recent();
+    // Code in an image is never unloaded.
+    enum hearing hearing =
+        question->flags & WIRE_CODE_IN_IMAGE ? HEARING_GOOD : hearing_check(2 * SECOND);
     if (hearing != HEARING_GOOD) {
         return hearing == HEARING_DEAF ? WIRE_DEAF : WIRE_UNLOADED;
     }
     if (!unloads_hold(question)) {
         return WIRE_UNLOADED;
     }
-    if (clr_get_function_from_ip3(clr_info, question->address, &method->function,
-                                  &method->version) == CLR_OK &&
-        clr_is_function_dynamic(clr_info, method->function, &method->is_dynamic) == CLR_OK) {
+    if (find_method(question, method)) {
         return WIRE_OK;
     }
     unloads_release_dynamic_methods();
@@ -65,14 +88,13 @@ enum wire_status managed_code_describe(const struct wire_code_question *question
         unloads_release_dynamic_methods();
     }
     struct wire_code code = {.function_id = method.function, .kind = WIRE_CODE_PRECOMPILED};
-    struct jit_header header;
-    if (!(question->flags & WIRE_CODE_IN_IMAGE) &&
-        jit_header_find(question->address, method.function, &header)) {
+    if (method.has_header) {
         code.kind = WIRE_CODE_JITTED;
-        code.start = header.code_start;
+        code.start = method.header.code_start;
         // Half of the answer is kept for the name.
-        for (size_t size = 0; code.part_count < header.part_count; code.part_count++) {
-            if (size > WIRE_DATA_LIMIT / 2 || !append_part(&header, code.part_count, reply)) {
+        for (size_t size = 0; code.part_count < method.header.part_count; code.part_count++) {
+            if (size > WIRE_DATA_LIMIT / 2 ||
+                !append_part(&method.header, code.part_count, reply)) {
                 reply->data_size = size;
                 break;
             }

@@ -71,6 +71,7 @@ static bool take_sample(const siginfo_t *signal, const ucontext_t *context)
         }
         event_pipe_write(&sample_event, 1U << client, &sample, sizeof sample, &stack);
     }
+    tick_sources_resume(signal);
     return true;
 }
 

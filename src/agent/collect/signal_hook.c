@@ -72,7 +72,8 @@ bool signal_hook_install(signal_hook_handler *handler)
     struct sigaction action = {
         .sa_sigaction = signal_hook_entry,
         .sa_mask = runtime_action.sa_mask,
-        .sa_flags = SA_SIGINFO | SA_RESTART,
+        // A Go library adds SA_ONSTACK, as a handler would overflow a goroutine's stack.
+        .sa_flags = SA_SIGINFO | SA_RESTART | (runtime_action.sa_flags & SA_ONSTACK),
     };
     is_installed = sigaction(SIGRTMIN, &action, NULL) == 0;
     may_be_inhabited |= is_installed;

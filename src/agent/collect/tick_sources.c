@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -221,6 +222,11 @@ static uint64_t kernel_tick(void)
 // Tried on the agent's own thread, which blocks every signal.
 static bool engine_is_allowed(void)
 {
+    // A filter may kill the process for perf_event_open, as systemd's do.
+    if (engine == WIRE_ENGINE_PERF && prctl(PR_GET_SECCOMP) != 0) {
+        errno = EPERM;
+        return false;
+    }
     pid_t self = (pid_t)syscall(SYS_gettid);
     struct source trial = {.handle = engine == WIRE_ENGINE_PERF ? open_perf_event(self)
                                                                 : open_timer(self)};
@@ -278,5 +284,13 @@ uint32_t tick_sources_accept(const siginfo_t *signal)
     }
     // Only a perf event accepts this ioctl, so it also tells ours from the target's own files.
     return perf_is_on && (signal->si_code == POLL_IN || signal->si_code == POLL_HUP) &&
-           ioctl(signal->si_fd, PERF_EVENT_IOC_REFRESH, 1) == 0;
+           ioctl(signal->si_fd, PERF_EVENT_IOC_DISABLE, 0) == 0;
+}
+
+// Were the handler's own time counted, one that took a whole period would never let its thread go.
+void tick_sources_resume(const siginfo_t *signal)
+{
+    if (signal->si_code != SI_TIMER && perf_is_on) {
+        ioctl(signal->si_fd, PERF_EVENT_IOC_REFRESH, 1);
+    }
 }

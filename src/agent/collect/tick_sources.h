@@ -21,3 +21,5 @@ void tick_sources_add(pid_t tid);
 
 // Signal-safe. How many periods the signal stands for; 0 if it is not from one of our sources.
 uint32_t tick_sources_accept(const siginfo_t *signal);
+// Signal-safe. To be called when an accepted signal has been dealt with.
+void tick_sources_resume(const siginfo_t *signal);

@@ -23,7 +23,7 @@ static enum wire_status attempt(void)
     if (handler != WIRE_OK) {
         return handler;
     }
-    enum hearing hearing = hearing_check(0);
+    enum hearing hearing = hearing_check_now();
     if (hearing != HEARING_GOOD) {
         return hearing == HEARING_DEAF ? WIRE_DEAF : WIRE_LATER;
     }

@@ -1,5 +1,7 @@
-// Takes any suspension's callbacks as proof of hearing; a process that collects garbage now and
-// then is therefore not suspended for it.
+// Takes any callback about a suspension, a thread or a module as proof of hearing. To provoke one,
+// it creates an EventPipe provider: a few hundred bytes that the runtime never frees. Suspending
+// the runtime would leave nothing behind, but .NET 8 can then stay suspended for ever if another
+// profiler suspends it at the same moment.
 #include "agent/host/hearing.h"
 
 #include <stdatomic.h>
@@ -7,25 +9,31 @@
 #include "agent/clr/info.h"
 #include "agent/collect/unloads.h"
 #include "agent/host/dispatch.h"
-#include "base/clock.h"
 #include "base/macros.h"
 
-#define RECENT (5 * SECOND)
-#define PATIENCE (250 * MILLISECOND)
+// At start-up, callbacks begin a moment after Initialize returns.
+#define ACTIVATION_TIME (100 * MILLISECOND)
 
 static _Atomic uint64_t last_heard;
+static _Atomic uint64_t active_from = UINT64_MAX;
 static bool deaf;
-static atomic_bool is_shutting_down;
 
 static void note_callback(void *context UNUSED)
 {
     last_heard = clock_now();
 }
 
+static void note_callback_about(void *context, clr_id subject UNUSED)
+{
+    note_callback(context);
+}
+
 static const struct collector listener = {
-    .mask = CLR_MASK_SUSPENDS,
+    .mask = CLR_MASK_SUSPENDS | CLR_MASK_THREADS | CLR_MASK_MODULES | CLR_MASK_EVENT_PIPE,
     .runtime_suspend_finished = note_callback,
-    .runtime_resume_started = note_callback,
+    .thread_created = note_callback_about,
+    .module_load_started = note_callback_about,
+    .event_pipe_provider_created = note_callback_about,
 };
 
 bool hearing_setup(void)
@@ -33,51 +41,41 @@ bool hearing_setup(void)
     return dispatch_add(&listener);
 }
 
-static enum hearing provoke_callback(void)
+void hearing_start_checking(bool at_start_up)
+{
+    active_from = at_start_up ? clock_now() + ACTIVATION_TIME : 0;
+}
+
+void hearing_stop_checking(void)
+{
+    note_callback(NULL);
+    active_from = UINT64_MAX;
+}
+
+enum hearing hearing_check_now(void)
 {
     uint64_t began = clock_now();
-    dispatch_apply_mask(); // the runtime leaves a deaf profiler out of its global mask
-    while (last_heard < began) {
-        // This fails while a GC runs, whose own callbacks then serve.
-        hresult result = clr_suspend_runtime(clr_info);
-        if (result == CLR_OK) {
-            clr_resume_runtime(clr_info);
-            return last_heard >= began ? HEARING_GOOD : HEARING_DEAF;
-        }
-        if (result == CLR_RUNTIME_UNINITIALIZED || clock_now() - began > PATIENCE) {
-            return HEARING_UNKNOWN;
-        }
-        clock_sleep(500 * MICROSECOND);
+    if (began < active_from) {
+        return HEARING_UNKNOWN;
     }
-    return HEARING_GOOD;
+    dispatch_apply_mask(); // the runtime leaves a deaf profiler out of its global mask
+    clr_id provider;
+    if (clr_event_pipe_create_provider(clr_info, u"Dnprof.Probe", &provider) != CLR_OK) {
+        return HEARING_UNKNOWN;
+    }
+    bool was_deaf = deaf;
+    deaf = last_heard < began;
+    if (was_deaf && !deaf) {
+        unloads_note_unseen();
+    }
+    return deaf ? HEARING_DEAF : HEARING_GOOD;
 }
 
 enum hearing hearing_check(uint64_t age_ns)
 {
     uint64_t heard = last_heard;
-    if (!deaf && heard != 0 && clock_now() - heard < age_ns) {
-        return HEARING_GOOD;
+    if (deaf) {
+        return HEARING_DEAF;
     }
-    if (is_shutting_down) {
-        return HEARING_UNKNOWN;
-    }
-    enum hearing hearing = provoke_callback();
-    if (hearing == HEARING_DEAF) {
-        deaf = true;
-    } else if (hearing == HEARING_GOOD && deaf) {
-        deaf = false;
-        unloads_note_unseen();
-    }
-    return hearing;
-}
-
-void hearing_stop_checking(void)
-{
-    last_heard = clock_now();
-    is_shutting_down = true;
-}
-
-enum hearing hearing_check_recent(void)
-{
-    return hearing_check(RECENT);
+    return heard != 0 && clock_now() - heard < age_ns ? HEARING_GOOD : hearing_check_now();
 }

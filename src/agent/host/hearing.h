@@ -5,19 +5,22 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
+
+#include "base/clock.h"
 
 enum hearing {
     HEARING_GOOD,
     HEARING_DEAF,
-    HEARING_UNKNOWN, // the runtime has not started, or stays suspended
+    HEARING_UNKNOWN, // the runtime has not started or is ending
 };
 
 bool hearing_setup(void);
-// Whether a callback has come in the last `age_ns`. If none has, provokes one by suspending and
-// resuming the runtime, so hold no lock that a callback takes.
-enum hearing hearing_check(uint64_t age_ns);
-// The runtime is shutting down and must not be suspended any more. For any thread.
+// For any thread: when the agent's initialisation ends, and when the runtime starts to shut down.
+void hearing_start_checking(bool at_start_up);
 void hearing_stop_checking(void);
-// hearing_check() for the routine question of whether lookups can be trusted.
-enum hearing hearing_check_recent(void);
+
+// Provokes a callback.
+enum hearing hearing_check_now(void);
+// The same, unless a callback has come in the last `age_ns`, or the last check found the agent
+// deaf.
+enum hearing hearing_check(uint64_t age_ns);

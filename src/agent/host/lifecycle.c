@@ -2,6 +2,7 @@
 // load and leaves nothing behind.
 #include "agent/host/lifecycle.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -65,13 +66,25 @@ hresult lifecycle_initialize(void *self UNUSED, void *info)
         return result;
     }
     server_await_resume(clock_now() + RESUME_WAIT);
+    hearing_start_checking(true);
     server_open_doors();
     return CLR_OK;
+}
+
+// dnprof removes it too, unless it has been killed since it asked for the attach.
+static void remove_own_file(void)
+{
+    Dl_info library;
+    if (dladdr(&has_started, &library) && library.dli_fname &&
+        strstr(library.dli_fname, "/" WIRE_AGENT_STEM "-")) {
+        unlink(library.dli_fname);
+    }
 }
 
 hresult lifecycle_initialize_for_attach(void *self UNUSED, void *info, const void *data,
                                         uint32_t size)
 {
+    remove_own_file();
     struct wire_attach attach;
     wire_read_struct(cursor_make(data, size), &attach, sizeof attach);
     attach.socket_name[sizeof attach.socket_name - 1] = '\0';
@@ -79,6 +92,7 @@ hresult lifecycle_initialize_for_attach(void *self UNUSED, void *info, const voi
     if (!attach.socket_name[0]) {
         return CLR_CANCEL_ACTIVATION;
     }
+    hearing_start_checking(false);
     return start(info, attach.socket_folder, attach.socket_name, -1);
 }
 

@@ -74,16 +74,22 @@ static enum wire_status stop_sampler(struct call *call)
 
 static enum wire_status report_status(struct call *call)
 {
+    enum hearing hearing = hearing_check(60 * SECOND);
     struct wire_agent_status status = {
         .time_ns = clock_now(),
         .cpu_ns = target_cpu_time(),
         .lost_samples = sampler_lost(call->client),
         .libraries_unloaded = native_code_unload_count(),
-        .deaf = hearing_check_recent() == HEARING_DEAF,
+        .deaf = hearing == HEARING_DEAF,
     };
     status.unsampled_threads = tick_sources_failures(&status.unsampled_error_number);
     reply_set(call->reply, status);
     return WIRE_OK;
+}
+
+static enum wire_status check_hearing(struct call *call UNUSED)
+{
+    return hearing_check_now() == HEARING_GOOD ? WIRE_OK : WIRE_DEAF;
 }
 
 static enum wire_status find_code(struct call *call)
@@ -138,6 +144,7 @@ static enum wire_status (*const handlers[])(struct call *) = {
     [WIRE_READ] = read_memory,
     [WIRE_OPEN_FILE] = open_file,
     [WIRE_FIND_SYMBOL] = find_symbol,
+    [WIRE_CHECK_HEARING] = check_hearing,
 };
 
 enum wire_status requests_answer(unsigned client, const struct wire_message *request,

@@ -18,6 +18,7 @@
 #include "base/macros.h"
 
 #define FIRST_CLIENT_WAIT (1500 * MILLISECOND)
+#define ATTACH_COMPLETE_WAIT (50 * MILLISECOND)
 #define HELLO_WAIT SECOND
 #define EVACUATION_WAIT (100 * MILLISECOND)
 #define CHORE_INTERVAL (20 * MILLISECOND)
@@ -47,6 +48,7 @@ static int listener;
 static int wake_up;
 static pthread_t thread;
 static uint64_t stay_until;
+static uint64_t open_doors_at;
 static atomic_bool doors_open, stopping, ended, launcher_holds, launcher_present;
 
 static unsigned number_of(const struct client *client)
@@ -193,6 +195,10 @@ static bool do_chores(void)
             client->state = CLIENT_FREE;
         }
     }
+    // A deaf agent is not told that its attach is complete.
+    if (clock_now() >= open_doors_at) {
+        doors_open = true;
+    }
     sampler_find_new_threads();
     if (is_any(CLIENT_ACTIVE) || is_any(CLIENT_NEW) || is_any(CLIENT_GONE) || !doors_open ||
         clock_now() < stay_until) {
@@ -262,6 +268,7 @@ bool server_start(int own_listener, int launcher)
 {
     listener = own_listener;
     stay_until = clock_now() + FIRST_CLIENT_WAIT;
+    open_doors_at = launcher >= 0 ? UINT64_MAX : clock_now() + ATTACH_COMPLETE_WAIT;
     for (size_t i = 0; i < CLIENT_LIMIT; i++) {
         clients[i] = (struct client){.socket = -1};
     }
@@ -313,7 +320,8 @@ bool server_stop(uint64_t deadline)
 void server_close(void)
 {
     close(wake_up);
-    for (size_t i = 0; i < CLIENT_LIMIT; i++) {
+    for (unsigned i = 0; i < CLIENT_LIMIT; i++) {
+        event_pipe_close(i, clock_now() + EVACUATION_WAIT);
         if (clients[i].socket >= 0) {
             close(clients[i].socket);
         }

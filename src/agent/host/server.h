@@ -8,7 +8,7 @@
 // `launcher` is a connection to the dnprof that launched this process, or -1. It is taken only on
 // success.
 bool server_start(int listener, int launcher);
-// Until this is called, clients other than the launcher are told to try again.
+// Until this is called, or for a moment, clients other than the launcher are told to try again.
 void server_open_doors(void);
 // Waits until the launcher has said to resume, or has gone.
 void server_await_resume(uint64_t deadline);
