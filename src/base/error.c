@@ -11,7 +11,7 @@ static void compose(struct error *error, const char *format, va_list arguments, 
 {
     char message[sizeof error->message];
     int length = vsnprintf(message, sizeof message, format, arguments);
-    if (tail && length >= 0 && (size_t)length < sizeof message) {
+    if (*tail && length >= 0 && (size_t)length < sizeof message) {
         size_t room = sizeof message - (size_t)length;
         snprintf(message + length, room, ": %.*s", (int)room, tail);
     }
@@ -22,7 +22,7 @@ bool error_set(struct error *error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    compose(error, format, arguments, NULL);
+    compose(error, format, arguments, "");
     va_end(arguments);
     error->number = 0;
     return false;

@@ -58,15 +58,15 @@ struct link *agent_connect(const struct target *target, struct error *error)
             if (clock_now() < deadline) {
                 continue;
             }
-        } else if (hresult == ATTACH_DECLINED) {
+        } else if (hresult != ATTACH_DECLINED) {
+            retry = false;
+        } else {
             // Most often another dnprof's agent came first.
             retry = ++declines < 3;
             error_set(error,
                       "the agent could not make its socket in %s; see that the folder is "
                       "writable and the process has descriptors to spare",
                       target->temp_path);
-        } else {
-            return NULL;
         }
         if (!retry || clock_now() >= deadline) {
             return NULL;

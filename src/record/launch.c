@@ -89,17 +89,17 @@ static bool spawn(const struct record_options *options, const char *library, con
 // The socket is open to every process on the machine, so look at who came.
 static struct link *accept_agent(int listener, struct target *target)
 {
-    CLEANUP(cleanup_close) int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     struct ucred peer;
     socklen_t size = sizeof peer;
     struct error ignored;
     if (socket < 0 || getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
         peer.uid != geteuid() || !target_open(peer.pid, target, &ignored)) {
+        cleanup_close(&socket);
         return NULL;
     }
     bool retry;
     struct link *link = link_open(socket, target, &retry, &ignored);
-    socket = -1;
     if (!link) {
         target_close(target);
     }

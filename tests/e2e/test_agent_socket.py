@@ -14,6 +14,7 @@ HELLO = struct.Struct("<8sIIII")  # magic, version, oldest version, greeting, re
 MAGIC = b"dnprof\0\1"
 READY, DENIED, MISMATCH = 0, 3, 4
 BAD_REQUEST, NOT_FOUND, FIND_CODE, READ = 1, 3, 7, 9
+GUESSED, EXACT = 1, 4
 
 
 @pytest.fixture
@@ -59,8 +60,24 @@ def test_bad_requests_are_answered_or_hung_up_on(agent_socket):
         # A struct that is shorter or longer than the agent knows.
         assert ask(connection, FIND_CODE) == NOT_FOUND
         assert ask(connection, FIND_CODE, bytes(500)) == NOT_FOUND
+        for address in (0, 7, 4096, 1 << 47, 1 << 63, (1 << 64) - 1):
+            for flags in (0, GUESSED, EXACT):
+                question = struct.pack("<QII", address, 0, flags)
+                assert ask(connection, FIND_CODE, question) == NOT_FOUND
         connection.send(b"\xff" * 5)
         assert connection.recv(99) == b""
+
+
+def test_any_address_that_a_stack_might_hold_is_safe_to_ask_about(agent_socket):
+    """The runtime crashes when it is asked about the data of an image in which no code has run."""
+    pid = agent_socket.name.split("-")[1]
+    connection, _ = greet(agent_socket)
+    with connection, open(f"/proc/{pid}/maps") as maps:
+        ranges = [[int(end, 16) for end in line.split()[0].split("-")]
+                  for line in maps if ".dll" in line or "doublemapper" in line]
+        statuses = {ask(connection, FIND_CODE, struct.pack("<QII", address, 0, GUESSED))
+                    for begin, end in ranges for address in (begin, (begin + end) // 2, end - 1)}
+    assert NOT_FOUND in statuses and statuses <= {0, NOT_FOUND}
 
 
 @pytest.mark.skipif(not IS_ROOT, reason="needs root, to be a second user")

@@ -37,7 +37,8 @@ def test_kestrel_under_https_load(lab, runtime):
     assert "Shop.SkuValidator.IsValid" in profile.stacks.frames
     # OpenSSL's hand-written assembly is the hard part.
     assert any(frame.startswith("System.Net.Security.SslStream.")
-               for stack in profile.stacks.under("SSL_do_handshake").weights for frame in stack)
+               for stack in profile.stacks.weights if stack[-1].startswith("libcrypto")
+               for frame in stack)
 
 
 def test_managed_to_native_to_managed(lab, runtime, frameless):

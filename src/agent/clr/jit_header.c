@@ -55,22 +55,21 @@ bool jit_header_find(uintptr_t address, struct jit_header *header)
 {
     // The word at a chunk's last position runs on into the chunk that was read before it.
     uint8_t bytes[CHUNK + sizeof(uintptr_t)] = {0};
-    uintptr_t chunk = (address & ~(uintptr_t)(CHUNK - 1)) + CHUNK;
-    uintptr_t start = address & ~(uintptr_t)(CODE_ALIGNMENT - 1);
-    for (; address - start < LONGEST_METHOD; start -= CODE_ALIGNMENT) {
-        uintptr_t pointer;
-        while (start - sizeof pointer < chunk) {
-            chunk -= CHUNK;
-            memcpy(bytes + CHUNK, bytes, sizeof pointer);
-            if (!safe_memory_read(chunk, bytes, CHUNK)) {
-                return false;
-            }
+    uintptr_t chunk = address & ~(uintptr_t)(CHUNK - 1);
+    for (size_t chunks = 0; chunks < LONGEST_METHOD / CHUNK; chunks++, chunk -= CHUNK) {
+        memcpy(bytes + CHUNK, bytes, sizeof(uintptr_t));
+        if (!safe_memory_read(chunk, bytes, CHUNK)) {
+            return false;
         }
-        memcpy(&pointer, bytes + (start - sizeof pointer - chunk), sizeof pointer);
-        if (try_header(pointer, start, header)) {
+        for (int at = CHUNK - CODE_ALIGNMENT; at >= 0; at -= CODE_ALIGNMENT) {
+            uintptr_t pointer;
+            memcpy(&pointer, bytes + at, sizeof pointer);
+            uintptr_t start = chunk + (uintptr_t)at + sizeof pointer;
             struct jit_part last;
-            return jit_header_part(header, header->part_count - 1, &last) &&
-                   address < header->base + last.end;
+            if (start <= address && try_header(pointer, start, header)) {
+                return jit_header_part(header, header->part_count - 1, &last) &&
+                       address < header->base + last.end;
+            }
         }
     }
     return false;
