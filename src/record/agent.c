@@ -12,14 +12,13 @@
 
 #define ATTACH_WAIT (5 * SECOND)
 #define UNLOAD_WAIT (800 * MILLISECOND)
-#define AGENT_STEM "dnprof-agent"
 
 extern const char agent_library_start[], agent_library_end[];
 extern const char placeholder_library_start[], placeholder_library_end[];
 
 struct attach_library agent_library(void)
 {
-    return (struct attach_library){AGENT_STEM, agent_library_start,
+    return (struct attach_library){WIRE_AGENT_STEM, agent_library_start,
                                    (size_t)(agent_library_end - agent_library_start),
                                    WIRE_AGENT_CLSID};
 }
@@ -59,15 +58,15 @@ struct link *agent_connect(const struct target *target, struct error *error)
             if (clock_now() < deadline) {
                 continue;
             }
-        } else if (hresult == ATTACH_DECLINED) {
+        } else if (hresult != ATTACH_DECLINED) {
+            retry = false;
+        } else {
             // Most often another dnprof's agent came first.
             retry = ++declines < 3;
             error_set(error,
                       "the agent could not make its socket in %s; see that the folder is "
                       "writable and the process has descriptors to spare",
                       target->temp_path);
-        } else {
-            return NULL;
         }
         if (!retry || clock_now() >= deadline) {
             return NULL;
@@ -90,7 +89,7 @@ static bool is_agent_mapped(const struct target *target)
 {
     CLEANUP(buffer_free) struct buffer maps = {0};
     process_read(target->pid, "maps", &maps);
-    return strstr(buffer_text(&maps), "/" AGENT_STEM "-") != NULL;
+    return strstr(buffer_text(&maps), "/" WIRE_AGENT_STEM "-") != NULL;
 }
 
 bool agent_await_unload(struct link *link)
