@@ -225,7 +225,9 @@ static bool convert(const struct collection *collection)
         return true;
     }
     struct error error;
-    struct profile *profile = profile_load(collection->file.resolved, &error);
+    struct profile_loader_options needs = {.timeline =
+                                               format && format->need == EXPORT_NEEDS_TIMELINE};
+    struct profile *profile = profile_load_with(collection->file.resolved, needs, &error);
     CLEANUP(outputs_free) struct outputs outputs = {0};
     bool succeeded = profile != NULL;
     if (profile && collection->watch.has_samples) {
