@@ -171,7 +171,7 @@ static int trace_and_answer(struct settings *settings, struct session *session, 
     int status;
     if (port_choice_start(&choice, &no_agent_request, &port, &eventpipe, &error)) {
         session->traced = &port.target;
-        no_agent_run(&eventpipe, options, &session->partial);
+        no_agent_run(&eventpipe, options, &session->warning, &session->partial);
         status = give_answer(settings, session);
         session->traced = NULL;
     } else {

@@ -217,11 +217,11 @@ static void note_ending(struct collection *collection)
     }
 }
 
-// Shows the profile in the trace, and writes the second file. False if that was wanted and failed.
+// Shows what `report` would, and writes the second file. False if that was wanted and failed.
 static bool convert(const struct collection *collection)
 {
     const struct export_format *format = collection->settings->format;
-    if (!is_regular(&collection->file) || (!format && !collection->watch.has_samples)) {
+    if (!is_regular(&collection->file)) {
         return true;
     }
     struct error error;
@@ -230,7 +230,7 @@ static bool convert(const struct collection *collection)
     struct profile *profile = profile_load_with(collection->file.resolved, needs, &error);
     CLEANUP(outputs_free) struct outputs outputs = {0};
     bool succeeded = profile != NULL;
-    if (profile && collection->watch.has_samples) {
+    if (profile) {
         struct export_options options = {.color = console_is_decorated(collection->screen),
                                          .width = console_width(collection->screen)};
         export_write(export_format_by_path(".txt"), profile, &options, collection->screen, &error);

@@ -32,7 +32,6 @@ static void take_metadata(void *context, struct nettrace_metadata *metadata)
     if (name.size == 0) {
         buffer_append_format(&name, "EventID(%" PRIu32 ")", metadata->id);
     }
-    watch->has_samples |= metadata->known_provider == NETTRACE_SAMPLER;
     metadata->tag = watch->kinds.count;
     array_push(&watch->kinds,
                (struct trace_kind){

@@ -20,7 +20,6 @@ struct trace_watch {
 
     struct nettrace_reader *reader;
     ARRAY(struct trace_kind) kinds;
-    bool has_samples;
     bool is_satisfied; // the stopping event came, or nobody reads what is printed
 
     FILE *text; // printed, but not yet taken by stdout

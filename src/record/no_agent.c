@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "nettrace/reader.h"
+#include "record/aot_names.h"
 #include "target/process.h"
 
 #define PROGRESS_INTERVAL (100 * MILLISECOND)
@@ -50,20 +51,65 @@ bool no_agent_can_replace(const struct error *failure)
     return false;
 }
 
-static bool count_sample(void *context, const struct nettrace_event *event,
-                         struct error *error UNUSED)
+struct relay {
+    const struct record_options *options;
+    struct nettrace_reader *reader;
+    uint64_t size;
+    struct record_progress progress;
+    struct aot_names names;
+    struct epilogue epilogue;
+    struct error *warning;
+};
+
+static bool take_event(void *context, const struct nettrace_event *event,
+                       struct error *error UNUSED)
 {
-    struct record_progress *progress = context;
-    progress->samples += event->metadata->known_provider == NETTRACE_SAMPLER;
+    struct relay *relay = context;
+    relay->epilogue.timestamp = MAXIMUM(relay->epilogue.timestamp, event->timestamp);
+    if (event->metadata->known_provider == NETTRACE_SAMPLER) {
+        relay->progress.samples++;
+        aot_names_note(&relay->names, event->stack);
+    }
     return true;
 }
 
-void no_agent_run(struct eventpipe *session, const struct record_options *options,
-                  struct error *partial)
+static void pass_on(struct relay *relay, const struct buffer *bytes)
 {
-    struct record_progress progress = {.process_name = session->port->target.name};
-    static const struct nettrace_handlers handlers = {.event = count_sample};
-    struct nettrace_reader *reader = nettrace_reader_create(&handlers, &progress);
+    const struct record_options *options = relay->options;
+    const struct nettrace_totals *totals = nettrace_reader_totals(relay->reader);
+    bool had_ended = totals->ended;
+    uint64_t last_offset = relay->size + bytes->size - 1;
+    relay->size += bytes->size;
+    struct error told_by_the_loader;
+    nettrace_reader_feed(relay->reader, bytes->data, bytes->size, &told_by_the_loader);
+    if (had_ended || !totals->ended || nettrace_reader_header(relay->reader)->version != 4) {
+        options->sink(options->context, bytes->data, bytes->size);
+        return;
+    }
+    relay->epilogue.pid = nettrace_reader_header(relay->reader)->pid;
+    aot_names_write(&relay->names, &relay->epilogue);
+    if (relay->warning->message[0]) {
+        epilogue_add(&relay->epilogue, RECORDING_WARNING,
+                     &(struct recording_value){.text = relay->warning->message});
+        relay->warning->message[0] = '\0';
+    }
+    CLEANUP(buffer_free) struct buffer ending = {0};
+    epilogue_finish(&relay->epilogue, last_offset, &ending);
+    options->sink(options->context, bytes->data, bytes->size - 1);
+    options->sink(options->context, ending.data, ending.size);
+}
+
+void no_agent_run(struct eventpipe *session, const struct record_options *options,
+                  struct error *warning, struct error *partial)
+{
+    static const struct nettrace_handlers handlers = {.event = take_event};
+    struct relay relay = {
+        .options = options,
+        .progress.process_name = session->port->target.name,
+        .warning = warning,
+    };
+    struct nettrace_reader *reader = relay.reader = nettrace_reader_create(&handlers, &relay);
+    aot_names_open(&relay.names, &session->port->target);
     uint64_t start = clock_now();
     uint64_t end = options->duration_ns ? start + options->duration_ns : UINT64_MAX;
     CLEANUP(buffer_free) struct buffer bytes = {0};
@@ -71,19 +117,17 @@ void no_agent_run(struct eventpipe *session, const struct record_options *option
     for (uint64_t next_progress = start; result == EVENTPIPE_OPEN;) {
         uint64_t now = clock_now();
         if (!session->stop_time && now >= MINIMUM(next_progress, end)) {
-            progress.elapsed_ns = now - start;
-            progress.lost = nettrace_reader_totals(reader)->lost;
+            relay.progress.elapsed_ns = now - start;
+            relay.progress.lost = nettrace_reader_totals(reader)->lost;
             next_progress = now + PROGRESS_INTERVAL;
-            if (!options->keep_going(options->context, &progress) || now >= end) {
+            if (!options->keep_going(options->context, &relay.progress) || now >= end) {
                 eventpipe_stop(session);
             }
         }
         uint64_t wake = session->stop_time ? UINT64_MAX : MINIMUM(next_progress, end);
         result = eventpipe_read(session, wake, &bytes, partial);
         if (bytes.size > 0) {
-            struct error told_by_the_loader;
-            options->sink(options->context, bytes.data, bytes.size);
-            nettrace_reader_feed(reader, bytes.data, bytes.size, &told_by_the_loader);
+            pass_on(&relay, &bytes);
         }
     }
     if (result == EVENTPIPE_ENDED && !nettrace_reader_totals(reader)->ended) {
@@ -91,6 +135,7 @@ void no_agent_run(struct eventpipe *session, const struct record_options *option
     } else if (result == EVENTPIPE_ENDED && !session->stop_time && !options->command) {
         error_set(partial, "the process ended");
     }
+    aot_names_free(&relay.names);
     nettrace_reader_destroy(reader);
 }
 

@@ -14,8 +14,9 @@ bool no_agent_is_only_way(const struct target *target, struct error *cause);
 bool no_agent_can_replace(const struct error *failure);
 
 // Gives the runtime's stream to options->sink until the end. Sets `partial` if that comes early.
+// A stream that is whole takes the warning's message with it, and leaves that empty.
 void no_agent_run(struct eventpipe *session, const struct record_options *options,
-                  struct error *partial);
+                  struct error *warning, struct error *partial);
 // Adds to the stream's profile what the stream cannot say. An empty message adds nothing.
 void no_agent_complete(struct profile *profile, const struct target *target,
                        const struct error *warning, const struct error *partial);

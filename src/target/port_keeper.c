@@ -186,6 +186,8 @@ static _Noreturn void become_keeper(const char *path, bool inherited, int listen
 {
     prctl(PR_SET_NAME, "dnprof-port");
     signal(SIGTERM, SIG_DFL);
+    // Its working folder could not be unmounted; a path that the user gave may be relative.
+    UNUSED int moved = inherited ? chdir("/") : 0;
     dup2(listener, LISTENER);
     dup2(link, LINK);
     closefrom(FIRST_GUEST);

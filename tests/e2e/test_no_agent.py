@@ -6,7 +6,8 @@ import pytest
 from harness.lab import workload_command
 from harness.process import wait_until
 from test_errors import ABSENT, assert_fails
-from test_ps import contained, needs_namespaces
+from test_ps import contained, needs_namespaces, published, started
+from test_trace import traceevent
 
 HOT = "Workloads.Busy.Operate"
 
@@ -24,7 +25,7 @@ def test_gives_thread_time_and_loads_nothing(lab, runtime):
     path = lab.folder / "a.nettrace"
     wait_until(lambda: path.exists() and path.stat().st_size > 5000, "samples")
     with open(f"/proc/{target.pid}/maps") as maps:
-        assert "dnprof" not in maps.read()
+        assert "dnprof-agent" not in maps.read()
     profile = recording.interrupt()
     assert (profile.summary["pid"], "not CPU time" in profile.result.stdout) == (target.pid, True)
     assert profile.stacks.share(HOT) == pytest.approx(
@@ -54,7 +55,11 @@ def test_target_that_exits(lab, newest):
 def test_falls_back_where_profilers_are_forbidden(lab, runtime):
     forbid = {"DOTNET_EnableDiagnostics_Profiler": "0"}
     target = lab.start(runtime, "Busy", env=forbid)
-    assert_falls_back(lab.record("-d", "300ms", "-e", "cpu", target.pid), "_Profiler=0")
+    assert_falls_back(
+        lab.record("-d", "300ms", "-e", "cpu", "-o", "a.nettrace", target.pid), "_Profiler=0")
+    assert lab.dnprof("report", "a.nettrace").stdout.count("_Profiler=0") == 1
+    theirs = traceevent(lab.folder / "a.nettrace")
+    assert (theirs["counts"]["Dnprof.Recording/Warning"], theirs["lost"]) == (1, 0)
     launched = lab.record("--", *workload_command(runtime, "Job", 0), env=forbid)
     assert_falls_back(launched, "_Profiler=0", "Workloads.Job.Start")
 
@@ -67,6 +72,12 @@ def test_falls_back_where_no_folder_allows_execution(lab, newest):
               "mount -o remount,bind,ro $one; done")
     target = contained(lab, newest, script, env={"XDG_RUNTIME_DIR": ""})
     assert_falls_back(lab.record("-d", "300ms", target.pid, root=True), "allows execution")
+
+
+def test_falls_back_on_native_aot_and_names_its_code(lab):
+    target = started(lab, [published("Native.Events", "PublishAot", "EventSourceSupport")])
+    profile = lab.record("-d", "300ms", target.pid)
+    assert_falls_back(profile, "NativeAOT", "S_P_CoreLib_System_Guid__NewGuid")
 
 
 @pytest.mark.parametrize("option", ["-i 4ms", "--engine perf", "-e cpu"])

@@ -230,7 +230,7 @@ Console.ReadLine();
 
 
 @functools.cache
-def published(name, setting):
+def published(name, *settings):
     """A one-file executable, made once for each checkout."""
     folder = BUILD / "dotnet" / name
     if not (folder / "out" / name).exists():
@@ -239,12 +239,13 @@ def published(name, setting):
         (folder / f"{name}.csproj").write_text(
             '<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup>'
             "<TargetFramework>net10.0</TargetFramework><UseAppHost>true</UseAppHost>"
-            f"<{setting}>true</{setting}></PropertyGroup></Project>")
+            + "".join(f"<{setting}>true</{setting}>" for setting in settings)
+            + "</PropertyGroup></Project>")
         sdk = subprocess.check_output(["bash", "-c", "source scripts/common.sh; find_sdk"],
                                       cwd=BUILD.parent, text=True).strip()
         subprocess.run([sdk, "publish", folder, "--use-current-runtime", "--self-contained", "-o",
                         folder / "out", "-v", "quiet", "--disable-build-servers"], check=True)
-    return staged(folder / "out" / name)
+    return staged(folder / "out") / name
 
 
 def test_single_file_application(lab):

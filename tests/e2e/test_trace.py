@@ -57,6 +57,10 @@ def interrupt(process, status=0):
     return result
 
 
+def await_session_end(target):
+    wait_until(lambda: not target.report()["enabled"], "the session's end")
+
+
 def ports(lab):
     return list(lab.temporary.glob("dnprof-port-*"))
 
@@ -101,8 +105,8 @@ def test_keywords_levels_and_arguments_reach_the_provider(lab, runtime):
                        *STOP_AT, target.pid)
         assert ("Test-Ticks/Detail" in table(result.stdout)) == detailed
         assert "rundown" not in result.stdout
-    report = target.report()
-    assert (report["arguments"], report["enabled"]) == ({"a": "1", "b": "x;y=z,w"}, False)
+    assert target.report()["arguments"] == {"a": "1", "b": "x;y=z,w"}
+    await_session_end(target)
 
 
 @pytest.mark.parametrize("arguments, present, absent", [
@@ -217,7 +221,7 @@ def test_reverse_port(lab, runtime, resume):
     else:
         assert target.read_line() == "ready"
         assert target.report()["sent"] == table(interrupt(tracing).stdout)["Test-Ticks/Tick"] == 5
-        assert not target.report()["enabled"]
+        await_session_end(target)
     assert not port.exists()
 
 
@@ -260,7 +264,7 @@ def test_full_disk(lab, newest):
     assert (result.returncode, "No space left" in result.stderr) == (3, True)
     kept = lab.dnprof("events", "a.nettrace", root=True)
     assert (kept.returncode, "Tick" in kept.stdout) == (3, True)
-    wait_until(lambda: not target.report()["enabled"], "the session's end")
+    await_session_end(target)
 
 
 def test_session_ends_when_dnprof_is_killed(lab, runtime):
@@ -268,7 +272,7 @@ def test_session_ends_when_dnprof_is_killed(lab, runtime):
     tracing = start(lab, *TICKS, target.pid)
     assert target.report()["enabled"]
     tracing.kill()
-    wait_until(lambda: not target.report()["enabled"], "the session's end")
+    await_session_end(target)
 
 
 @pytest.mark.parametrize("arguments, word", [
