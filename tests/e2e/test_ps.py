@@ -259,4 +259,7 @@ def test_single_file_application(lab):
 
 
 def test_native_aot_is_named_as_such(lab):
-    assert_refused(lab, started(lab, [published("Native", "PublishAot")]).pid, "NativeAOT")
+    # With no socket, as when it is published without EventSourceSupport, there is no fallback.
+    program = published("Native.Events", "PublishAot", "EventSourceSupport")
+    target = started(lab, [program], env={"DOTNET_EnableDiagnostics": "0"})
+    assert_refused(lab, target.pid, "NativeAOT")

@@ -19,6 +19,7 @@ from test_errors import ABSENT, assert_fails
 from test_ps import needs_namespaces
 
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
+RUNDOWN = "  in the rundown"
 TICKS = ("--providers", "Test-Ticks:*:4")
 QUICK = ("--rundown:false", "-o", "a.nettrace")
 STOP_AT = ("--stopping-event-provider-name", "Test-Ticks", "--stopping-event-event-name", "Tick")
@@ -74,7 +75,7 @@ def test_default_trace_is_read_by_both_peers(lab, runtime):
     assert re.fullmatch(r"dotnet_\d{8}_\d{6}", path.stem)
     ours = path.with_suffix(".speedscope.json")
     assert {stat.S_IMODE(one.stat().st_mode) for one in (path, ours)} == {0o600}
-    assert all(word in result.stdout for word in (path.name, ours.name, "Work.Spin", "rundown"))
+    assert all(word in result.stdout for word in (path.name, ours.name, "Work.Spin", RUNDOWN))
     assert "Workloads.Busy.Operate" in ours.read_text()
     assert totals(result.stdout) == (sum(traceevent(path)["counts"].values()), 0)
     converted = subprocess.check_output(
@@ -104,15 +105,15 @@ def test_keywords_levels_and_arguments_reach_the_provider(lab, runtime):
         result = trace(lab, "--providers", rf'Test-Ticks:{spelling}:a=1;b=\"x;y=z,w\"', *QUICK,
                        *STOP_AT, target.pid)
         assert ("Test-Ticks/Detail" in table(result.stdout)) == detailed
-        assert "rundown" not in result.stdout
+        assert RUNDOWN not in result.stdout
     assert target.report()["arguments"] == {"a": "1", "b": "x;y=z,w"}
     await_session_end(target)
 
 
 @pytest.mark.parametrize("arguments, present, absent", [
-    ("--clrevents GC+exception --clreventlevel informational", "rundown", "Sample"),
+    ("--clrevents GC+exception --clreventlevel informational", RUNDOWN, "Sample"),
     ("--profile gc-collect", "GC/Start", "Sample"),
-    ("--profile gc-verbose,database --rundown false", "DiagnosticSource", "rundown"),
+    ("--profile gc-verbose,database --rundown false", "DiagnosticSource", RUNDOWN),
     ("--profile cpu-sampling --rundown --buffering-mode Drop", "Ticks.Step", "no event"),
     ("--profile gc-collect --rundown=true --clrevents jit", "--clrevents asks", "Sample"),
 ])
@@ -192,7 +193,7 @@ def test_ctrl_c_gives_a_whole_trace_and_then_ends_the_command(lab, newest):
     os.killpg(tracing.pid, signal.SIGINT)
     result = tracing.finish()
     assert (result.returncode, "ready" in result.stdout) == (0, False)
-    assert "rundown" in result.stdout
+    assert RUNDOWN in result.stdout
     wait_until(lambda: not ports(lab), "the command's processes to end")
 
 
@@ -249,7 +250,7 @@ def test_target_that_exits_gives_a_whole_trace(lab, newest):
     tracing = start(lab, *TICKS, target.pid)
     target.finish()
     result = tracing.finish()
-    assert (result.returncode, "rundown" in result.stdout) == (0, True)
+    assert (result.returncode, RUNDOWN in result.stdout) == (0, True)
 
 
 @needs_namespaces
