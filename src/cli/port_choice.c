@@ -101,7 +101,7 @@ static bool await_runtime(const struct port_choice *choice, struct port *port, s
         if (interrupt_requested()) {
             return error_set(error, "interrupted before a .NET runtime had connected");
         }
-        if (port->child && waitpid(port->child, &status, WNOHANG) > 0) {
+        if (choice->command && waitpid(port->child, &status, WNOHANG) > 0) {
             port->child = 0;
             return error_set(error,
                              "%s ended with status %d, and no .NET runtime in it had connected; "

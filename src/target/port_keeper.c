@@ -146,8 +146,7 @@ static void admit(struct keeper *keeper)
     array_for_each (known, &keeper->resumed) {
         if (memcmp(known, &guest, sizeof guest) == 0) {
             *known = keeper->resumed.items[--keeper->resumed.count];
-            array_push(&keeper->waits, (struct pollfd){connection, POLLIN, 0});
-            connection = -1;
+            array_push(&keeper->waits, (struct pollfd){dup(connection), POLLIN, 0});
             return;
         }
     }
