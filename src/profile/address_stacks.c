@@ -74,20 +74,37 @@ uint32_t address_stacks_append(struct address_stacks *stacks, uint32_t stack, ui
     return add_node(stacks, stack ? stack : add_root(stacks, PROFILE_UNKNOWN_NAME), frame);
 }
 
+// A trace repeats its stacks after each sequence point, and a walk down the tree misses the cache
+// at every frame. So a stack is known again by a hash of all of it, which is too wide to collide by
+// chance.
+static uint32_t add_stack(struct address_stacks *stacks, const struct nettrace_event *event,
+                          bool is_truncated)
+{
+    const struct nettrace_stack *source = event->stack;
+    struct address_frame frame = {.pid = event->thread->pid, .timestamp = event->timestamp};
+    uint64_t parts[] = {intern_hash(source->addresses, source->count * sizeof *source->addresses),
+                        frame.pid, is_truncated};
+    uint64_t *found = map_insert(&stacks->nodes_by_hash, intern_hash(parts, sizeof parts));
+    if (!*found) {
+        uint32_t stack = is_truncated ? add_root(stacks, PROFILE_TRUNCATED_NAME) : 0;
+        for (size_t left = source->count; left > 0; left--) {
+            frame.address = source->addresses[left - 1];
+            stack = add_node(stacks, stack, add_address(stacks, frame));
+        }
+        *found = stack;
+    }
+    return (uint32_t)*found;
+}
+
 // The tag is the stack's number + 1 and the process that it was named in, because processes that
 // share addresses may share the stack.
 uint32_t address_stacks_add(struct address_stacks *stacks, const struct nettrace_event *event,
                             bool is_truncated)
 {
     struct nettrace_stack *source = event->stack;
-    struct address_frame frame = {.pid = event->thread->pid, .timestamp = event->timestamp};
-    if (!source->tag || source->tag >> 32 != (uint32_t)frame.pid) {
-        uint32_t stack = is_truncated ? add_root(stacks, PROFILE_TRUNCATED_NAME) : 0;
-        for (size_t left = source->count; left > 0; left--) {
-            frame.address = source->addresses[left - 1];
-            stack = add_node(stacks, stack, add_address(stacks, frame));
-        }
-        source->tag = map_pair((uint32_t)frame.pid, stack + 1);
+    uint32_t pid = (uint32_t)event->thread->pid;
+    if (!source->tag || source->tag >> 32 != pid) {
+        source->tag = map_pair(pid, add_stack(stacks, event, is_truncated) + 1);
     }
     return (uint32_t)source->tag - 1;
 }
@@ -255,6 +272,7 @@ static uint32_t without_dispatch(const struct profile *profile, uint32_t stack)
 
 void address_stacks_resolve(struct address_stacks *stacks, struct profile *profile)
 {
+    map_free(&stacks->nodes_by_hash);
     map_free(&stacks->nodes_by_parent);
     array_free(&stacks->stack_answers);
     array_sort(&stacks->mappings, compare_ranges);
@@ -280,6 +298,7 @@ void address_stacks_resolve(struct address_stacks *stacks, struct profile *profi
 
 void address_stacks_free(struct address_stacks *stacks)
 {
+    map_free(&stacks->nodes_by_hash);
     map_free(&stacks->nodes_by_parent);
     array_free(&stacks->nodes);
     array_free(&stacks->path);

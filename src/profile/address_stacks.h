@@ -53,6 +53,7 @@ struct address_stacks {
     ARRAY(uint32_t) other_frames;
     ARRAY(struct profile_stack) nodes; // stack n is node n - 1; its `location` is a frame
     struct map nodes_by_parent;
+    struct map nodes_by_hash; // of whole stacks
 
     address_answers frame_answers;
     address_answers stack_answers;

@@ -11,13 +11,12 @@
 
 // A whole number of ticks at 100, 250 and 1000 Hz, so that steady load gives even slices.
 #define FIRST_SLICE_NS (20 * MILLISECOND)
-#define SLICE_LIMIT 512
-
-// A sample's key has three parts and a map's has two, so a stack and thread first become a track.
-struct sample_index {
-    struct map tracks;  // stack and thread -> track, from 1
-    struct map samples; // track and slice -> index + 1
-};
+#define SLICE_BITS 9
+#define SLICE_LIMIT (1 << SLICE_BITS)
+// Where many threads each go through many stacks, slices part nearly all samples: so past this many
+// they widen, down to a number that still shows the course of time.
+#define SAMPLE_BUDGET 500000
+#define SLICE_MINIMUM 32
 
 // Every map here holds an index plus one.
 struct profile_index {
@@ -26,7 +25,7 @@ struct profile_index {
     struct map locations;
     struct map stacks;
     struct map threads;
-    ARRAY(struct sample_index) series;
+    ARRAY(struct map) series; // each one's samples, by stack, thread and slice
 };
 
 struct profile *profile_create(void)
@@ -37,12 +36,6 @@ struct profile *profile_create(void)
     profile->runtime = "";
     array_push(&profile->stacks, (struct profile_stack){0});
     return profile;
-}
-
-static void sample_index_free(struct sample_index *index)
-{
-    map_free(&index->tracks);
-    map_free(&index->samples);
 }
 
 void profile_destroy(struct profile *profile)
@@ -146,32 +139,30 @@ uint32_t profile_append_series(struct profile *profile, const char *kind, enum p
         .slice_ns = FIRST_SLICE_NS,
     };
     array_push(&profile->series, series);
-    array_push(&profile->index->series, (struct sample_index){0});
+    array_push(&profile->index->series, (struct map){0});
     return (uint32_t)(profile->series.count - 1);
 }
 
 void profile_remove_series(struct profile *profile, uint32_t series)
 {
     struct profile_series *removed = &profile->series.items[series];
-    struct sample_index *index = &profile->index->series.items[series];
+    struct map *index = &profile->index->series.items[series];
     array_free(&removed->samples);
     array_free(&removed->moments);
-    sample_index_free(index);
+    map_free(index);
     size_t later = --profile->series.count - series;
     profile->index->series.count--;
     memmove(removed, removed + 1, later * sizeof *removed);
     memmove(index, index + 1, later * sizeof *index);
 }
 
-static void merge_sample(struct profile_series *series, struct sample_index *index,
+static void merge_sample(struct profile_series *series, struct map *index,
                          struct profile_sample sample)
 {
-    uint64_t *track = map_insert(&index->tracks, map_pair(sample.stack, sample.thread));
-    if (!*track) {
-        *track = index->tracks.count;
-    }
-    uint64_t *found = map_insert(&index->samples, map_pair((uint32_t)*track, sample.slice));
-    if (*found) {
+    uint64_t *found =
+        map_insert(index, map_pair(sample.stack, sample.thread << SLICE_BITS | sample.slice));
+    // The key has no room for the highest bits of a thread.
+    if (*found && series->samples.items[*found - 1].thread == sample.thread) {
         series->samples.items[*found - 1].weight += sample.weight;
     } else {
         array_push(&series->samples, sample);
@@ -179,7 +170,7 @@ static void merge_sample(struct profile_series *series, struct sample_index *ind
     }
 }
 
-static struct sample_index *index_of(struct profile *profile, const struct profile_series *series)
+static struct map *index_of(struct profile *profile, const struct profile_series *series)
 {
     return &profile->index->series.items[series - profile->series.items];
 }
@@ -189,7 +180,7 @@ static void merge_again(struct profile *profile, struct profile_series *series)
 {
     size_t count = series->samples.count;
     series->samples.count = 0;
-    sample_index_free(index_of(profile, series));
+    map_free(index_of(profile, series));
     for (size_t i = 0; i < count; i++) {
         merge_sample(series, index_of(profile, series), series->samples.items[i]);
     }
@@ -212,7 +203,8 @@ void profile_add_sample(struct profile *profile, uint32_t series, uint32_t stack
     if (target->slice_count == 0 || time_ns < target->first_sample_ns) {
         target->first_sample_ns = time_ns;
     }
-    while (time_ns / target->slice_ns >= SLICE_LIMIT) {
+    while (time_ns / target->slice_ns >= SLICE_LIMIT ||
+           (target->samples.count > SAMPLE_BUDGET && target->slice_count >= 2 * SLICE_MINIMUM)) {
         double_slices(profile, target);
     }
     uint32_t slice = (uint32_t)(time_ns / target->slice_ns);

@@ -154,7 +154,8 @@ uint32_t profile_add_series(struct profile *profile, const char *kind, enum prof
 uint32_t profile_append_series(struct profile *profile, const char *kind, enum profile_unit unit);
 // Later series move down by one.
 void profile_remove_series(struct profile *profile, uint32_t series);
-// `time_ns` counts from the start. Slices widen as the profile grows, to stay a few hundred.
+// `time_ns` counts from the start. Slices widen as the profile grows, to stay a few hundred at
+// most.
 void profile_add_sample(struct profile *profile, uint32_t series, uint32_t stack, uint32_t thread,
                         uint64_t time_ns, uint64_t weight);
 void profile_add_warning(struct profile *profile, const char *format, ...) PRINTF_LIKE(2);
