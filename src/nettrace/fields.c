@@ -15,7 +15,9 @@ struct nettrace_place nettrace_find_field(const struct nettrace_metadata *metada
             return place;
         }
         size_t size = nettrace_scalar_size(metadata->fields[i].type);
-        if (place.first == i && size > 0) {
+        bool may_shrink =
+            metadata->has_unsettled_booleans && metadata->fields[i].type == NETTRACE_BOOLEAN32;
+        if (place.first == i && size > 0 && !may_shrink) {
             place.first++;
             place.offset += (uint32_t)size;
         }

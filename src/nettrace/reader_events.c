@@ -189,6 +189,9 @@ __attribute__((flatten)) bool reader_read_events(struct nettrace_reader *reader,
         if (!look_up(reader, &row, row.flags | unknown, &event, &capture_thread)) {
             return false;
         }
+        if (event.metadata->has_unsettled_booleans) {
+            reader_settle_booleans(event.metadata, row.payload, row.payload_size);
+        }
         reader_skip_to(reader, capture_thread, row.sequence - 1);
         capture_thread->sequence = row.sequence;
         reader->totals.events++;

@@ -19,6 +19,7 @@ struct parser {
     struct nettrace_reader *reader;
     enum layout layout;
     unsigned depth;
+    bool has_booleans;
 };
 
 static void *allocate(struct parser *parser, size_t size)
@@ -50,6 +51,7 @@ static bool read_fields(struct parser *parser, struct cursor *row,
 static bool read_type(struct parser *parser, struct cursor *row, struct nettrace_field *field)
 {
     field->type = parser->layout == LAYOUT_VERSION_6 ? cursor_u8(row) : cursor_u32(row);
+    parser->has_booleans |= field->type == NETTRACE_BOOLEAN32;
     if (field->type != NETTRACE_OBJECT && !nettrace_is_array(field->type)) {
         return true;
     }
@@ -198,6 +200,7 @@ bool reader_read_description(struct nettrace_reader *reader, struct cursor row)
     if (row.failed) {
         return reader_damaged(reader, "an event's description does not fit its size");
     }
+    metadata->has_unsettled_booleans = parser.has_booleans && reader->stage == READER_AT_OBJECT;
     if (!reader_apply_schema(reader, metadata)) {
         return false;
     }

@@ -133,6 +133,7 @@ bool reader_apply_schema(struct nettrace_reader *reader, struct nettrace_metadat
         return true;
     }
     metadata->name = found->name;
+    metadata->has_unsettled_booleans = false;
     struct parser parser = {reader, found->fields, metadata->version};
     return parse_fields(&parser, &metadata->fields, &metadata->field_count);
 }

@@ -81,6 +81,9 @@ bool reader_read_description(struct nettrace_reader *reader, struct cursor row);
 // False, with the error set, past the limit on descriptions.
 bool reader_apply_schema(struct nettrace_reader *reader, struct nettrace_metadata *metadata);
 
+void reader_settle_booleans(struct nettrace_metadata *metadata, const uint8_t *payload,
+                            size_t size);
+
 // Both are false once the event handler has failed.
 bool reader_sort_event(struct nettrace_reader *reader, const struct nettrace_event *event);
 bool reader_release_events(struct nettrace_reader *reader, uint64_t until);

@@ -92,6 +92,7 @@ struct nettrace_metadata {
     const struct nettrace_field *fields;
     uint32_t field_count;
     enum nettrace_provider known_provider;
+    bool has_unsettled_booleans; // their size is not known until an event holds one
     uint64_t tag;
 };
 
