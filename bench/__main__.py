@@ -4,7 +4,7 @@ import os
 import platform
 import time
 
-from . import accuracy, convert, cost, latency, overhead, stacks
+from . import accuracy, convert, cost, decode, latency, overhead, stacks
 from .figures import Effort
 
 PARTS = {
@@ -13,6 +13,7 @@ PARTS = {
     "overhead": overhead.run,
     "cost": cost.run,
     "latency": latency.run,
+    "decode": decode.run,
     "convert": convert.run,
 }
 

@@ -135,40 +135,47 @@ static inline bool next_row(struct cursor *block, struct rows *rows, struct row 
     return !block->failed;
 }
 
+static inline struct reader_thread *find_thread(struct nettrace_reader *reader, uint64_t index)
+{
+    struct reader_thread **recent = &reader->recent_threads[index % READER_RECENT_THREADS];
+    if (!*recent || (*recent)->index != index) {
+        *recent = reader_find_thread(reader, index);
+    }
+    return *recent;
+}
+
 static inline bool look_up(struct nettrace_reader *reader, const struct row *row, unsigned changed,
                            struct nettrace_event *event, struct reader_thread **capture_thread)
 {
     if (changed & NETTRACE_HAS_METADATA) {
-        event->metadata = map_get_pointer(&reader->metadata.items, row->metadata);
+        event->metadata = reader_table_get(&reader->metadata, row->metadata);
         if (!event->metadata) {
             return reader_damaged(reader, "an event is of a kind that was not described");
         }
     }
     if (changed & NETTRACE_HAS_CAPTURE_THREAD) {
-        *capture_thread = reader_find_thread(reader, row->capture_thread);
+        *capture_thread = find_thread(reader, row->capture_thread);
         if (!*capture_thread) {
             return false;
         }
     }
     if (changed & NETTRACE_HAS_THREAD) {
-        struct reader_thread *thread = row->thread == row->capture_thread
-                                           ? *capture_thread
-                                           : reader_find_thread(reader, row->thread);
+        struct reader_thread *thread =
+            row->thread == row->capture_thread ? *capture_thread : find_thread(reader, row->thread);
         if (!thread) {
             return false;
         }
         event->thread = &thread->public;
     }
     if (changed & NETTRACE_HAS_STACK) {
-        event->stack = map_get_pointer(&reader->stacks.items, row->stack);
+        event->stack = reader_table_get(&reader->stacks, row->stack);
         if (!event->stack && row->stack != 0) {
             return reader_damaged(reader, "an event refers to a stack that is not there");
         }
         event->stack = event->stack ? event->stack : &reader->empty_stack;
     }
     if (changed & NETTRACE_HAS_LABELS && reader->stage == READER_AT_BLOCK) {
-        event->labels =
-            row->labels ? map_get_pointer(&reader->labels.items, row->labels) : &no_labels;
+        event->labels = row->labels ? reader_table_get(&reader->labels, row->labels) : &no_labels;
         if (!event->labels) {
             return reader_damaged(reader, "an event refers to labels that are not there");
         }

@@ -204,7 +204,7 @@ bool reader_read_description(struct nettrace_reader *reader, struct cursor row)
     if (!reader_apply_schema(reader, metadata)) {
         return false;
     }
-    map_put_pointer(&reader->metadata.items, number, metadata);
+    reader_table_put(&reader->metadata, number, metadata);
     if (reader->handlers.metadata) {
         reader->handlers.metadata(reader->context, metadata);
     }

@@ -12,13 +12,15 @@
 
 // Items by their number in the stream, with the memory that they share.
 struct reader_table {
-    struct map items;
+    ARRAY(void *) in_sequence; // numbers 1, 2, 3..., which is how writers give them
+    struct map others;
     struct arena storage;
     size_t used;
 };
 
 struct reader_thread {
     struct nettrace_thread public;
+    uint64_t index;
     uint32_t sequence;   // of the last event that it captured
     size_t other_owners; // besides the first; the table and each event held back own it
 };
@@ -34,6 +36,10 @@ struct reader_sorter {
     size_t bytes;
     uint64_t latest;
     bool stopped; // the handler wants no more
+};
+
+enum {
+    READER_RECENT_THREADS = 1024
 };
 
 enum reader_stage {
@@ -60,7 +66,8 @@ struct nettrace_reader {
     struct reader_table metadata;
     struct reader_table stacks;
     struct reader_table labels;
-    struct map threads; // each allocated by itself
+    struct map threads;                                          // each allocated by itself
+    struct reader_thread *recent_threads[READER_RECENT_THREADS]; // by the low bits of the index
     struct nettrace_stack empty_stack;
     struct reader_sorter sorter;
 };
@@ -100,10 +107,19 @@ static inline bool reader_damaged(struct nettrace_reader *reader, const char *wh
 
 // Zeroed memory that lasts as long as the table's items. NULL, with the error set, past the limit.
 void *reader_allocate(struct nettrace_reader *reader, struct reader_table *table, size_t size);
+void reader_table_put(struct reader_table *table, uint32_t number, void *item);
 void reader_table_free(struct reader_table *table);
+
+// NULL if there is none.
+static inline void *reader_table_get(const struct reader_table *table, uint32_t number)
+{
+    return number - 1U < table->in_sequence.count ? table->in_sequence.items[number - 1]
+           : table->others.count                  ? map_get_pointer(&table->others, number)
+                                                  : NULL;
+}
+
 // NULL, with the error set, for a thread that the stream should have introduced and did not.
 struct reader_thread *reader_find_thread(struct nettrace_reader *reader, uint64_t index);
-// Accepts NULL.
 void reader_release_thread(struct reader_thread *thread);
 void reader_forget_threads(struct nettrace_reader *reader);
 

@@ -34,9 +34,21 @@ void *reader_allocate(struct nettrace_reader *reader, struct reader_table *table
     return arena_allocate(&table->storage, size);
 }
 
+void reader_table_put(struct reader_table *table, uint32_t number, void *item)
+{
+    if (number - 1U < table->in_sequence.count) {
+        table->in_sequence.items[number - 1] = item;
+    } else if (number - 1U == table->in_sequence.count) {
+        array_push(&table->in_sequence, item);
+    } else {
+        map_put_pointer(&table->others, number, item);
+    }
+}
+
 void reader_table_free(struct reader_table *table)
 {
-    map_free(&table->items);
+    array_free(&table->in_sequence);
+    map_free(&table->others);
     arena_free(&table->storage);
     table->used = 0;
 }
@@ -62,7 +74,7 @@ bool reader_read_stacks(struct nettrace_reader *reader, struct cursor *block)
         }
         stack->addresses = addresses;
         stack->count = count;
-        map_put_pointer(&reader->stacks.items, id++, stack);
+        reader_table_put(&reader->stacks, id++, stack);
     }
     return true;
 }
@@ -113,15 +125,23 @@ bool reader_read_labels(struct nettrace_reader *reader, struct cursor *block)
                 return reader_damaged(reader, "a label is incomplete or of no known kind");
             }
         }
-        map_put_pointer(&reader->labels.items, id++, labels);
+        reader_table_put(&reader->labels, id++, labels);
     }
     return true;
 }
 
 void reader_release_thread(struct reader_thread *thread)
 {
-    if (thread && thread->other_owners-- == 0) {
+    if (thread->other_owners-- == 0) {
         free(thread);
+    }
+}
+
+static void retire_thread(struct nettrace_reader *reader, struct reader_thread *thread)
+{
+    if (thread) {
+        reader->recent_threads[thread->index % READER_RECENT_THREADS] = NULL;
+        reader_release_thread(thread);
     }
 }
 
@@ -135,10 +155,11 @@ static struct reader_thread *add_thread(struct nettrace_reader *reader, uint64_t
     }
     struct reader_thread *thread = memory_allocate(1, sizeof *thread + name.size + 1);
     thread->public = identity;
+    thread->index = index;
     thread->public.name = memcpy(thread + 1, name.data, name.size);
     struct reader_thread *former = map_get_pointer(&reader->threads, index);
     thread->sequence = former ? former->sequence : 0;
-    reader_release_thread(former);
+    retire_thread(reader, former);
     map_put_pointer(&reader->threads, index, thread);
     if (reader->handlers.thread) {
         reader->handlers.thread(reader->context, &thread->public);
@@ -211,7 +232,7 @@ bool reader_read_removed_threads(struct nettrace_reader *reader, struct cursor *
         if (!read_last_sequence(reader, block, &index)) {
             return false;
         }
-        reader_release_thread(map_get_pointer(&reader->threads, index));
+        retire_thread(reader, map_get_pointer(&reader->threads, index));
         map_remove(&reader->threads, index);
     }
     return true;
@@ -220,7 +241,7 @@ bool reader_read_removed_threads(struct nettrace_reader *reader, struct cursor *
 void reader_forget_threads(struct nettrace_reader *reader)
 {
     map_for_each (entry, &reader->threads) {
-        reader_release_thread((void *)(uintptr_t)entry->value);
+        retire_thread(reader, (void *)(uintptr_t)entry->value);
     }
     map_free(&reader->threads);
 }

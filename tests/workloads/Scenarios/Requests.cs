@@ -7,7 +7,7 @@ namespace Workloads;
 
 sealed class Requests : Scenario
 {
-    const int Threads = 200;
+    const int Threads = 64;
     const int Routes = 2000;
 
     static readonly Action<int, int>[] Layers = [Route, Authorize, Query, Render];
@@ -50,8 +50,9 @@ sealed class Requests : Scenario
         }
         else
         {
-            JsonSerializer.SerializeToUtf8Bytes(Enumerable.Range(0, route % 200).ToList());
-            Thread.Sleep(5 + route % 20);
+            JsonSerializer.SerializeToUtf8Bytes(Enumerable.Range(0, route % 50).ToList());
+            PlainEvents.Log.Text($"order {route} is ready for dispatch");
+            Thread.Sleep(2 + route % 8);
         }
         GC.KeepAlive(Layers);
     }
