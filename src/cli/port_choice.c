@@ -1,7 +1,6 @@
 // Goes from the target on a command line to a running EventPipe session.
 #include "cli/port_choice.h"
 
-#include <getopt.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -13,31 +12,6 @@
 #include "cli/interrupt.h"
 
 #define POLL_TIME (20 * MILLISECOND)
-
-bool option_set_switch(void *field, const char *value, struct error *error)
-{
-    struct option_switch *state = field;
-    bool is_off = strcasecmp(value, "false") == 0;
-    if (!is_off && strcasecmp(value, "true") != 0) {
-        // The word is not ours, so getopt gets it back. One after an equals sign comes here again.
-        if (state->given) {
-            return error_set(error, "give it once, with true or false");
-        }
-        optind--;
-    }
-    *state = (struct option_switch){true, !is_off};
-    return true;
-}
-
-bool option_set_switch_on(void *field, const char *value UNUSED, struct error *error)
-{
-    return option_set_switch(field, "true", error);
-}
-
-bool option_set_switch_off(void *field, const char *value UNUSED, struct error *error)
-{
-    return option_set_switch(field, "false", error);
-}
 
 static bool parse_pid(void *field, const char *value, struct error *error)
 {
@@ -59,9 +33,9 @@ const struct option_row port_choice_rows[] = {
     {"", "diagnostic-port", "P", "wait for a runtime at the path P; or P,connect", option_set_text,
      FIELD(diagnostic_port)},
     {"", "dport", "P", "the same", option_set_text, FIELD(diagnostic_port)},
-    OPTION_SWITCH_ROWS("resume-runtime", " let a waiting runtime start (default: true)",
-                       FIELD(resume_runtime)),
-    {"", "show-child-io", NULL, "give COMMAND dnprof's input and output", option_set_flag,
+    {"", "resume-runtime", OPTION_BOOL, " let a waiting runtime start (default: true)",
+     option_set_switch, FIELD(resume_runtime)},
+    {"", "show-child-io", OPTION_BOOL, " give COMMAND dnprof's input and output", option_set_flag,
      FIELD(show_child_io)},
     {0},
 };

@@ -5,24 +5,6 @@
 #include "cli/target_choice.h"
 #include "target/eventpipe.h"
 
-// An option that is followed by true, by false, or by neither, which means true.
-struct option_switch {
-    bool given;
-    bool on;
-};
-
-option_parser option_set_switch;
-option_parser option_set_switch_on;
-option_parser option_set_switch_off;
-
-// The rows of such an option, in all its spellings.
-#define OPTION_SWITCH_ROWS(name, help, offset)                                                     \
-    {"", name, "BOOL", help, option_set_switch, offset},                                           \
-        {"", name ":true", NULL, "the same, with true", option_set_switch_on, offset},             \
-    {                                                                                              \
-        "", name ":false", NULL, "the same, with false", option_set_switch_off, offset             \
-    }
-
 struct port_choice {
     struct target_choice target;
     const char *diagnostic_port;

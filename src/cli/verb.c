@@ -42,6 +42,31 @@ static void parser_free(struct parser *parser)
     array_free(&parser->names);
 }
 
+static bool takes_bool(const struct option_row *row)
+{
+    return row->value && strcmp(row->value, OPTION_BOOL) == 0;
+}
+
+static bool is_bool(const char *word)
+{
+    return word && (strcasecmp(word, "true") == 0 || strcasecmp(word, "false") == 0);
+}
+
+// Runbooks for dotnet-trace write --name:value.
+static void accept_colons(const struct parser *parser, int count, char **arguments)
+{
+    for (int index = 1; index < count && strcmp(arguments[index], "--") != 0; index++) {
+        char *word = arguments[index];
+        array_for_each (row, &parser->rows) {
+            size_t length = strlen(row->name);
+            if (strncmp(word, "--", 2) == 0 && strncmp(word + 2, row->name, length) == 0 &&
+                word[2 + length] == ':') {
+                word[2 + length] = '=';
+            }
+        }
+    }
+}
+
 static void parser_prepare(struct parser *parser, const struct verb *verb)
 {
     gather_rows(verb, &parser->rows);
@@ -51,8 +76,11 @@ static void parser_prepare(struct parser *parser, const struct verb *verb)
         for (const char *letter = row->letters; *letter; letter++) {
             buffer_append_format(&parser->letters, "%c%s", *letter, row->value ? ":" : "");
         }
+        int argument = takes_bool(row) ? optional_argument
+                       : row->value    ? required_argument
+                                       : no_argument;
         array_push(&parser->names,
-                   (struct option){row->name, row->value ? required_argument : no_argument, NULL,
+                   (struct option){row->name, argument, NULL,
                                    FIRST_LONG_CODE + (int)(row - parser->rows.items)});
     }
     array_push(&parser->names, (struct option){0});
@@ -106,6 +134,7 @@ enum verb_request verb_parse(const struct verb *verb, int count, char **argument
 {
     CLEANUP(parser_free) struct parser parser = {0};
     parser_prepare(&parser, verb);
+    accept_colons(&parser, count, arguments);
     optind = 0; // makes getopt start afresh
     int next = 1;
     for (int code;
@@ -114,6 +143,10 @@ enum verb_request verb_parse(const struct verb *verb, int count, char **argument
         if (code == OPERAND_CODE) {
             array_push(&operands->words, optarg);
             continue;
+        }
+        if (code >= FIRST_LONG_CODE && takes_bool(&parser.rows.items[code - FIRST_LONG_CODE]) &&
+            !optarg && optind < count && is_bool(arguments[optind])) {
+            optarg = arguments[optind++];
         }
         enum verb_request request =
             take_option(&parser, verb, code, arguments[next], settings, error);
@@ -167,10 +200,15 @@ void verb_print_help(const struct verb *verb, FILE *out)
 
 bool option_set_flag(void *field, const char *value, struct error *error)
 {
-    (void)value;
-    (void)error;
-    *(bool *)field = true;
-    return true;
+    *(bool *)field = !value || strcasecmp(value, "true") == 0;
+    return !value || is_bool(value) || error_set(error, "give true or false");
+}
+
+bool option_set_switch(void *field, const char *value, struct error *error)
+{
+    struct option_switch *state = field;
+    state->given = true;
+    return option_set_flag(&state->on, value, error);
 }
 
 bool option_set_text(void *field, const char *value, struct error *error)

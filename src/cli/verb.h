@@ -11,6 +11,14 @@
 // Stores an option's value, NULL if it takes none, in a field of the verb's settings.
 typedef bool option_parser(void *field, const char *value, struct error *error);
 
+// The `value` of an option that is followed by true, by false, or by neither, which means true.
+#define OPTION_BOOL "BOOL"
+
+struct option_switch {
+    bool given;
+    bool on;
+};
+
 struct option_row {
     const char *letters; // its short forms, or ""
     const char *name;    // its long form
@@ -72,8 +80,9 @@ enum verb_request verb_parse(const struct verb *verb, int count, char **argument
                              struct operands *operands, struct error *error);
 void verb_print_help(const struct verb *verb, FILE *out);
 
-// For fields of type bool, const char *, word_list and uint64_t (nanoseconds).
+// For fields of type bool, option_switch, const char *, word_list and uint64_t (nanoseconds).
 option_parser option_set_flag;
+option_parser option_set_switch;
 option_parser option_set_text;
 option_parser option_add_text;
 option_parser option_set_duration;

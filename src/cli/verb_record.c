@@ -13,6 +13,7 @@
 #include "cli/progress.h"
 #include "profile/loader.h"
 #include "record/no_agent.h"
+#include "target/attach.h"
 
 #define DEFAULT_DURATION (30 * SECOND)
 #define SHORTEST_INTERVAL (100 * MICROSECOND)
@@ -190,8 +191,9 @@ static int record_and_answer(struct settings *settings, struct session *session)
     }
     struct record *record = record_start(&session->options, &error);
     if (!record) {
-        return no_agent_can_replace(&error) ? trace_and_answer(settings, session, error.message)
-                                            : console_fail(EXIT_STATUS_FAILED, &error);
+        return error.number == ATTACH_IMPOSSIBLE
+                   ? trace_and_answer(settings, session, error.message)
+                   : console_fail(EXIT_STATUS_FAILED, &error);
     }
     record_run(record);
     bool time_is_up = settings->duration_ns > 0 && clock_now() - start >= settings->duration_ns;

@@ -168,8 +168,8 @@ const struct option_row trace_request_rows[] = {
      FIELD(session.buffer_megabytes)},
     {"", "buffering-mode", "Drop", " drop events while that is full; the only mode",
      parse_buffering, 0},
-    OPTION_SWITCH_ROWS("rundown", "end with the names of all methods (default: true)",
-                       FIELD(rundown)),
+    {"", "rundown", OPTION_BOOL, "end with the names of all methods (default: true)",
+     option_set_switch, FIELD(rundown)},
     {0},
 };
 

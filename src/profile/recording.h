@@ -1,5 +1,5 @@
 // The events of a recording, as docs/recording-format.md gives them: the one table that the
-// recorder writes by and the loader reads by. Private to this folder.
+// recorder writes by and the loader reads by.
 #pragma once
 
 #include "nettrace/trace.h"

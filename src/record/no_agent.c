@@ -35,22 +35,6 @@ bool no_agent_is_only_way(const struct target *target, struct error *cause)
     return !target_check_switches(&environment, cause) && strstr(cause->message, "_Profiler=");
 }
 
-bool no_agent_can_replace(const struct error *failure)
-{
-    static const char *const marks[] = {
-        "allows execution", // no folder for the agent's file
-        "(0x8007007e)",     // dlopen failed
-        "(0x8013136a)",     // no free profiler slot
-        "(0x80131515)",     // a runtime without profilers
-    };
-    for (size_t index = 0; index < COUNT_OF(marks); index++) {
-        if (strstr(failure->message, marks[index])) {
-            return true;
-        }
-    }
-    return false;
-}
-
 struct relay {
     const struct record_options *options;
     struct nettrace_reader *reader;

@@ -10,8 +10,6 @@ extern const struct eventpipe_request no_agent_request;
 // Whether it is known beforehand that the agent cannot load but EventPipe works; if so, why.
 // `target` is NULL for a command that is to be launched in our environment.
 bool no_agent_is_only_way(const struct target *target, struct error *cause);
-// Whether record_start failed because the agent could not be loaded.
-bool no_agent_can_replace(const struct error *failure);
 
 // Gives the runtime's stream to options->sink until the end. Sets `partial` if that comes early.
 // A stream that is whole takes the warning's message with it, and leaves that empty.

@@ -7,6 +7,9 @@
 #include "target/ipc.h"
 
 #define STILL_STARTING UINT32_C(0x8013135b)
+#define DLOPEN_FAILED UINT32_C(0x8007007e)
+#define NO_FREE_SLOT UINT32_C(0x8013136a)
+#define NO_PROFILERS UINT32_C(0x80131515)
 #define RETRY_PAUSE (10 * MILLISECOND)
 
 static const struct explanation {
@@ -19,8 +22,9 @@ static const struct explanation {
     {0x80040111, "the library has no profiler with that CLSID; check the CLSID"},
     {0x8007000e, "the process is out of memory; raise its limit"},
     {0x80070057, "the runtime found the request invalid; check the library's path and CLSID"},
-    {0x8007007e, "the process could not load the profiler library; check that no security policy "
-                 "forbids it to map files from its temp folder, and that it has dnprof's CPU type"},
+    {DLOPEN_FAILED,
+     "the process could not load the profiler library; check that no security policy "
+     "forbids it to map files from its temp folder, and that it has dnprof's CPU type"},
     {0x8007007f, "the library does not export DllGetClassObject, so it is no profiler; check its "
                  "path"},
     {0x800705b4, "the runtime timed out while it loaded the profiler; try again"},
@@ -28,8 +32,8 @@ static const struct explanation {
                      "held by DOTNET_DiagnosticPorts or DOTNET_DefaultDiagnosticPortSuspend"},
     {0x80131367, "an earlier profiler is still detaching; try again in a few seconds"},
     {0x80131368, "the profiler cannot attach to a running process; load it at start-up"},
-    {0x8013136a, "the runtime has no free profiler slot; remove another profiler and restart the "
-                 "process"},
+    {NO_FREE_SLOT, "the runtime has no free profiler slot; remove another profiler and restart the "
+                   "process"},
     {0x8013136e, "the profiler is too old to be attached; it needs ICorProfilerCallback3"},
     {0x8013136f, "the profiler asked for something that is possible only at start-up; load it "
                  "then"},
@@ -44,7 +48,7 @@ static const struct explanation {
     {0x80131384, "the runtime could not decode the request; check that it is .NET 8 or later"},
     {0x80131385, "the runtime does not know the request; check that it is CoreCLR 8 or later"},
     {0x80131386, "the runtime speaks another version of the diagnostics protocol; update dnprof"},
-    {0x80131515, "this runtime does not support profilers; run the application on CoreCLR"},
+    {NO_PROFILERS, "this runtime does not support profilers; run the application on CoreCLR"},
 };
 
 bool attach_explain(uint32_t hresult, struct error *error)
@@ -55,7 +59,11 @@ bool attach_explain(uint32_t hresult, struct error *error)
             text = explanations[index].text;
         }
     }
-    return error_set(error, "%s (0x%08" PRIx32 ")", text, hresult);
+    error_set(error, "%s (0x%08" PRIx32 ")", text, hresult);
+    if (hresult == DLOPEN_FAILED || hresult == NO_FREE_SLOT || hresult == NO_PROFILERS) {
+        error->number = ATTACH_IMPOSSIBLE;
+    }
+    return false;
 }
 
 static bool request_attach(const struct target *target, const struct buffer *payload,

@@ -1,6 +1,8 @@
 // Loads a profiler library into a target through the runtime's diagnostics socket.
 #pragma once
 
+#include <errno.h>
+
 #include "target/target.h"
 
 struct attach_library {
@@ -24,6 +26,8 @@ bool attach_load_library(const struct target *target, const struct attach_librar
                          const void *client_data, size_t client_data_size, uint64_t deadline,
                          uint32_t *hresult, struct error *error);
 
+// In error->number: no library can be loaded into this process, though its runtime answers.
+#define ATTACH_IMPOSSIBLE ELIBACC
 #define ATTACH_DECLINED UINT32_C(0x80131375)
 
 // Sets the cause and the fix in plain words. Returns false.

@@ -185,10 +185,12 @@ bool attach_write_library(const struct target *target, const struct attach_libra
         utf8_append_printable(&faults, folder);
         buffer_append_format(&faults, ": %s", fault);
     }
-    return error_set(error,
-                     "it has no folder that is writable and allows execution (%s); mount one at "
-                     "/var/tmp, or restart it with TMPDIR set to one",
-                     buffer_text(&faults));
+    error_set(error,
+              "it has no folder that is writable and allows execution (%s); mount one at "
+              "/var/tmp, or restart it with TMPDIR set to one",
+              buffer_text(&faults));
+    error->number = ATTACH_IMPOSSIBLE;
+    return false;
 }
 
 void attach_remove_library(const struct target *target, const char *path)

@@ -114,6 +114,7 @@ def test_keywords_levels_and_arguments_reach_the_provider(lab, runtime):
     ("--clrevents GC+exception --clreventlevel informational", RUNDOWN, "Sample"),
     ("--profile gc-collect", "GC/Start", "Sample"),
     ("--profile gc-verbose,database --rundown false", "DiagnosticSource", RUNDOWN),
+    ("--profile:cpu-sampling --buffersize:64 --rundown", "Ticks.Step", "no event"),
     ("--profile cpu-sampling --rundown --buffering-mode Drop", "Ticks.Step", "no event"),
     ("--profile gc-collect --rundown=true --clrevents jit", "--clrevents asks", "Sample"),
 ])
