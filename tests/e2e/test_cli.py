@@ -101,7 +101,7 @@ def test_recording_through_a_pipe(lab, busy):
 
 def test_recording_is_readable_while_it_grows(lab, busy):
     recording = lab.start_sampling(busy, "-o", "growing.nettrace")
-    wait_until(lambda: lab.dnprof("report", "growing.nettrace").returncode == 3, "samples on disk")
+    wait_until(lambda: HOTTEST in lab.dnprof("report", "growing.nettrace").stdout, "samples")
     recording.process.kill()
     result = lab.dnprof("report", "growing.nettrace")
     assert result.returncode == 3
