@@ -37,9 +37,10 @@ function describeGc(gc, durationNs) {
     figures.push(["Paused", `${formatDuration(gc.pause_ns)} · ${share}`],
       ["Longest pause", formatDuration(gc.longest_pause_ns)]);
   }
+  const totals = [];
   if (gc.peak_heap_bytes !== null) {
-    figures.push(["Largest heap", formatBytes(gc.peak_heap_bytes)],
-      ["Promoted", formatBytes(gc.promoted_bytes ?? 0)]);
+    totals.push(["Largest after any", formatBytes(gc.peak_heap_bytes), ""],
+      ["Promoted in all", formatBytes(gc.promoted_bytes ?? 0), ""]);
   }
   const cards = [
     cardOf("Generations", ["Oldest collected", "Count", "Share"], [
@@ -51,7 +52,7 @@ function describeGc(gc, durationNs) {
     cardOf("Heap after the last collection", ["Part", "Size", "Share"],
       Object.entries(gc.sizes).flatMap(([area, bytes]) => (bytes === null
         ? []
-        : [[area, formatBytes(bytes), formatPercent(bytes, gc.heap_bytes ?? 0)]]))),
+        : [[area, formatBytes(bytes), formatPercent(bytes, gc.heap_bytes ?? 0)]])).concat(totals)),
     cardOf("Longest pauses", ["Collection", "Reason", "At", "Pause"],
       gc.longest_pauses.map((pause) => (
         [pause.name, pause.reason, formatMoment(pause.start_ns), formatDuration(pause.duration_ns)]

@@ -17,6 +17,7 @@ enum {
     PENDING_WHEN_SORTED = 1 << 16,
     PENDING_LIMIT = 1 << 20,
     LISTED_PROVIDERS = 5,
+    LONG_GAP_PERIODS = 3,
 };
 
 static const struct {
@@ -204,12 +205,17 @@ static void finish_wall(struct runtime_loader *runtime)
     uint64_t measured_ns = rounds->current > 1 ? rounds->measured_ns / (rounds->current - 1) : 0;
     profile->series.items[RUNTIME_SERIES_WALL].period_ns =
         measured_ns ? measured_ns : runtime->stated_period_ns;
-    if (rounds->silent_ns > rounds->measured_ns / 5) {
-        profile_add_warning(
-            profile,
-            "samples are unevenly spaced, so shares of thread time are rough: %.1f s lie in gaps "
-            "of over 0.1 s, as under overload, in long GC pauses or where events are lost",
-            (double)rounds->silent_ns / SECOND);
+    uint64_t sparse_ns = 0;
+    for (size_t power = 0; power < COUNT_OF(rounds->ns_by_gap); power++) {
+        bool is_long = (UINT64_C(1) << power) / LONG_GAP_PERIODS >= measured_ns;
+        sparse_ns += is_long ? rounds->ns_by_gap[power] : 0;
+    }
+    if (sparse_ns > rounds->measured_ns / 5) {
+        profile_add_warning(profile,
+                            "thread time understates what ran during %.2f s of %.2f s, when the "
+                            "sampler was held up, as by overload, GC pauses or lost events; a "
+                            ".chromium.json output has each sample's own time",
+                            (double)sparse_ns / SECOND, (double)rounds->measured_ns / SECOND);
     }
 }
 

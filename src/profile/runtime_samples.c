@@ -6,8 +6,6 @@
 #include "profile/runtime_state.h"
 #include "symbols/reflection_name.h"
 
-// Between two of the sampler's rounds.
-#define LONG_GAP (100 * MILLISECOND)
 // The mean distance between the bytes that AllocationSampled picks.
 #define SAMPLING_DISTANCE (100.0 * 1024)
 // More than any one event can weigh, and little enough for sums to fit.
@@ -67,9 +65,9 @@ static void count_round(struct runtime_loader *runtime, struct runtime_event at)
     if (rounds->current == 0 || thread->round == rounds->current) {
         uint64_t now_ns = runtime_time_ns(runtime, at);
         uint64_t gap_ns = now_ns - MINIMUM(now_ns, rounds->start_ns);
-        if (rounds->current > 0) {
+        if (rounds->current > 0 && gap_ns > 0) {
             rounds->measured_ns += gap_ns;
-            rounds->silent_ns += gap_ns > LONG_GAP + runtime->stated_period_ns ? gap_ns : 0;
+            rounds->ns_by_gap[63 - __builtin_clzll(gap_ns)] += gap_ns;
         }
         rounds->current++;
         rounds->start_ns = now_ns;

@@ -51,8 +51,8 @@ struct runtime_thread {
 struct runtime_rounds {
     uint64_t current; // from 1
     uint64_t start_ns;
-    uint64_t measured_ns; // from the first round to the current
-    uint64_t silent_ns;   // the part of that in long gaps
+    uint64_t measured_ns;   // from the first round to the current
+    uint64_t ns_by_gap[64]; // the part of that in gaps of 2^n ns up to twice as long
 };
 
 // An event, with the places of the fields that its row names.

@@ -1,4 +1,4 @@
-"""`dnprof report` on traces that the runtime wrote, against the workload's account and the peers."""
+"""`dnprof report` on traces that the runtime wrote, against the workload's account and peers."""
 import functools
 import gzip
 import json
@@ -21,6 +21,7 @@ SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
 CLR = "Microsoft-Windows-DotNETRuntime"
 # Random allocation samples, exceptions, contention, JIT, loader and GC.
 EVERYTHING = f"{SAMPLER}:0:5,{CLR}:0x8000000C019:5"
+GC_ONLY = f"{CLR}:0x1:4"
 EXTERNAL = "[native or waiting]"
 HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[2J;\n=1"
 OWN = "Workloads.Accounted."
@@ -47,7 +48,8 @@ def traced(tmp_path_factory):
 
 
 def report(*arguments, status=0, **options):
-    result = subprocess.run([BUILD / "dnprof", "report", *arguments], capture_output=True, **options)
+    command = [BUILD / "dnprof", "report", *arguments]
+    result = subprocess.run(command, capture_output=True, **options)
     assert result.returncode == status, result.stderr
     return result.stdout.decode(), result.stderr.decode()
 
@@ -174,9 +176,9 @@ def test_collections_and_compilations(traced, runtime):
 
 
 def test_server_and_background_collections_without_a_profile(traced):
-    path, account = traced(NEWEST, f"{CLR}:0x11:4", gcServer="1")
+    path, account = traced(NEWEST, GC_ONLY, gcServer="1")
     found = summary(path)
-    assert (found["event"], found["series"], found["jit"]["time_ns"]) == (None, [], None)
+    assert (found["event"], found["series"], found["jit"]) == (None, [], None)
     check_collections(found["gc"], account)
     assert found["gc"]["pauses"] == len(events_of(path, CLR, 9))
     assert found["gc"]["background"] == sum(
@@ -193,7 +195,8 @@ def test_methods_that_share_an_address_keep_their_own_names(traced, runtime):
     assert len(set(addresses)) < len(addresses)
     stacks = collapsed(path, "-e", "exception", "--show-strings")
     assert {stack[-2:]: weight for stack, weight in stacks.weights.items()} == {
-        (f"Thrower{index}", f"System.Exception: Thrower{index}"): 1 for index in range(40)}
+        (name, f"System.Exception: {name}"): 1
+        for name in ("Anchor", *(f"Thrower{index}" for index in range(40)))}
 
 
 def test_the_same_methods_as_dotnet_trace(traced):
@@ -255,7 +258,7 @@ def test_the_page_has_a_tab_for_each_thing(traced, tmp_path):
     path, _ = traced(NEWEST)
     found = summary(path)
     report(path, "--show-strings", "-o", tmp_path / "all.html")
-    report(traced(NEWEST, f"{CLR}:0x11:4", gcServer="1")[0], "-o", tmp_path / "gc.html")
+    report(traced(NEWEST, GC_ONLY, gcServer="1")[0], "-o", tmp_path / "gc.html")
     page = Browser()
     try:
         page.open(tmp_path / "all.html")
@@ -270,7 +273,7 @@ def test_the_page_has_a_tab_for_each_thing(traced, tmp_path):
         assert page.texts("td.name")[1] == f"System.TimeoutException: secret {HOSTILE}"
         assert page("isVisible", "#graph") and page.texts("img") == []
         page.open(tmp_path / "gc.html")
-        assert page.texts("#tabs button") == ["GC", "JIT"] and page("isVisible", "#activity")
+        assert page.texts("#tabs button") == ["GC"] and page("isVisible", "#activity")
     finally:
         page.close()
 

@@ -10,7 +10,7 @@ sealed class Recycled : Scenario
     {
         int times = arguments.Length > 0 ? int.Parse(arguments[0]) : 1;
         // The runtime gives up a code heap that falls empty, and maps the next one elsewhere.
-        Action anchor = Run("Anchor", 0);
+        Action anchor = Run("Anchor", 1);
         for (int index = 0; index < 40; index++)
         {
             RunAndForget($"Thrower{index}", times);
