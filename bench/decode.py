@@ -41,7 +41,8 @@ def measure(table: Table, trace: Path, effort: Effort) -> None:
         raise RuntimeError(f"dnprof counts {events} events in {trace}, and TraceEvent {expected}")
     # Taking turns spreads any disturbance over both.
     turns = [(seconds_taken(peer), seconds_taken(stats)) for _ in range(effort.count(5))]
-    peer_seconds, stats_seconds = map(statistics.median, zip(*turns))
+    peer_seconds = statistics.median(turn[0] for turn in turns)
+    stats_seconds = statistics.median(turn[1] for turn in turns)
     text = [*EVENTS, str(trace)]
     megabytes = trace.stat().st_size / 1e6
     for name, command, seconds, ratio in (

@@ -233,7 +233,7 @@ static int list_events(struct settings *settings, const char *path, int descript
 
 static bool check_usage(const struct settings *settings, const char *path, struct error *error)
 {
-    if (!path || (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))) {
+    if (!*path || (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))) {
         return error_set(error, "no trace is given; write `dnprof events FILE.nettrace`");
     }
     if (settings->stacks && (settings->no_stacks || settings->stats)) {
@@ -248,7 +248,7 @@ static bool check_usage(const struct settings *settings, const char *path, struc
 static int run(void *settings_pointer, const struct operands *operands)
 {
     struct settings *settings = settings_pointer;
-    const char *path = operands->words.count ? operands->words.items[0] : NULL;
+    const char *path = operands->words.count ? operands->words.items[0] : "";
     struct error error;
     if (!check_usage(settings, path, &error)) {
         return console_fail(EXIT_STATUS_USAGE, &error);

@@ -41,7 +41,7 @@ static const struct {
 struct mark {
     uint64_t timestamp;
     uint64_t module_id;
-    struct nettrace_method *method; // its module is filled in at the first question
+    struct nettrace_method *method; // its module is NULL until a question is asked
     const char *path;               // for a module, which has no method
     enum statement statement;
 };
@@ -348,31 +348,4 @@ struct nettrace_method *nettrace_methods_find(struct nettrace_methods *methods, 
         mark->method = find_method(methods, method);
     }
     return mark ? mark->method : NULL;
-}
-
-static int compare_ranges(const void *left, const void *right)
-{
-    const struct range *a = *(struct range *const *)left, *b = *(struct range *const *)right;
-    return a->pid != b->pid ? (a->pid > b->pid) - (a->pid < b->pid)
-                            : (a->start > b->start) - (a->start < b->start);
-}
-
-bool nettrace_methods_have_reuse(const struct nettrace_methods *methods)
-{
-    array_sort(&methods->ranges, compare_ranges);
-    const struct range *previous = NULL;
-    array_for_each (item, &methods->ranges) {
-        const struct range *range = *item;
-        if (previous && previous->pid == range->pid &&
-            range->start - previous->start < previous->size) {
-            return true;
-        }
-        array_for_each (mark, &range->history.marks) {
-            if (!have_same_name(mark->method, range->history.marks.items[0].method)) {
-                return true;
-            }
-        }
-        previous = range;
-    }
-    return false;
 }

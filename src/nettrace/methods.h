@@ -37,7 +37,3 @@ void nettrace_methods_add(struct nettrace_methods *methods, const struct nettrac
 struct nettrace_method *nettrace_methods_find(struct nettrace_methods *methods, uint64_t pid,
                                               uint64_t address, uint64_t timestamp,
                                               struct nettrace_span *span);
-
-// Whether two different methods have held one address. If not, any time gives the right name
-// through nettrace_methods_find(), provided that it is a time at which the address was running.
-bool nettrace_methods_have_reuse(const struct nettrace_methods *methods);

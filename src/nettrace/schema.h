@@ -11,10 +11,10 @@
 //   @N                      what follows was added in version N
 struct schema {
     uint16_t id;
-    const char *name;
-    const char *fields;
     // A version that did more than add fields has a row of its own, after that of the older ones.
     uint8_t first_version;
+    const char *name;
+    const char *fields;
 };
 
 // Each ends with a row that has no name.

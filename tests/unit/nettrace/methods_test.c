@@ -157,7 +157,6 @@ static void overlapping_lifetimes_match_a_table_of_owners(void **state)
         snprintf(name, sizeof name, "m%u", owner);
         assert_string_equal(name_at(*state, BASE + address, time), owner ? name : "none");
     }
-    assert_true(nettrace_methods_have_reuse(((struct fixture *)*state)->methods));
 }
 
 static void missing_events_give_no_name_rather_than_a_wrong_one(void **state)
@@ -194,7 +193,6 @@ static void a_method_has_one_identity_and_the_module_of_its_time(void **state)
     assert_ptr_equal(find(fixture, 100, 70), find(fixture, 200, 70));
     assert_string_equal(find(fixture, 300, 70)->module, "/second.dll");
     assert_null(nettrace_methods_find(fixture->methods, PID + 1, 100, 70, NULL));
-    assert_false(nettrace_methods_have_reuse(fixture->methods));
 
     struct nettrace_span span = NETTRACE_ALL_TIME;
     nettrace_methods_find(fixture->methods, PID, 300, 70, &span);

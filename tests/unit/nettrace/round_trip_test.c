@@ -48,7 +48,7 @@ static void make_trace(unsigned seed, size_t events, struct buffer *file, struct
     uint64_t time = 0;
     for (size_t i = 0; i < events; i++) {
         uint32_t id = (uint32_t)(any_size_of_number(&seed) % COUNT_OF(kinds));
-        struct nettrace_metadata metadata = {"P", "é", id, 1, 2, 3, 4, fields, 2, 0};
+        struct nettrace_metadata metadata = {"P", "é", id, 1, 2, 3, 4, fields, .field_count = 2};
         kinds[id] = kinds[id] ? kinds[id] : nettrace_writer_metadata(writer, &metadata);
         uint64_t tid = any_size_of_number(&seed) >> 40;
         const char *name = tid % 2 ? "odd" : "";
