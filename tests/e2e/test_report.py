@@ -193,7 +193,7 @@ def test_methods_that_share_an_address_keep_their_own_names(traced, runtime):
     addresses = [one["fields"]["MethodStartAddress"] for one in events_of(path, CLR, 143)
                  if one["fields"]["MethodName"].startswith("Thrower")]
     assert len(set(addresses)) < len(addresses)
-    stacks = collapsed(path, "-e", "exception", "--show-strings")
+    stacks = collapsed(path, "-e", "exception", "--show-strings", "--include", "Recycled")
     assert {stack[-2:]: weight for stack, weight in stacks.weights.items()} == {
         (name, f"System.Exception: {name}"): 1
         for name in ("Anchor", *(f"Thrower{index}" for index in range(40)))}
