@@ -27,9 +27,9 @@ struct export_format {
     const char *extensions[3]; // each with its dot, the usual one first; ends in NULL
     const char *description;   // a few words for help text
     bool binary;               // not fit for a terminal
+    enum export_need need;
     // Call it through export_write(), which checks the series and the stream.
     void (*write)(const struct profile *profile, const struct export_options *options, FILE *out);
-    enum export_need need;
 };
 
 // Ends in an entry whose name is NULL.
