@@ -127,7 +127,7 @@ TEST(gzip_is_inflated_and_its_cuts_and_damage_are_reported)
     buffer_truncate(&read, 0);
     assert_int_equal(ftruncate(descriptor, size / 2), 0);
     assert_false(nettrace_source_read(path, collect, &read, &error));
-    assert_string_equal(error.message, "the gzip data is cut short");
+    assert_non_null(strstr(error.message, "the gzip data is cut short at byte "));
     assert_in_range(read.size, 1 << 20, plain.size - 1);
     assert_memory_equal(read.data, plain.data, read.size);
     close(descriptor);
