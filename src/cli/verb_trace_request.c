@@ -186,6 +186,25 @@ static void add_unless_given(provider_list *list, const struct provider *provide
     }
 }
 
+// dotnet/runtime#119014: the counters' first tick races with the start of the metrics.
+static bool check_no_deadlock(const provider_list *list, struct error *error)
+{
+    static const char key[] = "EventCounterIntervalSec=";
+    if (!provider_list_find(list, "System.Diagnostics.Metrics")) {
+        return true;
+    }
+    array_for_each (provider, list) {
+        const char *setting = provider->arguments ? strstr(provider->arguments, key) : NULL;
+        double seconds = setting ? strtod(setting + strlen(key), NULL) : 0;
+        if (seconds > 0 && seconds < 1) {
+            return error_set(error,
+                             "an EventCounterIntervalSec under 1, together with "
+                             "System.Diagnostics.Metrics, can deadlock the process; make it 1");
+        }
+    }
+    return true;
+}
+
 bool trace_request_settle(struct trace_request *request, struct error *error)
 {
     struct eventpipe_request *session = &request->session;
@@ -213,7 +232,7 @@ bool trace_request_settle(struct trace_request *request, struct error *error)
     if (request->rundown.given && !request->rundown.on) {
         session->rundown_keywords = 0;
     }
-    return true;
+    return check_no_deadlock(&session->providers, error);
 }
 
 void trace_request_free(struct trace_request *request)

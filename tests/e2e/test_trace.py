@@ -281,6 +281,7 @@ def test_session_ends_when_dnprof_is_killed(lab, runtime):
     ("--providers A:xyz PID", "'xyz'"),
     ("--providers A:1:loud PID", "'loud'"),
     ("--providers , PID", "no provider"),
+    ("--providers System.Diagnostics.Metrics,A:0:4:EventCounterIntervalSec=0.1 PID", "deadlock"),
     ("--profile fast PID", "'fast'"),
     ("--clrevents gc,jit PID", "with +"),
     ("--clrevents gc --clreventlevel high PID", "'high'"),
