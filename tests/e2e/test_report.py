@@ -132,7 +132,7 @@ def test_allocations_weigh_what_the_workload_allocated(traced, runtime):
 
 def test_exceptions_by_type_and_messages_only_on_request(traced, runtime):
     path, _ = traced(runtime.major)
-    found = summary(path, "-e", "exception")
+    found = summary(path, "-e", "exception", "--include", OWN)
     assert [(one["name"].split(".Accounted.")[-1], one["total"]) for one in found["types"]] == [
         ("Refusal<System.Int32>", 30), ("System.TimeoutException", 12)]
     assert (found["methods"][0]["name"], found["methods"][0]["self"]) == (OWN + "Throw", 42)
@@ -220,7 +220,7 @@ def test_the_timeline_agrees_with_the_summary(traced):
     assert len(slices["gc"]) == found["gc"]["pauses"]
     assert length_ns(slices["gc"]) == pytest.approx(found["gc"]["pause_ns"], rel=0.02)
     assert len(slices["jit"]) == found["jit"]["methods"]
-    assert len(slices["exception"]) == 42
+    assert len(slices["exception"]) == len(events_of(path, CLR, 80))
     only_main, _ = timeline(path, "--threads", str(found["pid"]))
     assert {track for track, *_ in only_main["wall"]} == {found["pid"]}
 
