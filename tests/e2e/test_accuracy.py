@@ -77,3 +77,15 @@ def test_server_gc_threads_get_their_share(lab, runtime):
     assert share > 0.2, "the workload must keep the collector busy"
     sampled = stacks.under("[GC]").where(lambda stack: "Workloads.Scenario.Forever" not in stack)
     assert sampled.total / stacks.total == pytest.approx(share, abs=tolerance(share, stacks.total))
+
+
+def test_system_calls_that_span_several_ticks(lab, newest):
+    comparison = Comparison.record(lab, lab.start(newest, "LongCalls"), cpu_seconds=2)
+    assert_accurate(comparison)
+
+
+def test_a_lower_rate_keeps_its_share_of_the_ticks(lab, newest):
+    summary = lab.record_cpu(lab.start(newest, "Busy"), 2, "-i", "16ms").summary
+    assert summary["period_ns"] == 16_000_000
+    expected = summary["kernel_cpu_ns"] / summary["period_ns"]
+    assert summary["samples"] == pytest.approx(expected, abs=DEVIATIONS * math.sqrt(expected))

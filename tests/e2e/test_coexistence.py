@@ -5,7 +5,7 @@ import pytest
 
 from harness import procfs
 from harness.footprint import Footprint
-from harness.lab import dnprof_command, staged_native
+from harness.lab import dnprof_command, staged_native, workload_command
 from harness.process import wait_until
 from harness.stacks import Stacks
 from harness.tools import BUILD
@@ -102,3 +102,25 @@ def test_another_build_during_and_after(lab, runtime, other_build):
     record_with(other_build)
     record_with(*dnprof_command())
     footprint.assert_restored()
+
+
+def test_stays_while_another_handler_covers_its_own(lab, newest):
+    target = lab.start(newest, "Hooking", env={"DOTNET_TieredCompilation": "0"})
+    recording = lab.start_sampling(target)
+    target.await_cpu(0.2)
+    target.report()
+    assert "stays loaded" in recording.interrupt().result.stderr
+    assert not procfs.timers(target.pid)
+    assert any("dnprof-agent-" in name for name in procfs.mapped_files(target.pid))
+    target.report()
+    assert "Workloads.Work.Spin" in lab.record_cpu(target, 0.2).stacks.frames
+    wait_until(lambda: not any("dnprof-agent-" in name for name in procfs.mapped_files(target.pid)),
+               "the agent to leave")
+    assert target.finish().returncode == 0
+
+
+def test_launch_after_an_apm_declined(lab, runtime, apm):
+    profile = lab.record("-d", "1.5s", "--", *workload_command(runtime, "Busy"),
+                         env={**apm, "APM_DECLINE": "1"})
+    assert BUSY_FRAME in profile.stacks.frames
+    assert any("inert library" in warning for warning in profile.summary["warnings"])

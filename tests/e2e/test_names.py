@@ -1,4 +1,6 @@
 """Frames of a live process read as C#, with their source lines."""
+import pytest
+
 from harness.tools import TOP
 
 
@@ -25,3 +27,14 @@ def test_names_and_lines(lab, runtime):
         method = methods[f"Workloads.Names.{name}"]
         assert method["file"].endswith("Names.cs")
         assert text in source[method["line"] - 1]
+
+
+@pytest.mark.parametrize("kind", ["modules", "dynamic-methods"])
+def test_a_reused_address_never_keeps_its_old_name(lab, runtime, kind):
+    profile = lab.record_cpu(lab.start(runtime, "Reused", kind), 1.5)
+    for colour in ("Red", "Blue"):
+        stacks = profile.stacks.ending_in(f"Workloads.Colours.{colour}")
+        callers = {stack[-2] for stack in stacks.weights}
+        assert f"Made.{colour}" in callers and callers <= {f"Made.{colour}", "[unknown]"}
+        if "[unknown]" in callers:
+            assert any("unloaded" in warning for warning in profile.summary["warnings"])
