@@ -33,7 +33,7 @@ e2e: all dotnet node_modules
 
 soak: all dotnet
 	@scripts/install-packages test
-	@$(PYTHON) -m pytest -k '$(ONLY)' -m soak --soak -v
+	@$(PYTHON) -m pytest -k '$(ONLY)' -m soak --soak -v tests/e2e
 
 bench: all dotnet
 	@scripts/install-packages load
