@@ -40,7 +40,7 @@ e2e: all dotnet node_modules
 
 soak: all dotnet
 	@scripts/install-packages test
-	@$(PYTHON) -m pytest -k '$(ONLY)' -m soak --soak -v
+	@$(PYTHON) -m pytest -k '$(ONLY)' -m soak --soak -v tests/e2e
 	@$(MAKE) fuzz ONLY= FUZZ_SCALE=50 FUZZ_SEED=0
 
 bench: all dotnet
