@@ -206,7 +206,7 @@ static int list_events(struct settings *settings, const char *path, int descript
     struct error error;
     if (descriptor >= 0) {
         listing.methods = nettrace_methods_create();
-        struct nettrace_handlers learning = {.event = learn_event};
+        struct nettrace_handlers learning = {.event = learn_event, .without_stacks = true};
         struct nettrace_reader *first = nettrace_reader_create(&learning, listing.methods);
         read_trace(first, path, descriptor, &error); // the second pass meets any failure again
         nettrace_reader_destroy(first);
@@ -216,6 +216,7 @@ static int list_events(struct settings *settings, const char *path, int descript
         .metadata = take_metadata,
         .event = settings->stats ? count_event : print_event,
         .in_time_order = !settings->stats,
+        .without_stacks = settings->stats,
     };
     struct nettrace_reader *reader = nettrace_reader_create(&handlers, &listing);
     bool is_whole = read_trace(reader, path, descriptor, &error);

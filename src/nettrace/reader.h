@@ -18,6 +18,8 @@ struct nettrace_handlers {
     void (*sequence_point)(void *context, uint64_t timestamp);
     // Holds events back, within NETTRACE_SORTING_LIMIT, to hand them over in the order of time.
     bool in_time_order;
+    // Gives every event an empty stack, and spares reading the stacks: most of a trace's bytes.
+    bool without_stacks;
 };
 
 struct nettrace_totals {

@@ -53,8 +53,29 @@ void reader_table_free(struct reader_table *table)
     table->used = 0;
 }
 
+// Each stack starts with its size, which bounds how many a block can have.
+static bool skip_stacks(struct nettrace_reader *reader, struct cursor *block)
+{
+    uint32_t id = cursor_u32(block);
+    size_t count = cursor_u32(block);
+    if (!cursor_bytes(block, count * sizeof(uint32_t))) {
+        return true;
+    }
+    if (count > 0 &&
+        !reader_allocate(reader, &reader->stacks, count * sizeof(struct nettrace_stack))) {
+        return false; // the same limit holds as when they are read
+    }
+    while (count-- > 0) {
+        reader_table_put(&reader->stacks, id++, &reader->empty_stack);
+    }
+    return true;
+}
+
 bool reader_read_stacks(struct nettrace_reader *reader, struct cursor *block)
 {
+    if (reader->handlers.without_stacks) {
+        return skip_stacks(reader, block);
+    }
     uint32_t id = cursor_u32(block);
     for (uint32_t left = cursor_u32(block); left > 0 && !block->failed; left--) {
         struct cursor bytes = cursor_slice(block, cursor_u32(block));

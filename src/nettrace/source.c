@@ -1,5 +1,4 @@
-// Plain reads, not a mapping: memory stays the same for any size of file, and a file that shrinks
-// meanwhile is no crash. Not gzread(), which would hold back a live pipe's bytes.
+// Reads a file, a pipe or gzip data. Not gzread(), which would hold back a live pipe's bytes.
 #include "nettrace/source.h"
 
 #include <errno.h>
@@ -14,6 +13,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "nettrace/mapped_input.h"
 
 #define GZIP_MAGIC "\x1f\x8b"
 
@@ -95,7 +95,11 @@ static bool read_all(int descriptor, nettrace_consumer *consume, void *context, 
         return false;
     }
     if (memcmp(chunk, GZIP_MAGIC, strlen(GZIP_MAGIC)) != 0) {
-        return pump(descriptor, chunk, size, consume, context, error);
+        // The reads that follow the mapping take a pipe, or what a file has grown by.
+        return (size == 0 || consume(context, chunk, size, error)) &&
+               mapped_input_feed(descriptor, consume, context, error) &&
+               read_chunk(descriptor, chunk, 1, &size, error) &&
+               pump(descriptor, chunk, size, consume, context, error);
     }
     CLEANUP(cleanup_free) unsigned char *output = memory_allocate(CHUNK_SIZE, 1);
     struct inflater inflater = {.output = output, .consume = consume, .context = context};
