@@ -189,12 +189,13 @@ static bool is_nearly_idle(const struct profile *profile, const struct profile_s
            cpu_ns < profile->duration_ns / 20;
 }
 
-static bool print_summary(const struct profile *profile, struct export_options options, FILE *out)
+static bool print_summary(output_writer *writer, const void *result, struct export_options options,
+                          FILE *out)
 {
     options.color = console_is_decorated(out);
     options.width = console_width(out);
     struct error error;
-    if (export_write(export_format_by_path(".txt"), profile, &options, out, &error) ||
+    if (writer(export_format_by_path(".txt"), result, &options, out, &error) ||
         console_reader_left(fileno(out), error.number)) {
         return true;
     }
@@ -230,34 +231,51 @@ static enum notice_place place_notices(void)
     return S_ISFIFO(output.st_mode) && isatty(STDERR_FILENO) ? NOTICES_ON_STDERR : NOTICES_IN_BOTH;
 }
 
+struct answer_screen answer_choose_screen(const struct outputs *outputs)
+{
+    const struct output *piped = outputs_on_stdout(outputs);
+    bool summary_is_piped = piped && piped->format == export_format_by_path(".txt");
+    enum notice_place notices = piped && !summary_is_piped ? NOTICES_IN_SUMMARY : place_notices();
+    return (struct answer_screen){
+        .stream = piped ? stderr : stdout,
+        .summary_is_piped = summary_is_piped,
+        .notices_in_summary = notices != NOTICES_ON_STDERR,
+        .notices_on_stderr = notices != NOTICES_IN_SUMMARY,
+    };
+}
+
+bool answer_write(const struct answer_screen *screen, struct outputs *outputs,
+                  output_writer *writer, const void *result)
+{
+    outputs->summary_options.without_notices = !screen->notices_in_summary;
+    bool printed = screen->summary_is_piped ||
+                   print_summary(writer, result, outputs->summary_options, screen->stream);
+    outputs_write(outputs, writer, result);
+    return outputs_report(outputs, screen->stream) && printed;
+}
+
 int answer_give(const struct answer_settings *settings, struct profile *profile,
                 struct outputs *outputs)
 {
     profile_filter_apply(&settings->filter, profile);
     const struct profile_series *series = find_series(profile, settings->kind);
-    const struct output *piped = outputs_on_stdout(outputs);
-    FILE *screen = piped ? stderr : stdout;
+    struct answer_screen screen = answer_choose_screen(outputs);
     if (series ? series->samples.count == 0 : settings->kind != NULL) {
         say_warnings(profile);
         explain_emptiness(profile, series, settings->kind);
-        outputs_report(outputs, screen);
+        outputs_report(outputs, screen.stream);
         return profile->is_cut ? EXIT_STATUS_PARTIAL : EXIT_STATUS_FAILED;
     }
-    bool summary_is_piped = piped && piped->format == export_format_by_path(".txt");
-    enum notice_place notices = piped && !summary_is_piped ? NOTICES_IN_SUMMARY : place_notices();
     outputs->summary_options = (struct export_options){
         .series = series ? (uint32_t)(series - profile->series.items) : 0,
         .alone = settings->kind != NULL,
-        .without_notices = notices == NOTICES_ON_STDERR,
     };
-    bool succeeded = summary_is_piped || print_summary(profile, outputs->summary_options, screen);
-    outputs_write(outputs, profile, outputs->summary_options.series);
-    succeeded &= outputs_report(outputs, screen);
+    bool succeeded = answer_write(&screen, outputs, outputs_profile_writer, profile);
     if (series && is_nearly_idle(profile, series)) {
         console_say("%s used almost no CPU in %.1f s; " WALL_HINT, subject(profile),
                     seconds(profile->duration_ns));
     }
-    if (notices != NOTICES_IN_SUMMARY) {
+    if (screen.notices_on_stderr) {
         say_warnings(profile);
         if (profile->partial) {
             console_say("the result is partial: %s", profile->partial);

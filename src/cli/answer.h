@@ -24,6 +24,19 @@ struct profile_loader_options answer_loader_options(const struct answer_settings
 // For help text.
 void answer_print_details(FILE *out);
 
+// Where the summary goes, and where warnings and an early end are told.
+struct answer_screen {
+    FILE *stream;
+    bool summary_is_piped; // it is one of the outputs
+    bool notices_in_summary;
+    bool notices_on_stderr; // the caller is to say them there
+};
+
+struct answer_screen answer_choose_screen(const struct outputs *outputs);
+// Prints the summary, writes the outputs and reports on them. False if anything failed.
+bool answer_write(const struct answer_screen *screen, struct outputs *outputs,
+                  output_writer *writer, const void *result);
+
 // Filters the profile, prints its summary, writes the outputs, and returns the exit status. An
 // empty profile gets a line that says why, and replaces no file.
 int answer_give(const struct answer_settings *settings, struct profile *profile,

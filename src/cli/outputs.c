@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -186,6 +187,29 @@ static void choose_default_names(struct outputs *outputs, const char *applicatio
     }
 }
 
+static bool is_input(const struct output_file *file, const char *input_path)
+{
+    struct stat input;
+    struct stat output;
+    return (strcmp(input_path, "-") == 0 ? fstat(STDIN_FILENO, &input)
+                                         : stat(input_path, &input)) == 0 &&
+           (file->place == OUTPUT_PLACE_STDOUT ? fstat(STDOUT_FILENO, &output)
+                                               : stat(file->path, &output)) == 0 &&
+           S_ISREG(input.st_mode) && input.st_dev == output.st_dev && input.st_ino == output.st_ino;
+}
+
+bool outputs_spare_input(const struct outputs *outputs, const char *input, const char *noun,
+                         struct error *error)
+{
+    array_for_each (output, &outputs->list) {
+        if (is_input(&output->file, input)) {
+            return error_set(error, "the output '%s' is the %s itself; choose another name",
+                             output->file.path, noun);
+        }
+    }
+    return true;
+}
+
 bool outputs_check(struct outputs *outputs, struct error *error)
 {
     array_for_each (output, &outputs->list) {
@@ -269,7 +293,13 @@ void outputs_begin_stream(struct outputs *outputs, const char *application)
     buffer_free(&outputs->early_bytes);
 }
 
-void outputs_write(struct outputs *outputs, const struct profile *profile, uint32_t series)
+bool outputs_profile_writer(const struct export_format *format, const void *profile,
+                            const struct export_options *options, FILE *out, struct error *error)
+{
+    return export_write(format, profile, options, out, error);
+}
+
+void outputs_write(struct outputs *outputs, output_writer *writer, const void *subject)
 {
     array_for_each (output, &outputs->list) {
         if (!output->format || !output_file_open(&output->file, &output->failure)) {
@@ -277,7 +307,7 @@ void outputs_write(struct outputs *outputs, const struct profile *profile, uint3
         }
         FILE *stream = output->file.stream;
         struct export_options options = {
-            .series = series,
+            .series = outputs->summary_options.series,
             .alone = outputs->summary_options.alone,
             .without_notices = outputs->summary_options.without_notices &&
                                output->file.place == OUTPUT_PLACE_STDOUT,
@@ -285,7 +315,7 @@ void outputs_write(struct outputs *outputs, const struct profile *profile, uint3
             .width = console_width(stream),
         };
         struct error error;
-        if (export_write(output->format, profile, &options, stream, &error)) {
+        if (writer(output->format, subject, &options, stream, &error)) {
             output->written = output_file_publish(&output->file, &output->failure);
         } else if (error.number != 0) {
             errno = error.number;

@@ -36,6 +36,9 @@ bool outputs_plan(struct outputs *outputs, const struct output_request *request,
                   struct error *error);
 // Adds a page and a recording in the working folder, to be named by outputs_begin_stream.
 void outputs_add_defaults(struct outputs *outputs);
+// Fails if an output is the file that is read, which the message calls a `noun`.
+bool outputs_spare_input(const struct outputs *outputs, const char *input, const char *noun,
+                         struct error *error);
 bool outputs_check(struct outputs *outputs, struct error *error);
 bool outputs_need_timeline(const struct outputs *outputs);
 // The one that goes to stdout, or NULL.
@@ -45,8 +48,13 @@ const struct output *outputs_on_stdout(const struct outputs *outputs);
 void outputs_stream(struct outputs *outputs, const void *bytes, size_t size);
 // Puts the recording's files in place. Later calls do nothing.
 void outputs_begin_stream(struct outputs *outputs, const char *application);
+// Writes `subject` in a format and flushes, as export_write() does a profile.
+typedef bool output_writer(const struct export_format *format, const void *subject,
+                           const struct export_options *options, FILE *out, struct error *error);
+// For a `struct profile`.
+output_writer outputs_profile_writer;
 // Writes all but the recording. A failure is kept for outputs_report.
-void outputs_write(struct outputs *outputs, const struct profile *profile, uint32_t series);
+void outputs_write(struct outputs *outputs, output_writer *writer, const void *subject);
 // Closes the files, names on `out` those that were written, and says each failure. False if any.
 bool outputs_report(struct outputs *outputs, FILE *out);
 // Fits CLEANUP().

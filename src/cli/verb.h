@@ -64,7 +64,8 @@ struct verb {
     ROW(verb_events)                                                                               \
     ROW(verb_trace)                                                                                \
     ROW(verb_collect)                                                                              \
-    ROW(verb_report)
+    ROW(verb_report)                                                                               \
+    ROW(verb_diff)
 
 #define VERB_DECLARATION(verb_name) extern const struct verb verb_name;
 VERBS(VERB_DECLARATION)

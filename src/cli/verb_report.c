@@ -1,24 +1,26 @@
-// `dnprof report`: makes the summary and the other outputs from a recording or anyone's trace.
+// `dnprof report`: makes the summary and the other outputs from a recording, anyone's trace or a
+// heap snapshot.
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/answer.h"
 #include "cli/console.h"
+#include "cli/heap_answer.h"
 #include "cli/interrupt.h"
+#include "heap/snapshot.h"
 #include "profile/loader.h"
 
-static bool is_input(const struct output_file *file, const char *input_path)
-{
-    struct stat input;
-    struct stat output;
-    return (strcmp(input_path, "-") == 0 ? fstat(STDIN_FILENO, &input)
-                                         : stat(input_path, &input)) == 0 &&
-           (file->place == OUTPUT_PLACE_STDOUT ? fstat(STDOUT_FILENO, &output)
-                                               : stat(file->path, &output)) == 0 &&
-           S_ISREG(input.st_mode) && input.st_dev == output.st_dev && input.st_ino == output.st_ino;
-}
+struct report_settings {
+    struct answer_settings answer;
+    const char *why;
+};
+
+static const struct option_row heap_rows[] = {
+    {"", "why", "TYPE", "show the paths that keep a type alive in a heap snapshot", option_set_text,
+     offsetof(struct report_settings, why)},
+    {0},
+};
 
 static bool plan(const struct answer_settings *settings, const char *input, struct outputs *outputs,
                  struct error *error)
@@ -26,14 +28,11 @@ static bool plan(const struct answer_settings *settings, const char *input, stru
     if (!input || (strcmp(input, "-") == 0 && isatty(STDIN_FILENO))) {
         return error_set(error, "no recording is given; write `dnprof report FILE.nettrace`");
     }
-    if (!outputs_plan(outputs, &settings->output, error)) {
+    if (!outputs_plan(outputs, &settings->output, error) ||
+        !outputs_spare_input(outputs, input, "recording", error)) {
         return false;
     }
     array_for_each (output, &outputs->list) {
-        if (is_input(&output->file, input)) {
-            return error_set(error, "the output '%s' is the recording itself; choose another name",
-                             output->file.path);
-        }
         if (!output->format) {
             return error_set(error, "only `dnprof record` writes nettrace; choose another format, "
                                     "or copy the file");
@@ -42,13 +41,31 @@ static bool plan(const struct answer_settings *settings, const char *input, stru
     return true;
 }
 
-static int run(void *settings, const struct operands *operands)
+static int report_snapshot(const struct report_settings *settings, const char *input,
+                           struct outputs *outputs)
 {
+    const struct profile_filter *filter = &settings->answer.filter;
+    if (settings->answer.kind || filter->include.count || filter->exclude.count ||
+        filter->threads.count) {
+        console_say("-e, --include, --exclude and --threads do not apply to a heap snapshot; to "
+                    "look at one type, use --why");
+        return EXIT_STATUS_USAGE;
+    }
+    return heap_answer_report(input, settings->why, outputs);
+}
+
+static int run(void *all_settings, const struct operands *operands)
+{
+    const struct report_settings *report = all_settings;
+    const struct answer_settings *settings = &report->answer;
     const char *input = operands->words.count ? operands->words.items[0] : NULL;
     CLEANUP(outputs_free) struct outputs outputs = {0};
     struct error error;
     if (!plan(settings, input, &outputs, &error)) {
         return console_fail(EXIT_STATUS_USAGE, &error);
+    }
+    if (report->why || heap_snapshot_probe(input) == HEAP_FILE_SNAPSHOT) {
+        return report_snapshot(report, input, &outputs);
     }
     if (!outputs_check(&outputs, &error)) {
         return console_fail(EXIT_STATUS_FAILED, &error);
@@ -67,24 +84,27 @@ static int run(void *settings, const struct operands *operands)
 
 static void print_details(FILE *out)
 {
-    fputs("FILE is a .nettrace from dnprof or any other tool, gzipped or not; - is stdin.\n", out);
+    fputs("FILE is a .nettrace from dnprof or any other tool, gzipped or not; - is stdin.\n"
+          "It may also be a .gcdump heap snapshot, for which the formats are txt and json.\n",
+          out);
     answer_print_details(out);
 }
 
 static void free_settings(void *settings)
 {
-    answer_settings_free(settings);
+    answer_settings_free(&((struct report_settings *)settings)->answer);
 }
 
 const struct verb verb_report = {
     .name = "report",
-    .summary = "Print or convert a recording or a trace",
+    .summary = "Print or convert a recording, a trace or a heap snapshot",
     .forms = {"[OPTION]... FILE"},
-    .groups = {{output_request_rows, offsetof(struct answer_settings, output)},
-               {answer_file_rows, 0}},
+    .groups = {{output_request_rows, offsetof(struct report_settings, answer.output)},
+               {answer_file_rows, offsetof(struct report_settings, answer)},
+               {heap_rows, 0}},
     .print_details = print_details,
     .most_words = 1,
-    .settings_size = sizeof(struct answer_settings),
+    .settings_size = sizeof(struct report_settings),
     .run = run,
     .free_settings = free_settings,
 };

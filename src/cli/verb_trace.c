@@ -240,7 +240,7 @@ static bool convert(const struct collection *collection)
         name_second_file(collection, &path);
         array_push(&outputs.list, (struct output){.format = format});
         output_file_locate(&outputs.list.items[0].file, path.data);
-        outputs_write(&outputs, profile, 0);
+        outputs_write(&outputs, outputs_profile_writer, profile);
         succeeded = outputs_report(&outputs, collection->screen);
     } else if (format) {
         console_say("cannot convert the trace: %s", error.message);

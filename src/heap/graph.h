@@ -1,0 +1,106 @@
+// A heap snapshot in memory: objects, the references between them, and roots. It takes 12 bytes an
+// object and 4 a reference, or 8 with field names. A zeroed graph is empty, and owns all its text.
+#pragma once
+
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/intern.h"
+#include "base/macros.h"
+
+// No object, field, path or name. There are fewer objects, references and roots than this.
+#define HEAP_NONE UINT32_MAX
+
+// Where several kinds of root reach an object, the first here is the one that explains it.
+enum heap_root_kind {
+    HEAP_ROOT_STATIC,
+    HEAP_ROOT_THREAD_STATIC,
+    HEAP_ROOT_HANDLE,
+    HEAP_ROOT_STACK,
+    HEAP_ROOT_OTHER,
+    HEAP_ROOT_DEPENDENT, // a dependent handle whose key the snapshot does not tell
+    HEAP_ROOT_FINALIZER,
+    HEAP_ROOT_UNKNOWN, // stands in for a root where the snapshot has none
+};
+
+struct heap_root {
+    uint32_t object;
+    uint32_t name; // in `names`, as a path begins: "static Shop.Cache.Items", "stack"
+    enum heap_root_kind kind;
+};
+
+struct heap_type {
+    uint32_t name; // in `type_names`; types of one name are reported as one
+    float weight;  // how many objects each instance stands for; 1 unless the snapshot is a sample
+};
+
+struct heap_object {
+    uint32_t type;
+    uint32_t size; // read it with heap_graph_size()
+    uint32_t first_reference;
+};
+
+struct heap_graph {
+    ARRAY(struct heap_object) objects;
+    ARRAY(uint32_t) references; // the objects referred to, in the order of those that refer
+    ARRAY(uint32_t) fields;     // in `names` or HEAP_NONE, for each reference; or empty
+    ARRAY(struct heap_root) roots;
+    ARRAY(struct heap_type) types;
+    struct intern type_names;
+    struct intern names;
+    struct map huge_sizes; // by object
+
+    const char *process_name; // or NULL
+    uint64_t pid;             // or 0
+    uint32_t declared_types;  // in the file, with or without objects
+    bool is_sampled;          // sizes are then scaled up already, and counts are by `weight`
+    const char *partial;      // why a part of the heap is absent, or NULL
+    ARRAY(const char *) warnings;
+};
+
+uint32_t heap_graph_add_name(struct heap_graph *graph, const char *text);
+uint32_t heap_graph_add_type(struct heap_graph *graph, const char *name);
+uint32_t heap_graph_add_object(struct heap_graph *graph, uint32_t type, uint64_t size);
+// From the object that was added last, to one that must exist by heap_graph_finish().
+void heap_graph_add_reference(struct heap_graph *graph, uint32_t target, uint32_t field);
+void heap_graph_add_root(struct heap_graph *graph, uint32_t object, enum heap_root_kind kind,
+                         const char *name);
+void heap_graph_add_warning(struct heap_graph *graph, const char *format, ...) PRINTF_LIKE(2);
+// Sorts the roots by kind and name, then adds unknown ones until every object is reached.
+void heap_graph_finish(struct heap_graph *graph);
+// Leaves it empty. Fits CLEANUP().
+void heap_graph_free(struct heap_graph *graph);
+
+static inline uint64_t heap_graph_size(const struct heap_graph *graph, uint32_t object)
+{
+    uint32_t size = graph->objects.items[object].size;
+    return size == UINT32_MAX ? map_get(&graph->huge_sizes, object) : size;
+}
+
+static inline const struct heap_type *heap_graph_type(const struct heap_graph *graph,
+                                                      uint32_t object)
+{
+    return &graph->types.items[graph->objects.items[object].type];
+}
+
+static inline uint32_t heap_graph_references_end(const struct heap_graph *graph, uint32_t object)
+{
+    return object + 1 < graph->objects.count ? graph->objects.items[object + 1].first_reference
+                                             : (uint32_t)graph->references.count;
+}
+
+// Declares `index`, the place in `references` and `fields` of each of an object's references.
+#define heap_for_each_reference(index, graph, object)                                              \
+    for (uint32_t index = (graph)->objects.items[object].first_reference,                          \
+                  index##_end = heap_graph_references_end(graph, object);                          \
+         index < index##_end; index++)
+
+static inline const char *heap_graph_name(const struct heap_graph *graph, uint32_t name)
+{
+    return graph->names.entries.items[name].bytes;
+}
+
+static inline const char *heap_graph_type_name(const struct heap_graph *graph, uint32_t name)
+{
+    return graph->type_names.entries.items[name].bytes;
+}

@@ -1,0 +1,195 @@
+// A breadth-first search that files each object in a tree of paths.
+#include "heap/paths.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+// These keep the paths of a tangled heap from outgrowing the heap itself.
+enum {
+    DEEPEST_PATH = 200,
+    LEAST_TURN_LIMIT = 1 << 18,
+    OBJECTS_PER_TURN = 32,
+};
+
+struct finder {
+    const struct heap_graph *graph;
+    struct heap_paths *paths;
+    struct map steps; // a `via` and a type, to a number from 1
+    struct map turns; // a path and a step, to the path that results, plus 1
+    size_t turn_limit;
+    uint32_t *queue;
+    size_t queued;
+};
+
+// The step that one of this type after `parent` would repeat, or HEAP_NONE. A type that merely
+// comes twice, as object[] does, is no chain: it must follow itself, or the same type as before.
+static uint32_t find_repeated(const struct heap_path *list, uint32_t parent, uint32_t type)
+{
+    if (parent == HEAP_NONE || list[parent].type == type) {
+        return parent;
+    }
+    for (uint32_t step = parent; list[step].parent != HEAP_NONE; step = list[step].parent) {
+        if (list[step].type == type && list[list[step].parent].type == list[parent].type) {
+            return step;
+        }
+    }
+    return HEAP_NONE;
+}
+
+static uint32_t add_step(struct heap_paths *paths, uint32_t parent, uint32_t via, uint32_t type)
+{
+    uint32_t repeated = find_repeated(paths->list.items, parent, type);
+    if (repeated != HEAP_NONE) {
+        paths->list.items[repeated].is_chain = true;
+        return repeated;
+    }
+    uint16_t depth = parent == HEAP_NONE ? 0 : paths->list.items[parent].depth + 1;
+    array_push(&paths->list,
+               (struct heap_path){.parent = parent, .via = via, .type = type, .depth = depth});
+    return (uint32_t)paths->list.count - 1;
+}
+
+static uint32_t follow(struct finder *finder, uint32_t parent, uint32_t via, uint32_t type)
+{
+    uint64_t step = map_get(&finder->steps, map_pair(via, type));
+    uint64_t known = map_get(&finder->turns, map_pair(parent, (uint32_t)step));
+    if (known) {
+        return (uint32_t)known - 1;
+    }
+    if (parent != HEAP_NONE) {
+        const struct heap_path *last = &finder->paths->list.items[parent];
+        if (last->type == HEAP_NONE) {
+            return parent;
+        }
+        if (last->depth + 1 == DEEPEST_PATH || finder->turns.count >= finder->turn_limit) {
+            via = HEAP_NONE;
+            type = HEAP_NONE;
+        }
+    }
+    uint64_t *number = map_insert(&finder->steps, map_pair(via, type));
+    *number = *number ? *number : finder->steps.count;
+    uint64_t *turn = map_insert(&finder->turns, map_pair(parent, (uint32_t)*number));
+    *turn = *turn ? *turn : add_step(finder->paths, parent, via, type) + 1;
+    return (uint32_t)*turn - 1;
+}
+
+static void discover(struct finder *finder, uint32_t object, uint32_t parent, uint32_t via)
+{
+    struct heap_paths *paths = finder->paths;
+    if (paths->of_object[object] != HEAP_NONE) {
+        return;
+    }
+    const struct heap_type *type = heap_graph_type(finder->graph, object);
+    uint32_t path = follow(finder, parent, via, type->name);
+    paths->of_object[object] = path;
+    paths->list.items[path].count += type->weight;
+    paths->list.items[path].bytes += heap_graph_size(finder->graph, object);
+    finder->queue[finder->queued++] = object;
+}
+
+static void search_from(struct finder *finder, enum heap_root_kind kind)
+{
+    const struct heap_graph *graph = finder->graph;
+    finder->queued = 0;
+    array_for_each (root, &graph->roots) {
+        if (root->kind == kind) {
+            discover(finder, root->object, HEAP_NONE, root->name);
+        }
+    }
+    for (size_t next = 0; next < finder->queued; next++) {
+        uint32_t object = finder->queue[next];
+        heap_for_each_reference (index, graph, object) {
+            discover(finder, graph->references.items[index], finder->paths->of_object[object],
+                     graph->fields.count ? graph->fields.items[index] : HEAP_NONE);
+        }
+        if (kind == HEAP_ROOT_UNKNOWN) {
+            finder->paths->unrooted_bytes += heap_graph_size(graph, object);
+        }
+    }
+}
+
+struct heap_paths heap_paths_find(const struct heap_graph *graph)
+{
+    size_t count = graph->objects.count;
+    struct heap_paths paths = {.of_object = memory_allocate(count, sizeof *paths.of_object)};
+    memset(paths.of_object, 0xff, count * sizeof *paths.of_object);
+    CLEANUP(cleanup_free) uint32_t *queue = memory_allocate(count, sizeof *queue);
+    struct finder finder = {
+        .graph = graph,
+        .paths = &paths,
+        .turn_limit = MAXIMUM(LEAST_TURN_LIMIT, count / OBJECTS_PER_TURN),
+        .queue = queue,
+    };
+    for (enum heap_root_kind kind = 0; kind <= HEAP_ROOT_UNKNOWN; kind++) {
+        search_from(&finder, kind);
+    }
+    map_free(&finder.steps);
+    map_free(&finder.turns);
+    for (size_t index = paths.list.count; index-- > 0;) {
+        struct heap_path *path = &paths.list.items[index];
+        path->held += path->bytes;
+        if (path->parent != HEAP_NONE) {
+            paths.list.items[path->parent].held += path->held;
+        }
+    }
+    return paths;
+}
+
+void heap_paths_free(struct heap_paths *paths)
+{
+    array_free(&paths->list);
+    free(paths->of_object);
+    *paths = (struct heap_paths){0};
+}
+
+static void append_short_name(struct buffer *out, const char *name)
+{
+    while (*name) {
+        size_t length = strcspn(name, ".<>,[ ");
+        if (name[length] != '.') {
+            length += name[length] != '\0';
+            buffer_append(out, name, length);
+            name += length;
+        } else if (length == 0) {
+            buffer_append(out, name++, 1); // Outer<T>.Inner keeps both
+        } else {
+            name += length + 1;
+        }
+    }
+}
+
+const char *heap_paths_type_name(const struct heap_paths *paths, const struct heap_graph *graph,
+                                 uint32_t path)
+{
+    uint32_t type = paths->list.items[path].type;
+    return type == HEAP_NONE ? "[further objects]" : heap_graph_type_name(graph, type);
+}
+
+void heap_paths_describe(struct buffer *out, const struct heap_paths *paths,
+                         const struct heap_graph *graph, uint32_t after, uint32_t path,
+                         enum heap_path_style style)
+{
+    uint32_t steps[DEEPEST_PATH + 1];
+    size_t count = 0;
+    for (; path != after; path = paths->list.items[path].parent) {
+        steps[count++] = path;
+    }
+    while (count-- > 0) {
+        const struct heap_path *step = &paths->list.items[steps[count]];
+        if (step->via != HEAP_NONE) {
+            buffer_append_text(out, step->parent == HEAP_NONE ? "" : " .");
+            buffer_append_text(out, heap_graph_name(graph, step->via));
+        }
+        buffer_append_text(out, " \u2192 ");
+        const char *name = heap_paths_type_name(paths, graph, steps[count]);
+        // A name with parentheses is not one of .NET's, and its dots mean something else.
+        if (style == HEAP_PATH_SHORT_NAMES && !strchr(name, '(')) {
+            append_short_name(out, name);
+        } else {
+            buffer_append_text(out, name);
+        }
+        buffer_append_text(out, step->is_chain ? " (chain)" : "");
+    }
+}

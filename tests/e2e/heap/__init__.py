@@ -1,0 +1,1 @@
+"""What the tests of heap snapshots share."""
