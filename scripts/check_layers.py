@@ -21,8 +21,10 @@ MAY_USE = {
     "heap": "base nettrace symbols",
     "counters": "base nettrace target",
     "record": "base wire target nettrace client symbols unwind profile heap",
+    "memory": "base wire target record",
     "export": "base profile heap",
-    "cli": "base wire target nettrace client symbols unwind profile heap counters record export",
+    "cli": "base wire target nettrace client symbols unwind profile heap counters record export "
+           "memory",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 

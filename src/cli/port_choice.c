@@ -120,8 +120,7 @@ static bool open_port(const struct port_choice *choice, struct port *port, struc
     if (choice->diagnostic_port) {
         return open_named_port(choice, port, error);
     }
-    return choice->target.pid ? target_find(choice->target.pid, &port->target, error)
-                              : target_find_name(choice->target.name, &port->target, error);
+    return target_choice_find(&choice->target, &port->target, error);
 }
 
 bool port_choice_start(const struct port_choice *choice, const struct eventpipe_request *request,

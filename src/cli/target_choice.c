@@ -45,11 +45,17 @@ bool target_choice_settle(struct target_choice *choice, const struct operands *o
     return true;
 }
 
+bool target_choice_find(const struct target_choice *choice, struct target *target,
+                        struct error *error)
+{
+    return choice->pid ? target_find(choice->pid, target, error)
+                       : target_find_name(choice->name, target, error);
+}
+
 bool target_choice_open(const struct target_choice *choice, struct target *target,
                         struct error *error)
 {
-    if (!(choice->pid ? target_find(choice->pid, target, error)
-                      : target_find_name(choice->name, target, error))) {
+    if (!target_choice_find(choice, target, error)) {
         return false;
     }
     return target->attachable || error_set(error, "cannot attach to %s (%d): %s", target->name,

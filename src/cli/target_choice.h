@@ -15,6 +15,9 @@ extern const struct option_row target_choice_rows[];
 // Takes in the operands. A failure is one of usage.
 bool target_choice_settle(struct target_choice *choice, const struct operands *operands,
                           struct error *error);
-// Finds the process, and fails unless our agent may be loaded. Close the target either way.
+// Finds the process. Close the target either way.
+bool target_choice_find(const struct target_choice *choice, struct target *target,
+                        struct error *error);
+// The same, but fails unless our agent may be loaded.
 bool target_choice_open(const struct target_choice *choice, struct target *target,
                         struct error *error);

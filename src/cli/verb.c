@@ -228,3 +228,10 @@ bool option_set_duration(void *field, const char *value, struct error *error)
 {
     return duration_parse(value, field, error);
 }
+
+bool option_set_json(void *field, const char *value, struct error *error)
+{
+    *(bool *)field = strcmp(value, "json") == 0;
+    return *(bool *)field || strcmp(value, "txt") == 0 ||
+           error_set(error, "unknown format '%s'; use txt or json", value);
+}

@@ -61,6 +61,7 @@ struct verb {
     ROW(verb_ps)                                                                                   \
     ROW(verb_record)                                                                               \
     ROW(verb_counters)                                                                             \
+    ROW(verb_mem)                                                                                  \
     ROW(verb_events)                                                                               \
     ROW(verb_trace)                                                                                \
     ROW(verb_collect)                                                                              \
@@ -87,3 +88,5 @@ option_parser option_set_switch;
 option_parser option_set_text;
 option_parser option_add_text;
 option_parser option_set_duration;
+// For a bool, from the format "txt" or "json".
+option_parser option_set_json;

@@ -10,15 +10,9 @@ struct settings {
     bool json;
 };
 
-static bool parse_format(void *field, const char *value, struct error *error)
-{
-    *(bool *)field = strcmp(value, "json") == 0;
-    return *(bool *)field || strcmp(value, "txt") == 0 ||
-           error_set(error, "unknown format '%s'; use txt or json", value);
-}
-
 static const struct option_row rows[] = {
-    {"", "format", "NAME", "txt (default) or json", parse_format, offsetof(struct settings, json)},
+    {"", "format", "NAME", "txt (default) or json", option_set_json,
+     offsetof(struct settings, json)},
     {0},
 };
 

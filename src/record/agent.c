@@ -110,3 +110,30 @@ void agent_remove_socket(const struct target *target)
 {
     unlinkat(target->temp_folder, socket_place(target).socket_name, 0);
 }
+
+bool agent_confirm_departure(struct link *link, uint32_t departure, struct error *notice)
+{
+    if (departure == WIRE_IN_USE || (departure == WIRE_OK && agent_await_unload(link))) {
+        return true;
+    }
+    if (departure == LINK_BROKEN) {
+        // A dying process closes its sockets a moment before it becomes a zombie.
+        for (int i = 0; i < 100 && target_is_alive(link->target); i++) {
+            clock_sleep(2 * MILLISECOND);
+        }
+    }
+    if (!target_is_alive(link->target)) {
+        agent_remove_socket(link->target);
+        return true;
+    }
+    if (departure == WIRE_HANDLER_HELD) {
+        return error_set(notice, "the agent stays loaded, and idle: another library has put its "
+                                 "SIGRTMIN handler over the agent's");
+    }
+    if (departure == WIRE_DEAF) {
+        return error_set(notice, "the agent stays loaded, and idle: after another profiler's "
+                                 "failure or detach, the runtime would crash in unloading it");
+    }
+    return error_set(notice, "the agent has not unloaded yet; it will as soon as the process has "
+                             "run for long enough to make that safe");
+}

@@ -4,6 +4,10 @@
 #include "record/link.h"
 #include "target/attach.h"
 
+#define AGENT_PLACEHOLDER_NOTICE                                                                   \
+    "another profiler's failure or detach had stopped the runtime's notifications; a small "       \
+    "inert library, which stays loaded, has restored them"
+
 struct attach_library agent_library(void);
 
 // Connects to the agent, loading it first if it is not there.
@@ -17,3 +21,6 @@ bool agent_mend_hearing(const struct target *target, struct error *error);
 bool agent_await_unload(struct link *link);
 // Removes the socket that the agent of a process that was killed leaves behind.
 void agent_remove_socket(const struct target *target);
+// Does both, as `departure`, the answer to WIRE_LEAVE, requires. With false, `notice` says why the
+// agent is still there.
+bool agent_confirm_departure(struct link *link, uint32_t departure, struct error *notice);

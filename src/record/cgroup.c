@@ -4,7 +4,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
+
+// How cgroup v1 says "no limit" depends on the size of a page.
+#define UNLIMITED (UINT64_C(1) << 62)
 
 enum {
     TEXT_SIZE = 8192
@@ -20,10 +24,17 @@ struct hierarchy {
         "0::", "/sys/fs/cgroup"                                                                    \
     }
 
-static int open_file(struct link *link, const struct hierarchy *hierarchy, const char *name)
+static int open_through_link(void *link, const char *path)
+{
+    return link_open_file(link, path);
+}
+
+static int open_file(const struct cgroup_files *files, const struct hierarchy *hierarchy,
+                     const char *name)
 {
     CLEANUP(buffer_free) struct buffer groups = {0};
-    link_read_file(link, "/proc/self/cgroup", 65536, &groups);
+    CLEANUP(cleanup_close) int list = files->open(files->context, "/proc/self/cgroup");
+    file_read_all(list, 65536, &groups);
     const char *group = strstr(buffer_text(&groups), hierarchy->controllers);
     if (!group) {
         return -1;
@@ -35,7 +46,7 @@ static int open_file(struct link *link, const struct hierarchy *hierarchy, const
     for (size_t i = 0; i < COUNT_OF(lengths) && descriptor < 0; i++) {
         CLEANUP(buffer_free) struct buffer path = {0};
         buffer_append_format(&path, "%s%.*s/%s", hierarchy->mount, lengths[i], group, name);
-        descriptor = link_open_file(link, path.data);
+        descriptor = files->open(files->context, path.data);
     }
     return descriptor;
 }
@@ -53,9 +64,10 @@ int cgroup_open_throttling(struct link *link)
 {
     static const struct hierarchy hierarchies[] = {
         {":cpu,cpuacct:", "/sys/fs/cgroup/cpu"}, {":cpu:", "/sys/fs/cgroup/cpu"}, UNIFIED};
+    const struct cgroup_files files = {open_through_link, link};
     int descriptor = -1;
     for (size_t i = 0; i < COUNT_OF(hierarchies) && descriptor < 0; i++) {
-        descriptor = open_file(link, &hierarchies[i], "cpu.stat");
+        descriptor = open_file(&files, &hierarchies[i], "cpu.stat");
     }
     return descriptor;
 }
@@ -66,7 +78,7 @@ struct throttling cgroup_read_throttling(int descriptor)
                                read_number(descriptor, "nr_throttled ")};
 }
 
-uint64_t cgroup_memory_headroom(struct link *link)
+bool cgroup_read_memory(const struct cgroup_files *files, struct cgroup_memory *memory)
 {
     static const struct {
         struct hierarchy hierarchy;
@@ -78,16 +90,28 @@ uint64_t cgroup_memory_headroom(struct link *link)
     };
     for (size_t i = 0; i < COUNT_OF(versions); i++) {
         const struct hierarchy *hierarchy = &versions[i].hierarchy;
-        CLEANUP(cleanup_close) int limit_file = open_file(link, hierarchy, versions[i].limit);
-        uint64_t limit = read_number(limit_file, "");
-        if (limit != 0) {
-            CLEANUP(cleanup_close) int usage_file = open_file(link, hierarchy, versions[i].usage);
-            CLEANUP(cleanup_close) int details = open_file(link, hierarchy, "memory.stat");
-            uint64_t usage = read_number(usage_file, "");
-            uint64_t room = limit + read_number(details, "\ninactive_file ") +
-                            read_number(details, "\nactive_file ");
-            return room > usage ? room - usage : 0;
+        CLEANUP(cleanup_close) int usage_file = open_file(files, hierarchy, versions[i].usage);
+        if (usage_file >= 0) {
+            CLEANUP(cleanup_close) int limit_file = open_file(files, hierarchy, versions[i].limit);
+            CLEANUP(cleanup_close) int details = open_file(files, hierarchy, "memory.stat");
+            uint64_t limit = read_number(limit_file, "");
+            memory->limit = limit < UNLIMITED ? limit : 0;
+            memory->usage = read_number(usage_file, "");
+            memory->file_cache =
+                read_number(details, "\ninactive_file ") + read_number(details, "\nactive_file ");
+            return true;
         }
     }
-    return UINT64_MAX;
+    return false;
+}
+
+uint64_t cgroup_memory_headroom(struct link *link)
+{
+    struct cgroup_memory memory;
+    if (!cgroup_read_memory(&(struct cgroup_files){open_through_link, link}, &memory) ||
+        memory.limit == 0) {
+        return UINT64_MAX;
+    }
+    uint64_t room = memory.limit + memory.file_cache;
+    return room > memory.usage ? room - memory.usage : 0;
 }

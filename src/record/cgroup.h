@@ -13,5 +13,20 @@ int cgroup_open_throttling(struct link *link);
 // Totals since the cgroup was made; zeros if they cannot be read.
 struct throttling cgroup_read_throttling(int descriptor);
 
+// Opens a file by the path that the target would use. Returns a descriptor, or -1.
+struct cgroup_files {
+    int (*open)(void *context, const char *path);
+    void *context;
+};
+
+// In bytes.
+struct cgroup_memory {
+    uint64_t limit; // 0 if the group itself sets none
+    uint64_t usage;
+    uint64_t file_cache; // the part of the usage that can be dropped
+};
+
+// False if there is no memory controller to be seen.
+bool cgroup_read_memory(const struct cgroup_files *files, struct cgroup_memory *memory);
 // Bytes that it can still take, counting file pages that can be dropped. UINT64_MAX with no limit.
 uint64_t cgroup_memory_headroom(struct link *link);

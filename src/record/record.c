@@ -139,8 +139,7 @@ static bool mend_hearing(struct record *record)
     }
     link_request(record->link, WIRE_CHECK_HEARING, NULL, 0, NULL);
     if (record->placeholders++ == 0 && record->recorder) {
-        warn(record, "another profiler's failure or detach had stopped the runtime's notifications;"
-                     " a small inert library, which stays loaded, has restored them");
+        warn(record, AGENT_PLACEHOLDER_NOTICE);
     }
     return true;
 }
@@ -335,30 +334,7 @@ void record_run(struct record *record)
 
 bool record_await_unload(struct record *record, struct error *notice)
 {
-    if (record->is_exiting || record->departure == WIRE_IN_USE ||
-        (record->departure == WIRE_OK && agent_await_unload(record->link))) {
-        return true;
-    }
-    if (record->departure == LINK_BROKEN) {
-        // A dying process closes its sockets a moment before it becomes a zombie.
-        for (int i = 0; i < 100 && target_is_alive(record->target); i++) {
-            clock_sleep(2 * MILLISECOND);
-        }
-    }
-    if (!target_is_alive(record->target)) {
-        agent_remove_socket(record->target);
-        return true;
-    }
-    if (record->departure == WIRE_HANDLER_HELD) {
-        return error_set(notice, "the agent stays loaded, and idle: another library has put its "
-                                 "SIGRTMIN handler over the agent's");
-    }
-    if (record->departure == WIRE_DEAF) {
-        return error_set(notice, "the agent stays loaded, and idle: after another profiler's "
-                                 "failure or detach, the runtime would crash in unloading it");
-    }
-    return error_set(notice, "the agent has not unloaded yet; it will as soon as the process has "
-                             "run for long enough to make that safe");
+    return record->is_exiting || agent_confirm_departure(record->link, record->departure, notice);
 }
 
 pid_t record_child(const struct record *record)

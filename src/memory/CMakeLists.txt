@@ -1,0 +1,1 @@
+dnprof_library(memory dnprof_record)

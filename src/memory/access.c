@@ -1,0 +1,80 @@
+// Chooses between /proc and the agent, and hides which it is.
+#include "memory/access.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "record/agent.h"
+#include "target/process.h"
+
+#define OWN_PROC "/proc/self/"
+
+enum {
+    LARGEST_FILE = 512 * 1024 * 1024,
+    PLACEHOLDER_LIMIT = 8,
+};
+
+void access_open(struct access *access, const struct target *target)
+{
+    // Yama's ptrace_scope closes this file to all but root and the process's ancestors.
+    *access = (struct access){.target = target};
+    access->memory = process_open(target->pid, "mem", O_RDONLY);
+    if (access->memory < 0) {
+        access->link = agent_connect(target, &access->refusal);
+    }
+}
+
+bool access_close(struct access *access, struct error *notice)
+{
+    cleanup_close(&access->memory);
+    if (!access->link) {
+        return true;
+    }
+    unsigned placeholders = 0;
+    uint32_t departure = link_request(access->link, WIRE_LEAVE, NULL, 0, NULL);
+    while (departure == WIRE_DEAF && placeholders < PLACEHOLDER_LIMIT &&
+           agent_mend_hearing(access->target, notice)) {
+        placeholders++;
+        link_request(access->link, WIRE_CHECK_HEARING, NULL, 0, NULL);
+        departure = link_request(access->link, WIRE_LEAVE, NULL, 0, NULL);
+    }
+    bool has_left = agent_confirm_departure(access->link, departure, notice);
+    link_close(access->link);
+    access->link = NULL;
+    return has_left && (placeholders == 0 || error_set(notice, AGENT_PLACEHOLDER_NOTICE));
+}
+
+bool access_has_memory(const struct access *access)
+{
+    return access->memory >= 0 || access->link;
+}
+
+bool access_read(struct access *access, uint64_t address, void *bytes, size_t size)
+{
+    return access->link ? link_read(access->link, address, bytes, size)
+                        : pread(access->memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+int access_open_file(void *access_pointer, const char *path)
+{
+    struct access *access = access_pointer;
+    if (access->link) {
+        return link_open_file(access->link, path);
+    }
+    if (strncmp(path, OWN_PROC, strlen(OWN_PROC)) == 0) {
+        return process_open(access->target->pid, path + strlen(OWN_PROC), O_RDONLY);
+    }
+    CLEANUP(cleanup_close) int place = target_open_path(access->target, path, O_PATH);
+    char own_path[64];
+    snprintf(own_path, sizeof own_path, OWN_PROC "fd/%d", place);
+    return place < 0 ? -1 : file_open_regular(own_path);
+}
+
+bool access_read_file(struct access *access, const char *path, struct buffer *out)
+{
+    CLEANUP(cleanup_close) int descriptor = access_open_file(access, path);
+    return descriptor >= 0 && file_read_all(descriptor, LARGEST_FILE, out);
+}

@@ -1,0 +1,19 @@
+// Finds the memory of each owner, and claims it in a space. Private to this folder. A function that
+// returns false has left memory unclaimed, and its error is a warning that says so.
+#pragma once
+
+#include "memory/access.h"
+#include "memory/space.h"
+
+// A copy of the runtime's global variables.
+typedef ARRAY(uint64_t) runtime_globals;
+
+bool gc_heap_claim(struct space *space, struct access *access, const runtime_globals *globals,
+                   struct error *error);
+bool loader_heaps_claim(struct space *space, const runtime_globals *globals, struct error *error);
+
+void glibc_claim_arenas(struct space *space, struct access *access);
+// These two search what is still unclaimed, so they come last.
+bool glibc_claim_stacks(struct space *space, struct access *access, uint64_t threads,
+                        struct error *error);
+bool glibc_claim_blocks(struct space *space, struct access *access, struct error *error);
