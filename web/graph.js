@@ -107,9 +107,10 @@ export class FlameGraph {
 
   #describeCursor() {
     const { name, total, parent, tally } = this.#cursor;
+    const hasTime = tally.series.event !== "heap";
     byId("status", HTMLElement).textContent = parent
       ? `${name} · ${formatPercent(total, tally.total)} · ${formatWeight(tally.series, total)}`
-      : "Click a frame to zoom. Drag across the time strip to select a range.";
+      : `Click a frame to zoom.${hasTime ? " Drag across the time strip to select a range." : ""}`;
   }
 
   /**

@@ -189,6 +189,12 @@ class Page {
 /** @param {Profile} profile */
 function start(profile) {
   const { data } = profile;
+  if (data.series[0]?.event === "heap") {
+    document.body.classList.add("heap");
+    const search = byId("search", HTMLInputElement);
+    search.placeholder = search.placeholder.replace("methods", "types");
+    search.ariaLabel = "Search types";
+  }
   const page = data.series.length ? new Page(profile) : null;
   setUpTheme(() => page?.paint());
   const views = [

@@ -47,7 +47,8 @@ function showHeading(data, { subject, method, figures, caveats }) {
     method,
   ].filter(Boolean).join(" · ");
 
-  const allFigures = [["Duration", formatDuration(data.duration_ns)], ...figures];
+  const duration = subject === "heap" ? [] : [["Duration", formatDuration(data.duration_ns)]];
+  const allFigures = [...duration, ...figures];
   byId("figures", HTMLElement).replaceChildren(...allFigures.map(([label, value]) => (
     element("div", "", element("dt", "", label), element("dd", "", value)))));
 

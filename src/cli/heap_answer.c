@@ -15,12 +15,20 @@ static bool is_format(const struct export_format *format, const char *name)
     return format && strcmp(format->name, name) == 0;
 }
 
-int heap_answer_check(struct outputs *outputs)
+static bool shows_dominators(const struct export_format *format)
+{
+    return is_format(format, "html") || is_format(format, "collapsed");
+}
+
+int heap_answer_check(struct outputs *outputs, bool is_diff)
 {
     array_for_each (output, &outputs->list) {
-        if (!is_format(output->format, "txt") && !is_format(output->format, "json")) {
-            console_say("%s is not a format for heap snapshots; use txt or json",
-                        output->format ? output->format->name : "nettrace");
+        if (!is_format(output->format, "txt") && !is_format(output->format, "json") &&
+            (is_diff || !shows_dominators(output->format))) {
+            console_say("%s is not a format for %s",
+                        output->format ? output->format->name : "nettrace",
+                        is_diff ? "a diff; use txt or json"
+                                : "heap snapshots; use txt, json, html or collapsed");
             return EXIT_STATUS_USAGE;
         }
     }
@@ -41,6 +49,12 @@ int heap_answer_load(const char *path, struct heap_analysis *analysis)
 static bool write_report(const struct export_format *format, const void *report,
                          const struct export_options *options, FILE *out, struct error *error)
 {
+    if (shows_dominators(format)) {
+        struct profile *profile = export_heap_profile(report);
+        bool written = export_write(format, profile, options, out, error);
+        profile_destroy(profile);
+        return written;
+    }
     if (is_format(format, "json")) {
         export_heap_json(report, out);
     } else {
@@ -91,7 +105,10 @@ static bool mark_types(const struct heap_analysis *analysis, const char *text,
 int heap_answer_report(const char *path, const char *why, struct outputs *outputs)
 {
     CLEANUP(heap_analysis_free) struct heap_analysis analysis = {0};
-    int status = heap_answer_check(outputs);
+    array_for_each (output, &outputs->list) {
+        analysis.wants_dominators |= shows_dominators(output->format);
+    }
+    int status = heap_answer_check(outputs, false);
     status = status ? status : heap_answer_load(path, &analysis);
     if (status) {
         return status;

@@ -6,7 +6,7 @@
 #include "export/heap.h"
 
 // Finds out whether the planned outputs can be written, and have formats that fit.
-int heap_answer_check(struct outputs *outputs);
+int heap_answer_check(struct outputs *outputs, bool is_diff);
 // The caller frees the analysis in any case.
 int heap_answer_load(const char *path, struct heap_analysis *analysis);
 int heap_answer_give(const struct heap_report *report, struct outputs *outputs);

@@ -45,7 +45,7 @@ static int run(void *settings, const struct operands *operands)
     }
     CLEANUP(heap_analysis_free) struct heap_analysis before = {0};
     CLEANUP(heap_analysis_free) struct heap_analysis after = {0};
-    int status = heap_answer_check(&outputs);
+    int status = heap_answer_check(&outputs, true);
     status = status ? status : heap_answer_load(operands->words.items[0], &before);
     status = status ? status : heap_answer_load(operands->words.items[1], &after);
     if (status) {

@@ -85,7 +85,8 @@ static int run(void *all_settings, const struct operands *operands)
 static void print_details(FILE *out)
 {
     fputs("FILE is a .nettrace from dnprof or any other tool, gzipped or not; - is stdin.\n"
-          "It may also be a .gcdump heap snapshot, for which the formats are txt and json.\n",
+          "It may also be a .gcdump heap snapshot, whose formats are txt, json, html and "
+          "collapsed.\n",
           out);
     answer_print_details(out);
 }

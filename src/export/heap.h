@@ -1,4 +1,5 @@
-// What is said of heap snapshots, as text and as JSON. Write errors stay in the stream.
+// What is said of heap snapshots, as text, as JSON and as a profile. Write errors stay in the
+// stream.
 #pragma once
 
 #include "export/export.h"
@@ -14,6 +15,10 @@ struct heap_report {
 void export_heap_text(const struct heap_report *report, const struct export_options *options,
                       FILE *out);
 void export_heap_json(const struct heap_report *report, FILE *out);
+
+// The dominator tree as stacks of types, for the formats of profiles. The analysis must have wanted
+// it. Release with profile_destroy().
+struct profile *export_heap_profile(const struct heap_report *report);
 
 // Calls `say` with each thing that a reader must know before trusting the figures.
 void export_heap_notices(const struct heap_report *report,

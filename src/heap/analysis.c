@@ -74,6 +74,11 @@ void heap_analysis_run(struct heap_analysis *analysis)
         heap_dominators_sum(&tree, graph, path_of, &analysis->paths, analysis->paths.list.count);
     analysis->retainers = heap_analysis_rank(analysis, (int64_t *)analysis->retained);
 
+    if (analysis->wants_dominators) {
+        uint32_t shared = heap_graph_add_name(graph, "several holders");
+        analysis->dominators = heap_paths_of_dominators(graph, &tree, shared);
+    }
+
     double unsorted = 0;
     array_for_each (path, &analysis->paths.list) {
         unsorted += path->type == HEAP_NONE ? path->count : 0;
@@ -91,6 +96,7 @@ void heap_analysis_free(struct heap_analysis *analysis)
     heap_graph_free(&analysis->graph);
     array_free(&analysis->types);
     heap_paths_free(&analysis->paths);
+    heap_paths_free(&analysis->dominators);
     free(analysis->retained);
     array_free(&analysis->retainers);
     *analysis = (struct heap_analysis){0};

@@ -22,15 +22,18 @@ typedef ARRAY(struct heap_retainer) heap_retainer_list;
 
 struct heap_analysis {
     struct heap_graph graph;
+    bool wants_dominators;
+
     uint64_t objects;
     uint64_t bytes;
     ARRAY(struct heap_type_total) types; // those with objects; most bytes first
     struct heap_paths paths;
     uint64_t *retained;           // by path
     heap_retainer_list retainers; // weighed by retained bytes
+    struct heap_paths dominators; // the folded tree; empty unless it was wanted
 };
 
-// Fills in the rest from `graph`, which must be finished.
+// Fills in the rest from the first two fields. The graph must be finished.
 void heap_analysis_run(struct heap_analysis *analysis);
 // Accepts a zeroed one. Fits CLEANUP().
 void heap_analysis_free(struct heap_analysis *analysis);

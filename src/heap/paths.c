@@ -15,12 +15,10 @@ enum {
 
 struct finder {
     const struct heap_graph *graph;
-    struct heap_paths *paths;
+    struct heap_paths paths;
     struct map steps; // a `via` and a type, to a number from 1
     struct map turns; // a path and a step, to the path that results, plus 1
     size_t turn_limit;
-    uint32_t *queue;
-    size_t queued;
 };
 
 // The step that one of this type after `parent` would repeat, or HEAP_NONE. A type that merely
@@ -59,7 +57,7 @@ static uint32_t follow(struct finder *finder, uint32_t parent, uint32_t via, uin
         return (uint32_t)known - 1;
     }
     if (parent != HEAP_NONE) {
-        const struct heap_path *last = &finder->paths->list.items[parent];
+        const struct heap_path *last = &finder->paths.list.items[parent];
         if (last->type == HEAP_NONE) {
             return parent;
         }
@@ -71,70 +69,105 @@ static uint32_t follow(struct finder *finder, uint32_t parent, uint32_t via, uin
     uint64_t *number = map_insert(&finder->steps, map_pair(via, type));
     *number = *number ? *number : finder->steps.count;
     uint64_t *turn = map_insert(&finder->turns, map_pair(parent, (uint32_t)*number));
-    *turn = *turn ? *turn : add_step(finder->paths, parent, via, type) + 1;
+    *turn = *turn ? *turn : add_step(&finder->paths, parent, via, type) + 1;
     return (uint32_t)*turn - 1;
 }
 
-static void discover(struct finder *finder, uint32_t object, uint32_t parent, uint32_t via)
+// False if the object has its path already.
+static bool discover(struct finder *finder, uint32_t object, uint32_t parent, uint32_t via)
 {
-    struct heap_paths *paths = finder->paths;
+    struct heap_paths *paths = &finder->paths;
     if (paths->of_object[object] != HEAP_NONE) {
-        return;
+        return false;
     }
     const struct heap_type *type = heap_graph_type(finder->graph, object);
     uint32_t path = follow(finder, parent, via, type->name);
     paths->of_object[object] = path;
     paths->list.items[path].count += type->weight;
     paths->list.items[path].bytes += heap_graph_size(finder->graph, object);
-    finder->queue[finder->queued++] = object;
+    return true;
 }
 
-static void search_from(struct finder *finder, enum heap_root_kind kind)
+static struct finder start(const struct heap_graph *graph)
 {
-    const struct heap_graph *graph = finder->graph;
-    finder->queued = 0;
-    array_for_each (root, &graph->roots) {
-        if (root->kind == kind) {
-            discover(finder, root->object, HEAP_NONE, root->name);
+    size_t count = graph->objects.count;
+    uint32_t *of_object = memory_allocate(count, sizeof *of_object);
+    memset(of_object, 0xff, count * sizeof *of_object);
+    struct finder finder = {
+        .graph = graph,
+        .paths = {.of_object = of_object},
+        .turn_limit = MAXIMUM(LEAST_TURN_LIMIT, count / OBJECTS_PER_TURN),
+    };
+    array_reserve(&finder.paths.list, DEEPEST_PATH);
+    return finder;
+}
+
+static struct heap_paths finish(struct finder *finder)
+{
+    map_free(&finder->steps);
+    map_free(&finder->turns);
+    struct heap_path *list = finder->paths.list.items;
+    for (size_t index = finder->paths.list.count; index-- > 0;) {
+        list[index].held += list[index].bytes;
+        if (list[index].parent != HEAP_NONE) {
+            list[list[index].parent].held += list[index].held;
         }
     }
-    for (size_t next = 0; next < finder->queued; next++) {
-        uint32_t object = finder->queue[next];
+    return finder->paths;
+}
+
+// `queue` has room for every object.
+static void search_from(struct finder *finder, enum heap_root_kind kind, uint32_t *queue)
+{
+    const struct heap_graph *graph = finder->graph;
+    size_t queued = 0;
+    array_for_each (root, &graph->roots) {
+        if (root->kind == kind && discover(finder, root->object, HEAP_NONE, root->name)) {
+            queue[queued++] = root->object;
+        }
+    }
+    for (size_t next = 0; next < queued; next++) {
+        uint32_t object = queue[next];
         heap_for_each_reference (index, graph, object) {
-            discover(finder, graph->references.items[index], finder->paths->of_object[object],
-                     graph->fields.count ? graph->fields.items[index] : HEAP_NONE);
+            uint32_t target = graph->references.items[index];
+            uint32_t field = graph->fields.count ? graph->fields.items[index] : HEAP_NONE;
+            if (discover(finder, target, finder->paths.of_object[object], field)) {
+                queue[queued++] = target;
+            }
         }
         if (kind == HEAP_ROOT_UNKNOWN) {
-            finder->paths->unrooted_bytes += heap_graph_size(graph, object);
+            finder->paths.unrooted_bytes += heap_graph_size(graph, object);
         }
     }
 }
 
 struct heap_paths heap_paths_find(const struct heap_graph *graph)
 {
-    size_t count = graph->objects.count;
-    struct heap_paths paths = {.of_object = memory_allocate(count, sizeof *paths.of_object)};
-    memset(paths.of_object, 0xff, count * sizeof *paths.of_object);
-    CLEANUP(cleanup_free) uint32_t *queue = memory_allocate(count, sizeof *queue);
-    struct finder finder = {
-        .graph = graph,
-        .paths = &paths,
-        .turn_limit = MAXIMUM(LEAST_TURN_LIMIT, count / OBJECTS_PER_TURN),
-        .queue = queue,
-    };
+    struct finder finder = start(graph);
+    CLEANUP(cleanup_free) uint32_t *queue = memory_allocate(graph->objects.count, sizeof *queue);
     for (enum heap_root_kind kind = 0; kind <= HEAP_ROOT_UNKNOWN; kind++) {
-        search_from(&finder, kind);
+        search_from(&finder, kind, queue);
     }
-    map_free(&finder.steps);
-    map_free(&finder.turns);
-    for (size_t index = paths.list.count; index-- > 0;) {
-        struct heap_path *path = &paths.list.items[index];
-        path->held += path->bytes;
-        if (path->parent != HEAP_NONE) {
-            paths.list.items[path->parent].held += path->held;
+    return finish(&finder);
+}
+
+struct heap_paths heap_paths_of_dominators(const struct heap_graph *graph,
+                                           const struct heap_dominators *tree, uint32_t shared)
+{
+    struct finder finder = start(graph);
+    array_for_each (root, &graph->roots) {
+        discover(&finder, root->object, HEAP_NONE, root->name);
+    }
+    for (size_t place = 0; place < graph->objects.count; place++) {
+        uint32_t object = tree->order[place];
+        uint32_t above = tree->dominator[object];
+        if (above == HEAP_NONE) {
+            discover(&finder, object, HEAP_NONE, shared);
+        } else {
+            discover(&finder, object, finder.paths.of_object[above], HEAP_NONE);
         }
     }
-    return paths;
+    return finish(&finder);
 }
 
 void heap_paths_free(struct heap_paths *paths)

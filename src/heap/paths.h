@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "heap/graph.h"
+#include "heap/dominators.h"
 
 // The last step of a path. A parent comes before its children.
 struct heap_path {
@@ -25,6 +25,10 @@ struct heap_paths {
 };
 
 struct heap_paths heap_paths_find(const struct heap_graph *graph);
+// The same folding of the dominator tree: each step retains the next. Objects that several holders
+// share, and so no object dominates, begin with the name `shared`.
+struct heap_paths heap_paths_of_dominators(const struct heap_graph *graph,
+                                           const struct heap_dominators *tree, uint32_t shared);
 // Fits CLEANUP().
 void heap_paths_free(struct heap_paths *paths);
 

@@ -1,4 +1,5 @@
 """`dnprof report` and `diff` on heap snapshots: dotnet-gcdump's, PerfView's and built ones."""
+import contextlib
 import gzip
 import json
 import os
@@ -10,6 +11,7 @@ import pytest
 from harness.lab import Lab
 from harness.tools import MAJOR_VERSIONS, TOP, Runtime, peer
 from heap.built import gcdump, rooted
+from outputs.browser import Browser
 
 PUBLIC = Path(os.environ.get("DNPROF_TRACES", TOP.parent / "shared/traces"))
 PAYLOAD = 1024
@@ -146,6 +148,19 @@ def test_shared_objects_are_retained_by_neither_holder(lab):
         ("static A.First → Index → Big", 900), ("static A.First → Index", 30),
         ("static A.Second → Index", 20), ("no known root → Lost", 7)]
     assert report["unrooted_bytes"] == 7
+    assert sorted(lab.dnprof("report", "built", "--format", "collapsed").stdout.splitlines()) == [
+        "no known root;Lost 7", "several holders;Big 900", "static A.First;Index 30",
+        "static A.Second;Index 20"]
+
+
+def test_the_page_draws_retained_size(lab):
+    assert lab.dnprof("report", save(lab, gcdump(SHOP)), "-o", "heap.html").returncode == 0
+    with contextlib.closing(Browser()) as page:
+        page.open(lab.folder / "heap.html")
+        assert page.texts("#figures dd") == ["2.03 KiB"]
+        assert [page.frame(row, 0.5) for row in (1, 2, 3, 4)] == [
+            "static Shop.Cart.All", "List<Shop.Cart>", "Shop.Cart", "System.Byte[]"]
+        assert not page("isVisible", "#strip")
 
 
 def test_a_chain_of_two_types_folds_and_an_endless_path_is_cut(lab):
@@ -210,6 +225,7 @@ def test_a_bad_file_gets_one_line_and_no_output(lab, content, status, words):
     ("report built -o heap.chromium.json", 2, "not a format for heap snapshots"),
     ("report built -e cpu", 2, "do not apply"),
     ("report trace --why Cart", 1, "not a heap snapshot"),
+    ("diff built built -o heap.html", 2, "not a format for a diff"),
     ("diff built", 2, "two snapshots"),
     ("diff - -", 2, "stdin"),
     ("diff trace trace", 2, "not in this version"),

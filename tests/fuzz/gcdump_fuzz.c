@@ -13,7 +13,7 @@ static void print(const struct heap_report *report)
 
 static void analyse(const void *data, size_t size)
 {
-    CLEANUP(heap_analysis_free) struct heap_analysis analysis = {0};
+    CLEANUP(heap_analysis_free) struct heap_analysis analysis = {.wants_dominators = true};
     struct error error;
     if (!gcdump_read(data, size, &analysis.graph, &error)) {
         return;
@@ -27,7 +27,9 @@ static void analyse(const void *data, size_t size)
     array_for_each (type, &analysis.types) {
         REQUIRE(type->bytes <= type->retained && type->retained <= analysis.bytes);
     }
-    print(&(struct heap_report){.analysis = &analysis});
+    struct heap_report report = {.analysis = &analysis};
+    print(&report);
+    profile_destroy(export_heap_profile(&report));
 
     CLEANUP(heap_growth_free) struct heap_growth none = heap_growth_find(&analysis, &analysis);
     REQUIRE(none.types.count == 0 && none.retainers.count == 0);
