@@ -24,3 +24,5 @@ void file_unmap(struct file_mapping *mapping);
 
 // What follows the last slash.
 const char *file_base_name(const char *path);
+// $TMPDIR, or /tmp.
+const char *file_temporary_folder(void);

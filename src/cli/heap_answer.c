@@ -17,7 +17,8 @@ static bool is_format(const struct export_format *format, const char *name)
 
 static bool shows_dominators(const struct export_format *format)
 {
-    return is_format(format, "html") || is_format(format, "collapsed");
+    return is_format(format, "html") || is_format(format, "collapsed") ||
+           is_format(format, "sqlite");
 }
 
 int heap_answer_check(struct outputs *outputs, bool is_diff)
@@ -28,7 +29,7 @@ int heap_answer_check(struct outputs *outputs, bool is_diff)
             console_say("%s is not a format for %s",
                         output->format ? output->format->name : "nettrace",
                         is_diff ? "a diff; use txt or json"
-                                : "heap snapshots; use txt, json, html or collapsed");
+                                : "heap snapshots; use txt, json, html, collapsed or sqlite");
             return EXIT_STATUS_USAGE;
         }
     }
@@ -46,9 +47,17 @@ int heap_answer_load(const char *path, struct heap_analysis *analysis)
     return console_fail(error.number == ENODATA ? EXIT_STATUS_PARTIAL : EXIT_STATUS_FAILED, &error);
 }
 
+static bool flush(FILE *out, struct error *error)
+{
+    return (fflush(out) == 0 && !ferror(out)) || error_set_errno(error, "cannot write");
+}
+
 static bool write_report(const struct export_format *format, const void *report,
                          const struct export_options *options, FILE *out, struct error *error)
 {
+    if (is_format(format, "sqlite")) {
+        return export_heap_sqlite(report, out, error) && flush(out, error);
+    }
     if (shows_dominators(format)) {
         struct profile *profile = export_heap_profile(report);
         bool written = export_write(format, profile, options, out, error);
@@ -60,7 +69,7 @@ static bool write_report(const struct export_format *format, const void *report,
     } else {
         export_heap_text(report, options, out);
     }
-    return (fflush(out) == 0 && !ferror(out)) || error_set_errno(error, "cannot write");
+    return flush(out, error);
 }
 
 static void say_notice(void *context UNUSED, const char *notice)

@@ -24,17 +24,35 @@ static const struct export_format recording = {
     .binary = true,
 };
 
+// Nor is this, as no profile can be written in it.
+static const struct export_format database = {
+    .name = "sqlite",
+    .extensions = {".sqlite"},
+    .description = "objects and references (heap snapshots only)",
+    .binary = true,
+};
+
+static const struct export_format *const other_formats[] = {&database, &recording};
+
 static const struct export_format *format_by_name(const char *name)
 {
-    return strcmp(name, recording.name) == 0 ? &recording : export_format_by_name(name);
+    for (size_t index = 0; index < COUNT_OF(other_formats); index++) {
+        if (strcmp(name, other_formats[index]->name) == 0) {
+            return other_formats[index];
+        }
+    }
+    return export_format_by_name(name);
 }
 
 static const struct export_format *format_by_path(const char *path)
 {
     const char *extension = strrchr(path, '.');
-    return extension && strcasecmp(extension, recording.extensions[0]) == 0
-               ? &recording
-               : export_format_by_path(path);
+    for (size_t index = 0; extension && index < COUNT_OF(other_formats); index++) {
+        if (strcasecmp(extension, other_formats[index]->extensions[0]) == 0) {
+            return other_formats[index];
+        }
+    }
+    return export_format_by_path(path);
 }
 
 static bool parse_format(void *field, const char *value, struct error *error)
@@ -47,8 +65,8 @@ static bool parse_format(void *field, const char *value, struct error *error)
     for (const struct export_format *format = export_formats; format->name; format++) {
         buffer_append_format(&names, "%s, ", format->name);
     }
-    return error_set(error, "unknown format '%s'; use one of %s%s", value, buffer_text(&names),
-                     recording.name);
+    return error_set(error, "unknown format '%s'; use one of %s%s, %s", value, buffer_text(&names),
+                     database.name, recording.name);
 }
 
 const struct option_row output_request_rows[] = {
@@ -74,6 +92,7 @@ void outputs_print_formats(FILE *out)
     for (const struct export_format *format = export_formats; format->name; format++) {
         print_format(format, out);
     }
+    print_format(&database, out);
     print_format(&recording, out);
 }
 
@@ -98,6 +117,9 @@ static bool plan_output(struct outputs *outputs, const char *path,
                          path);
     }
     format = format ? format : export_format_by_path(".txt");
+    if (format == &database && !outputs->of_heap) {
+        return error_set(error, "sqlite is a format for heap snapshots only; choose another");
+    }
     if (format->binary && place == OUTPUT_PLACE_STDOUT && isatty(STDOUT_FILENO)) {
         return error_set(error,
                          "%s is a binary format and stdout is a terminal; redirect it, or "

@@ -26,6 +26,7 @@ struct output {
 struct outputs {
     ARRAY(struct output) list;
     struct buffer early_bytes; // of the recording, from before outputs_begin_stream
+    bool of_heap;              // set it before outputs_plan
     bool streaming;
     struct export_options summary_options; // of the one on the screen, which files follow
     bool reader_left;                      // of a pipe that the recording went to

@@ -38,7 +38,7 @@ static bool plan(const struct output_request *request, const word_list *inputs,
 
 static int run(void *settings, const struct operands *operands)
 {
-    CLEANUP(outputs_free) struct outputs outputs = {0};
+    CLEANUP(outputs_free) struct outputs outputs = {.of_heap = true};
     struct error error;
     if (!plan(settings, &operands->words, &outputs, &error)) {
         return console_fail(EXIT_STATUS_USAGE, &error);

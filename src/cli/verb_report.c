@@ -59,12 +59,15 @@ static int run(void *all_settings, const struct operands *operands)
     const struct report_settings *report = all_settings;
     const struct answer_settings *settings = &report->answer;
     const char *input = operands->words.count ? operands->words.items[0] : NULL;
-    CLEANUP(outputs_free) struct outputs outputs = {0};
+    CLEANUP(outputs_free)
+    struct outputs outputs = {
+        .of_heap = report->why || (input && heap_snapshot_probe(input) == HEAP_FILE_SNAPSHOT),
+    };
     struct error error;
     if (!plan(settings, input, &outputs, &error)) {
         return console_fail(EXIT_STATUS_USAGE, &error);
     }
-    if (report->why || heap_snapshot_probe(input) == HEAP_FILE_SNAPSHOT) {
+    if (outputs.of_heap) {
         return report_snapshot(report, input, &outputs);
     }
     if (!outputs_check(&outputs, &error)) {
@@ -85,8 +88,7 @@ static int run(void *all_settings, const struct operands *operands)
 static void print_details(FILE *out)
 {
     fputs("FILE is a .nettrace from dnprof or any other tool, gzipped or not; - is stdin.\n"
-          "It may also be a .gcdump heap snapshot, whose formats are txt, json, html and "
-          "collapsed.\n",
+          "It may also be a .gcdump heap snapshot, for txt, json, html, collapsed and sqlite.\n",
           out);
     answer_print_details(out);
 }

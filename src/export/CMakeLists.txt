@@ -1,4 +1,4 @@
-dnprof_library(export dnprof_profile dnprof_heap dnprof_base protobuf-nanopb z)
+dnprof_library(export dnprof_profile dnprof_heap dnprof_base protobuf-nanopb sqlite3 z)
 
 # The page must be one file, and the build needs no Node.js. So web/'s modules are joined into one
 # by dropping their imports and exports, which is why their top-level names must all differ.

@@ -1,4 +1,4 @@
-// What is said of heap snapshots, as text, as JSON and as a profile. Write errors stay in the
+// What is said of heap snapshots, as text, JSON, a profile or a database. Write errors stay in the
 // stream.
 #pragma once
 
@@ -16,9 +16,10 @@ void export_heap_text(const struct heap_report *report, const struct export_opti
                       FILE *out);
 void export_heap_json(const struct heap_report *report, FILE *out);
 
-// The dominator tree as stacks of types, for the formats of profiles. The analysis must have wanted
-// it. Release with profile_destroy().
+// These two need an analysis that wanted its dominators. The first gives that tree as stacks of
+// types, for the formats of profiles; release it with profile_destroy().
 struct profile *export_heap_profile(const struct heap_report *report);
+bool export_heap_sqlite(const struct heap_report *report, FILE *out, struct error *error);
 
 // Calls `say` with each thing that a reader must know before trusting the figures.
 void export_heap_notices(const struct heap_report *report,

@@ -77,6 +77,8 @@ void heap_analysis_run(struct heap_analysis *analysis)
     if (analysis->wants_dominators) {
         uint32_t shared = heap_graph_add_name(graph, "several holders");
         analysis->dominators = heap_paths_of_dominators(graph, &tree, shared);
+        analysis->tree = tree;
+        tree = (struct heap_dominators){0};
     }
 
     double unsorted = 0;
@@ -97,6 +99,7 @@ void heap_analysis_free(struct heap_analysis *analysis)
     array_free(&analysis->types);
     heap_paths_free(&analysis->paths);
     heap_paths_free(&analysis->dominators);
+    heap_dominators_free(&analysis->tree);
     free(analysis->retained);
     array_free(&analysis->retainers);
     *analysis = (struct heap_analysis){0};

@@ -30,7 +30,10 @@ struct heap_analysis {
     struct heap_paths paths;
     uint64_t *retained;           // by path
     heap_retainer_list retainers; // weighed by retained bytes
-    struct heap_paths dominators; // the folded tree; empty unless it was wanted
+
+    // These two are empty unless they were wanted.
+    struct heap_dominators tree;
+    struct heap_paths dominators; // the tree, folded
 };
 
 // Fills in the rest from the first two fields. The graph must be finished.

@@ -89,6 +89,11 @@ static inline uint32_t heap_graph_references_end(const struct heap_graph *graph,
                                              : (uint32_t)graph->references.count;
 }
 
+static inline uint32_t heap_graph_field(const struct heap_graph *graph, uint32_t reference)
+{
+    return graph->fields.count ? graph->fields.items[reference] : HEAP_NONE;
+}
+
 // Declares `index`, the place in `references` and `fields` of each of an object's references.
 #define heap_for_each_reference(index, graph, object)                                              \
     for (uint32_t index = (graph)->objects.items[object].first_reference,                          \

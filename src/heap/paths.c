@@ -130,7 +130,7 @@ static void search_from(struct finder *finder, enum heap_root_kind kind, uint32_
         uint32_t object = queue[next];
         heap_for_each_reference (index, graph, object) {
             uint32_t target = graph->references.items[index];
-            uint32_t field = graph->fields.count ? graph->fields.items[index] : HEAP_NONE;
+            uint32_t field = heap_graph_field(graph, index);
             if (discover(finder, target, finder->paths.of_object[object], field)) {
                 queue[queued++] = target;
             }

@@ -128,15 +128,9 @@ bool nettrace_source_read(const char *path, nettrace_consumer *consume, void *co
     return descriptor >= 0 && read_all(descriptor, consume, context, error);
 }
 
-static const char *temporary_folder(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
-
 static bool refuse_copy(struct error *error)
 {
-    error_set_errno(error, "cannot keep a copy of the input in %s", temporary_folder());
+    error_set_errno(error, "cannot keep a copy of the input in %s", file_temporary_folder());
     size_t length = strlen(error->message);
     snprintf(error->message + length, sizeof error->message - length,
              "; set TMPDIR to another folder");
@@ -151,7 +145,7 @@ static bool copy_chunk(void *context, const void *bytes, size_t size, struct err
 static bool copy_input(int descriptor, int *copy, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer path = {0};
-    buffer_append_format(&path, "%s/dnprof-XXXXXX", temporary_folder());
+    buffer_append_format(&path, "%s/dnprof-XXXXXX", file_temporary_folder());
     *copy = mkostemp(path.data, O_CLOEXEC);
     if (*copy < 0 || unlink(path.data) != 0) {
         return refuse_copy(error);

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import re
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -163,6 +164,25 @@ def test_the_page_draws_retained_size(lab):
         assert not page("isVisible", "#strip")
 
 
+def test_the_database_has_the_graph(lab):
+    assert lab.dnprof("report", save(lab, gcdump(SHOP)), "-o", "heap.sqlite").returncode == 0
+    assert not list(lab.temporary.iterdir())
+    with contextlib.closing(sqlite3.connect(lab.folder / "heap.sqlite")) as database:
+        def rows(query):
+            return database.execute(query).fetchall()
+
+        assert rows("PRAGMA integrity_check") == [("ok",)]
+        assert rows("SELECT o.id, name, o.bytes, o.retained, dominator FROM objects o"
+                    " JOIN types t ON t.id = type WHERE o.bytes ORDER BY o.id") == [
+            (3, "List<Shop.Cart>", 32, 2080, None), (4, "Shop.Cart", 24, 2024, 3),
+            (5, "Shop.Cart", 24, 24, 3), (6, "System.Byte[]", 2000, 2000, 4)]
+        assert rows("SELECT * FROM refs") == [(3, 4, None), (3, 5, None), (4, 6, None)]
+        assert (3, "static Shop.Cart.All") in rows("SELECT * FROM roots")
+    failed = lab.dnprof("report", "built", "-o", "other.sqlite", env={"TMPDIR": "absent"})
+    assert failed.returncode == 1 and "set TMPDIR" in failed.stderr
+    assert not (lab.folder / "other.sqlite").exists()
+
+
 def test_a_chain_of_two_types_folds_and_an_endless_path_is_cut(lab):
     def chain(type_at):
         links = {f"at{at}": (type_at(at), 10, [f"at{min(at + 1, 999)}"]) for at in range(1000)}
@@ -226,6 +246,7 @@ def test_a_bad_file_gets_one_line_and_no_output(lab, content, status, words):
     ("report built -e cpu", 2, "do not apply"),
     ("report trace --why Cart", 1, "not a heap snapshot"),
     ("diff built built -o heap.html", 2, "not a format for a diff"),
+    ("report trace -o heap.sqlite", 2, "for heap snapshots only"),
     ("diff built", 2, "two snapshots"),
     ("diff - -", 2, "stdin"),
     ("diff trace trace", 2, "not in this version"),
