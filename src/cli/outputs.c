@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -23,17 +24,35 @@ static const struct export_format recording = {
     .binary = true,
 };
 
+// Nor is this, as no profile can be written in it.
+static const struct export_format database = {
+    .name = "sqlite",
+    .extensions = {".sqlite"},
+    .description = "objects and references (heap snapshots only)",
+    .binary = true,
+};
+
+static const struct export_format *const other_formats[] = {&database, &recording};
+
 static const struct export_format *format_by_name(const char *name)
 {
-    return strcmp(name, recording.name) == 0 ? &recording : export_format_by_name(name);
+    for (size_t index = 0; index < COUNT_OF(other_formats); index++) {
+        if (strcmp(name, other_formats[index]->name) == 0) {
+            return other_formats[index];
+        }
+    }
+    return export_format_by_name(name);
 }
 
 static const struct export_format *format_by_path(const char *path)
 {
     const char *extension = strrchr(path, '.');
-    return extension && strcasecmp(extension, recording.extensions[0]) == 0
-               ? &recording
-               : export_format_by_path(path);
+    for (size_t index = 0; extension && index < COUNT_OF(other_formats); index++) {
+        if (strcasecmp(extension, other_formats[index]->extensions[0]) == 0) {
+            return other_formats[index];
+        }
+    }
+    return export_format_by_path(path);
 }
 
 static bool parse_format(void *field, const char *value, struct error *error)
@@ -46,8 +65,8 @@ static bool parse_format(void *field, const char *value, struct error *error)
     for (const struct export_format *format = export_formats; format->name; format++) {
         buffer_append_format(&names, "%s, ", format->name);
     }
-    return error_set(error, "unknown format '%s'; use one of %s%s", value, buffer_text(&names),
-                     recording.name);
+    return error_set(error, "unknown format '%s'; use one of %s%s, %s", value, buffer_text(&names),
+                     database.name, recording.name);
 }
 
 const struct option_row output_request_rows[] = {
@@ -73,6 +92,7 @@ void outputs_print_formats(FILE *out)
     for (const struct export_format *format = export_formats; format->name; format++) {
         print_format(format, out);
     }
+    print_format(&database, out);
     print_format(&recording, out);
 }
 
@@ -97,6 +117,9 @@ static bool plan_output(struct outputs *outputs, const char *path,
                          path);
     }
     format = format ? format : export_format_by_path(".txt");
+    if (format == &database && !outputs->of_heap) {
+        return error_set(error, "sqlite is a format for heap snapshots only; choose another");
+    }
     if (format->binary && place == OUTPUT_PLACE_STDOUT && isatty(STDOUT_FILENO)) {
         return error_set(error,
                          "%s is a binary format and stdout is a terminal; redirect it, or "
@@ -186,6 +209,29 @@ static void choose_default_names(struct outputs *outputs, const char *applicatio
     }
 }
 
+static bool is_input(const struct output_file *file, const char *input_path)
+{
+    struct stat input;
+    struct stat output;
+    return (strcmp(input_path, "-") == 0 ? fstat(STDIN_FILENO, &input)
+                                         : stat(input_path, &input)) == 0 &&
+           (file->place == OUTPUT_PLACE_STDOUT ? fstat(STDOUT_FILENO, &output)
+                                               : stat(file->path, &output)) == 0 &&
+           S_ISREG(input.st_mode) && input.st_dev == output.st_dev && input.st_ino == output.st_ino;
+}
+
+bool outputs_spare_input(const struct outputs *outputs, const char *input, const char *noun,
+                         struct error *error)
+{
+    array_for_each (output, &outputs->list) {
+        if (is_input(&output->file, input)) {
+            return error_set(error, "the output '%s' is the %s itself; choose another name",
+                             output->file.path, noun);
+        }
+    }
+    return true;
+}
+
 bool outputs_check(struct outputs *outputs, struct error *error)
 {
     array_for_each (output, &outputs->list) {
@@ -269,7 +315,13 @@ void outputs_begin_stream(struct outputs *outputs, const char *application)
     buffer_free(&outputs->early_bytes);
 }
 
-void outputs_write(struct outputs *outputs, const struct profile *profile, uint32_t series)
+bool outputs_profile_writer(const struct export_format *format, const void *profile,
+                            const struct export_options *options, FILE *out, struct error *error)
+{
+    return export_write(format, profile, options, out, error);
+}
+
+void outputs_write(struct outputs *outputs, output_writer *writer, const void *subject)
 {
     array_for_each (output, &outputs->list) {
         if (!output->format || !output_file_open(&output->file, &output->failure)) {
@@ -277,7 +329,7 @@ void outputs_write(struct outputs *outputs, const struct profile *profile, uint3
         }
         FILE *stream = output->file.stream;
         struct export_options options = {
-            .series = series,
+            .series = outputs->summary_options.series,
             .alone = outputs->summary_options.alone,
             .without_notices = outputs->summary_options.without_notices &&
                                output->file.place == OUTPUT_PLACE_STDOUT,
@@ -285,7 +337,7 @@ void outputs_write(struct outputs *outputs, const struct profile *profile, uint3
             .width = console_width(stream),
         };
         struct error error;
-        if (export_write(output->format, profile, &options, stream, &error)) {
+        if (writer(output->format, subject, &options, stream, &error)) {
             output->written = output_file_publish(&output->file, &output->failure);
         } else if (error.number != 0) {
             errno = error.number;
