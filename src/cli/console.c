@@ -42,12 +42,23 @@ bool console_reader_left(int descriptor, int cause)
            (cause == EIO && fstat(descriptor, &status) == 0 && S_ISCHR(status.st_mode));
 }
 
+static int stdout_failure; // the first errno
+
+bool console_check_output(void)
+{
+    if (ferror(stdout) && !stdout_failure) {
+        stdout_failure = errno;
+    }
+    return !ferror(stdout);
+}
+
 int console_flush(void)
 {
-    if ((fflush(stdout) == 0 && !ferror(stdout)) || console_reader_left(STDOUT_FILENO, errno)) {
+    fflush(stdout);
+    if (console_check_output() || console_reader_left(STDOUT_FILENO, stdout_failure)) {
         return EXIT_STATUS_DONE;
     }
-    console_say("cannot write to standard output: %s", strerror(errno));
+    console_say("cannot write to standard output: %s", strerror(stdout_failure));
     return EXIT_STATUS_FAILED;
 }
 

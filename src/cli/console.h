@@ -18,6 +18,9 @@ void console_say(const char *format, ...) PRINTF_LIKE(1);
 int console_fail(enum exit_status status, const struct error *error);
 // Flushes stdout. A failure is said and returned; a reader that has left is none.
 int console_flush(void);
+// Whether stdout is still sound. Called straight after a write, it keeps the cause for
+// console_flush.
+bool console_check_output(void);
 // Whether a write failed with this errno only because nobody reads any more.
 bool console_reader_left(int descriptor, int cause);
 

@@ -31,7 +31,6 @@ struct listing {
     ARRAY(const char *) frames;
     struct buffer addresses; // the texts of the frames that have no name
     uint64_t frame_count, unnamed_frames, mismatches;
-    int write_failure; // an errno
 };
 
 static bool parse_format(void *field, const char *value, struct error *error)
@@ -113,8 +112,7 @@ static bool print_event(void *context, const struct nettrace_event *event, struc
     const char *const *frames = listing->methods ? name_frames(listing, event) : NULL;
     nettrace_event_printer *print = settings->json ? nettrace_print_json : nettrace_print_text;
     listing->mismatches += !print(stdout, settings->selection.header, event, frames);
-    listing->write_failure = ferror(stdout) ? errno : 0;
-    return !listing->write_failure || error_set(error, "the output has failed");
+    return console_check_output() || error_set(error, "the output has failed");
 }
 
 static bool learn_event(void *methods, const struct nettrace_event *event,
@@ -129,6 +127,7 @@ static bool feed(void *reader, const void *bytes, size_t size, struct error *err
 {
     bool accepted = nettrace_reader_feed(reader, bytes, size, error);
     fflush(stdout);
+    console_check_output();
     return accepted;
 }
 
@@ -178,8 +177,7 @@ static int conclude(struct listing *listing, const struct nettrace_totals *total
                     struct error *problem)
 {
     struct settings *settings = listing->settings;
-    if (listing->write_failure) {
-        errno = listing->write_failure;
+    if (!console_check_output()) {
         return console_flush();
     }
     if (problem && !settings->selection.header && !totals->is_cut && problem->number != ENODATA) {

@@ -77,7 +77,7 @@ enum wire_status {
     WIRE_NO_SIGNAL,    // the runtime has no handler for its activation signal to share
     WIRE_IN_USE,       // it stays for other clients
     WIRE_HANDLER_HELD, // it stays for good: another signal handler chains to its own
-    WIRE_LATER,        // it unloads as soon as that is safe
+    WIRE_LATER,        // not yet safe; after WIRE_LEAVE, it unloads as soon as it is
 };
 
 struct wire_failure {

@@ -120,7 +120,10 @@ def test_stays_while_another_handler_covers_its_own(lab, newest):
 
 
 def test_launch_after_an_apm_declined(lab, runtime, apm):
-    profile = lab.record("-d", "1.5s", "--", *workload_command(runtime, "Busy"),
-                         env={**apm, "APM_DECLINE": "1"})
+    recording = lab.start_recording("-d", "1.5s", "--", *workload_command(runtime, "Busy"),
+                                    env={**apm, "APM_DECLINE": "1"})
+    # Finishing closes the input, which would end the workload.
+    wait_until(lambda: not recording.process.alive, "the recording to end")
+    profile = recording.finish()
     assert BUSY_FRAME in profile.stacks.frames
     assert any("inert library" in warning for warning in profile.summary["warnings"])

@@ -46,7 +46,7 @@ static enum wire_status hold_method(const struct wire_code_question *question,
     enum hearing hearing =
         question->flags & WIRE_CODE_IN_IMAGE ? HEARING_GOOD : hearing_check(2 * SECOND);
     if (hearing != HEARING_GOOD) {
-        return hearing == HEARING_DEAF ? WIRE_DEAF : WIRE_UNLOADED;
+        return hearing == HEARING_DEAF ? WIRE_DEAF : WIRE_LATER;
     }
     if (!unloads_hold(question)) {
         return WIRE_UNLOADED;
