@@ -36,7 +36,7 @@ fuzz: dotnet
 
 e2e: all dotnet node_modules
 	@scripts/install-packages load test
-	@$(PYTHON) -m pytest -k '$(ONLY)' tests/e2e
+	@$(PYTHON) -m pytest -k '$(ONLY)' -n $(JOBS) --maxprocesses 4 --dist loadfile tests/e2e
 
 soak: all dotnet
 	@scripts/install-packages test

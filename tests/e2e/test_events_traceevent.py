@@ -1,24 +1,21 @@
 """`dnprof events` against TraceEvent: on each runtime's traces, and on PerfView's test inputs."""
 import html
-import os
 import re
 import subprocess
 import zipfile
 from collections import Counter, defaultdict
-from pathlib import Path
 
 import pytest
 
 from events.running import events, parse, run
 from harness.lab import Lab
-from harness.tools import MAJOR_VERSIONS, TOP, Runtime, oracle
+from harness.tools import MAJOR_VERSIONS, PUBLIC, Runtime, oracle
 
 # Every keyword of the runtime but those that log each allocation.
 PROVIDERS = ("Microsoft-DotNETCore-SampleProfiler:0:5,"
              "Microsoft-Windows-DotNETRuntime:0xFFFFFD5FFFFF:5,"
              "Workloads-Plain:0xFFFFFFFFFFFF:5,Workloads-Rich:0xFFFFFFFFFFFF:5,"
              "System.Threading.Tasks.TplEventSource:0x80:5")
-PUBLIC = Path(os.environ.get("DNPROF_TRACES", TOP.parent / "shared/traces"))
 NO_ACTIVITY = "00000000-0000-0000-0000-000000000000"
 
 # TraceEvent 4.0.0 computes these, or gives a default for a field of a later version.

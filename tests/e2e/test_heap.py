@@ -2,19 +2,16 @@
 import contextlib
 import gzip
 import json
-import os
 import re
 import sqlite3
-from pathlib import Path
 
 import pytest
 
 from harness.lab import Lab
-from harness.tools import MAJOR_VERSIONS, TOP, Runtime, peer
+from harness.tools import MAJOR_VERSIONS, PUBLIC, TOP, Runtime, peer
 from heap.built import gcdump, rooted
 from outputs.browser import Browser
 
-PUBLIC = Path(os.environ.get("DNPROF_TRACES", TOP.parent / "shared/traces"))
 PAYLOAD = 1024
 # The start of the path that holds each leak. The runtime's events name neither thread statics, nor
 # generic statics, nor the keys of dependent handles.

@@ -1,4 +1,5 @@
 """`dnprof ps` finds .NET processes wherever they hide, and says why one cannot be attached."""
+import fcntl
 import functools
 import json
 import os
@@ -232,6 +233,13 @@ Console.ReadLine();
 @functools.cache
 def published(name, *settings):
     """A one-file executable, made once for each checkout."""
+    (BUILD / "dotnet").mkdir(exist_ok=True)
+    with open(BUILD / "dotnet" / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return publish(name, settings)
+
+
+def publish(name, settings):
     folder = BUILD / "dotnet" / name
     if not (folder / "out" / name).exists():
         folder.mkdir(parents=True, exist_ok=True)

@@ -8,13 +8,12 @@ import re
 import subprocess
 import zipfile
 from collections import Counter, defaultdict
-from pathlib import Path
 
 import pytest
 
 from harness.lab import Lab
 from harness.stacks import Stacks
-from harness.tools import BUILD, MAJOR_VERSIONS, TOP, Runtime, oracle, peer
+from harness.tools import BUILD, MAJOR_VERSIONS, PUBLIC, TOP, Runtime, oracle, peer
 from outputs.browser import Browser
 
 SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
@@ -334,9 +333,9 @@ def test_a_terminal_shows_a_warning_once(redirection):
     ("only_managed_samples", 7423, True),
 ])
 def test_public_traces(name, samples, has_rundown):
-    archive = Path(os.environ.get("DNPROF_TRACES", ""), f"{name}.nettrace.zip")
+    archive = PUBLIC / f"{name}.nettrace.zip"
     if not archive.exists():
-        pytest.skip("DNPROF_TRACES does not name a folder with PerfView's test traces")
+        pytest.skip(f"{archive} is absent; set DNPROF_TRACES")
     with zipfile.ZipFile(archive) as zipped:
         found = summary("-", input=zipped.read(f"{name}.nettrace"))
     assert found["samples"] == samples

@@ -9,6 +9,10 @@ TOP = Path(__file__).resolve().parents[3]
 BUILD = TOP / "build"
 TOOLS = Path(os.environ.get("DNPROF_TOOLS", f"/var/tmp/dnprof-tools-{os.getuid()}"))
 DOTNET = TOOLS / "dotnet" / "dotnet"
+# Each of pytest's workers compiles its own, so that none overwrites a program that another runs.
+NATIVE = BUILD / "native" / os.environ.get("PYTEST_XDIST_WORKER", "alone")
+# PerfView's test inputs, which are not part of the project.
+PUBLIC = Path(os.environ.get("DNPROF_TRACES", TOP.parent / "shared/traces"))
 MAJOR_VERSIONS = (8, 9, 10)
 
 
@@ -43,7 +47,7 @@ def build_project(folder: str) -> Path:
 @functools.cache
 def build_native(name: str) -> Path:
     """Compiles tests/workloads/native/X.c: into a library if `name` is X.so, else a program."""
-    output = BUILD / "native" / name
+    output = NATIVE / name
     output.parent.mkdir(parents=True, exist_ok=True)
     kind = ["-shared", "-fPIC"] if output.suffix else []
     subprocess.run(["cc", "-O2", "-fomit-frame-pointer", "-Wall", "-Wextra", "-Werror", *kind,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.tools import BUILD, TOP
+from harness.tools import BUILD, NATIVE, TOP
 
 KINDS = ("user", "library", "gc", "jit", "runtime", "native", "unknown")
 UNITS = ("samples", "bytes", "nanoseconds", "count")
@@ -60,8 +60,8 @@ class Series:
 
 @functools.cache
 def writer():
-    program = BUILD / "native/write_outputs"
-    program.parent.mkdir(exist_ok=True)
+    program = NATIVE / "write_outputs"
+    program.parent.mkdir(parents=True, exist_ok=True)
     archives = [BUILD / f"src/{name}/libdnprof_{name}.a" for name in ("export", "profile", "base")]
     subprocess.run(["cc", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", f"-I{TOP}/src", "-o",
                     program, Path(__file__).with_name("write_outputs.c"), *archives,
