@@ -217,6 +217,11 @@ static void finish_wall(struct runtime_loader *runtime)
                             ".chromium.json output has each sample's own time",
                             (double)sparse_ns / SECOND, (double)rounds->measured_ns / SECOND);
     }
+    if (runtime->external_label && strncmp(profile->runtime, "9.", 2) == 0) {
+        profile_add_warning(profile,
+                            "the sampler of .NET 9 marks running managed code too as native "
+                            "or waiting, so disregard that split; the methods are right");
+    }
 }
 
 static void explain_unnamed_frames(struct runtime_loader *runtime)

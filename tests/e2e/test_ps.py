@@ -89,7 +89,7 @@ def test_listing_does_not_wake_the_diagnostics_server(lab, newest):
     assert switches() == before
 
 
-@pytest.mark.parametrize("length", [40, 70, 90])
+@pytest.mark.parametrize("length", [40, 78, 90])
 def test_own_temp_folder_even_if_the_socket_name_is_cut(lab, runtime, length):
     folder = Path(str(lab.temporary / "x").ljust(length, "x"))
     folder.mkdir()

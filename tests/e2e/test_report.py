@@ -107,6 +107,10 @@ def test_thread_time_has_the_samples_that_trace_event_finds(traced, runtime):
         one["thread"] for one in samples)
     assert stacks.ending_in(EXTERNAL).total == found["kinds"]["external"] == sum(
         one["fields"]["Type"] in ("External", 1) for one in samples)
+    # Spin never leaves managed code, so where the trace says that it did, there is a warning.
+    is_mislabelled = stacks.under(OWN + "Spin").share(EXTERNAL) > 0.9
+    is_warned_of = any("disregard that split" in warning for warning in found["warnings"])
+    assert is_warned_of == (runtime.major == 9) and (is_warned_of or not is_mislabelled)
     for method in ("Spin", "Sleep", "Contend"):
         expected = sum(any(name.startswith(f"{OWN}{method}(") for _, name in one["stack"])
                        for one in samples)
