@@ -22,9 +22,11 @@ MAY_USE = {
     "counters": "base nettrace target",
     "record": "base wire target nettrace client symbols unwind profile heap",
     "memory": "base wire target record",
+    "inspect": "base wire target symbols record",
+    "capture": "base wire target heap record memory inspect",
     "export": "base profile heap",
     "cli": "base wire target nettrace client symbols unwind profile heap counters record export "
-           "memory",
+           "memory inspect capture",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 
