@@ -1,7 +1,6 @@
 // Growing bytes or text.
 #include "base/buffer.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,12 +34,18 @@ void buffer_append_format(struct buffer *buffer, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    buffer_append_format_list(buffer, format, arguments);
     va_end(arguments);
+}
+
+void buffer_append_format_list(struct buffer *buffer, const char *format, va_list arguments)
+{
+    va_list copy;
+    va_copy(copy, arguments);
+    int length = vsnprintf(NULL, 0, format, copy);
+    va_end(copy);
     if (length > 0) {
-        va_start(arguments, format);
         vsnprintf(buffer_extend(buffer, (size_t)length), (size_t)length + 1, format, arguments);
-        va_end(arguments);
     }
 }
 

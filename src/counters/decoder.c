@@ -15,6 +15,7 @@
 
 enum {
     MOST_WARNINGS = 40,
+    LONGEST_WARNING = 511,
     TIME_UNITS_PER_SECOND = 10000000,
 };
 
@@ -57,15 +58,15 @@ struct counter_decoder {
 
 void counter_findings_warn(struct counter_findings *findings, const char *format, ...)
 {
-    char text[512];
+    CLEANUP(buffer_free) struct buffer text = {0};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    buffer_append_format_list(&text, format, arguments);
     va_end(arguments);
     // An exception's text goes on with its stack.
-    text[strcspn(text, "\r\n")] = '\0';
+    buffer_truncate(&text, MINIMUM(strcspn(buffer_text(&text), "\r\n"), LONGEST_WARNING));
     if (findings->warnings.entries.count < MOST_WARNINGS) {
-        intern_string(&findings->warnings, text);
+        intern_string(&findings->warnings, buffer_text(&text));
     }
 }
 

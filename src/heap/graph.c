@@ -2,10 +2,10 @@
 #include "heap/graph.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/memory.h"
 
 enum mark {
@@ -56,12 +56,12 @@ void heap_graph_add_root(struct heap_graph *graph, uint32_t object, enum heap_ro
 
 void heap_graph_add_warning(struct heap_graph *graph, const char *format, ...)
 {
-    char text[256];
+    CLEANUP(buffer_free) struct buffer text = {0};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    buffer_append_format_list(&text, format, arguments);
     va_end(arguments);
-    array_push(&graph->warnings, intern_string(&graph->names, text));
+    array_push(&graph->warnings, intern_string(&graph->names, buffer_text(&text)));
 }
 
 // By name, so that two snapshots of one process explain a shared object by the same root.

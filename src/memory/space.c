@@ -129,24 +129,14 @@ void space_free(struct space *space)
     buffer_free(&space->text);
 }
 
-// The index of the first area that ends after the address.
-static size_t first_after(const struct space *space, uint64_t address)
+static uint64_t area_end(const void *area)
 {
-    size_t low = 0;
-    for (size_t high = space->areas.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (space->areas.items[middle].end > address) {
-            high = middle;
-        } else {
-            low = middle + 1;
-        }
-    }
-    return low;
+    return ((const struct area *)area)->end;
 }
 
 void space_claim(struct space *space, uint64_t begin, uint64_t end, enum memory_part part)
 {
-    for (size_t i = first_after(space, begin);
+    for (size_t i = array_first_ending_after(&space->areas, begin, area_end);
          begin < end && i < space->areas.count && space->areas.items[i].begin < end; i++) {
         struct area *area = &space->areas.items[i];
         size_t last = page_index(space, area, MINIMUM(end, area->end) - 1);
@@ -159,7 +149,8 @@ void space_claim(struct space *space, uint64_t begin, uint64_t end, enum memory_
 
 bool space_is_anonymous(const struct space *space, uint64_t begin, uint64_t end)
 {
-    for (size_t i = first_after(space, begin); begin < end && i < space->areas.count; i++) {
+    for (size_t i = array_first_ending_after(&space->areas, begin, area_end);
+         begin < end && i < space->areas.count; i++) {
         const struct area *area = &space->areas.items[i];
         if (area->begin > begin || !area->is_anonymous) {
             return false;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/memory.h"
 
@@ -218,12 +219,12 @@ void profile_add_sample(struct profile *profile, uint32_t series, uint32_t stack
 
 void profile_add_warning(struct profile *profile, const char *format, ...)
 {
-    char text[1024];
+    CLEANUP(buffer_free) struct buffer text = {0};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    buffer_append_format_list(&text, format, arguments);
     va_end(arguments);
-    array_push(&profile->warnings, profile_string(profile, text));
+    array_push(&profile->warnings, profile_string(profile, buffer_text(&text)));
 }
 
 bool profile_has_activity(const struct profile *profile)

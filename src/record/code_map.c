@@ -34,25 +34,15 @@ void code_map_free(struct code_map *map)
     modules_free(&map->modules);
 }
 
-// Of the first range that ends after the address.
-static size_t position_of(const struct code_map *map, uint64_t address)
+static uint64_t code_end(const void *item)
 {
-    size_t low = 0;
-    for (size_t high = map->by_address.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (map->by_address.items[middle]->end <= address) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
+    return (*(struct code *const *)item)->end;
 }
 
 // Whatever was thought to be in the range is gone. Returns the position of the gap.
 static size_t vacate(struct code_map *map, uint64_t begin, uint64_t end)
 {
-    size_t first = position_of(map, begin);
+    size_t first = array_first_ending_after(&map->by_address, begin, code_end);
     size_t last = first;
     struct code **items = map->by_address.items;
     for (; last < map->by_address.count && items[last]->begin < end; last++) {
@@ -134,7 +124,7 @@ const struct code *code_map_find(struct code_map *map, uint64_t address, uint32_
                                  bool *is_certain)
 {
     *is_certain = true;
-    size_t at = position_of(map, address);
+    size_t at = array_first_ending_after(&map->by_address, address, code_end);
     if (at < map->by_address.count && map->by_address.items[at]->begin <= address) {
         return map->by_address.items[at];
     }

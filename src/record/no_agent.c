@@ -31,8 +31,8 @@ bool no_agent_is_only_way(const struct target *target, struct error *cause)
     }
     CLEANUP(buffer_free) struct buffer environment = {0};
     process_read(getpid(), "environ", &environment);
-    // The other switches turn EventPipe off too.
-    return !target_check_switches(&environment, cause) && strstr(cause->message, "_Profiler=");
+    return !target_check_switches(&environment, cause) &&
+           cause->number == TARGET_PROFILER_FORBIDDEN;
 }
 
 struct relay {

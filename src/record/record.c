@@ -49,12 +49,15 @@ struct record {
     uint32_t departure; // the answer to WIRE_LEAVE
 };
 
-#define warn(record, ...)                                                                          \
-    do {                                                                                           \
-        struct error warning;                                                                      \
-        error_set(&warning, __VA_ARGS__);                                                          \
-        recorder_warning((record)->recorder, warning.message);                                     \
-    } while (0)
+PRINTF_LIKE(2) static void warn(struct record *record, const char *format, ...)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_append_format_list(&text, format, arguments);
+    va_end(arguments);
+    recorder_warning(record->recorder, buffer_text(&text));
+}
 
 static bool start_sampler(struct record *record, struct error *error)
 {

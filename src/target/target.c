@@ -78,22 +78,27 @@ bool target_check_running(const struct target *target, struct error *error)
 // an attach for the last, so we do.
 bool target_check_switches(const struct buffer *environment, struct error *reason)
 {
-    static const char *const switches[] = {"", "_IPC", "_Profiler"};
+    static const struct {
+        const char *suffix;
+        int number;
+    } switches[] = {{"", 0}, {"_IPC", 0}, {"_Profiler", TARGET_PROFILER_FORBIDDEN}};
     static const char *const prefixes[] = {"DOTNET", "COMPlus"};
     for (size_t index = 0; index < COUNT_OF(switches); index++) {
         char name[64];
         const char *value = NULL;
         for (size_t prefix = 0; prefix < COUNT_OF(prefixes) && !value; prefix++) {
             snprintf(name, sizeof name, "%s_EnableDiagnostics%s", prefixes[prefix],
-                     switches[index]);
+                     switches[index].suffix);
             value = process_variable(environment, name);
         }
         char *end;
         if (value && strtoul(value, &end, 16) == 0 && end != value) {
-            return error_set(reason,
-                             "it was started with %s=0, which forbids attaching a profiler; "
-                             "restart it without that variable",
-                             name);
+            error_set(reason,
+                      "it was started with %s=0, which forbids attaching a profiler; "
+                      "restart it without that variable",
+                      name);
+            reason->number = switches[index].number;
+            return false;
         }
     }
     return true;

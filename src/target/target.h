@@ -1,6 +1,7 @@
 // Finds running .NET processes and says whether they can be reached.
 #pragma once
 
+#include <errno.h>
 #include <limits.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -45,6 +46,8 @@ bool target_is_stopped(const struct target *target);
 bool target_check_running(const struct target *target, struct error *error);
 // Fails, naming the variable, if NUL-separated NAME=VALUE texts forbid a profiler.
 bool target_check_switches(const struct buffer *environment, struct error *reason);
+// In that reason's number: only a profiler is forbidden. The other switches turn EventPipe off too.
+#define TARGET_PROFILER_FORBIDDEN ELIBEXEC
 
 // Connects to a Unix socket of the given type in the target's temp folder, whatever the length of
 // its path. Returns a non-blocking descriptor, or -1 with error->number set.
