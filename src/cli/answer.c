@@ -9,47 +9,33 @@
 #include "base/clock.h"
 #include "cli/console.h"
 #include "export/wording.h"
+#include "profile/kind.h"
 
 // A process that ran for less than this may by chance have had no sample.
 #define NEGLIGIBLE_CPU (40 * MILLISECOND)
-#define WALL_HINT                                                                                  \
-    "record it under load; time spent waiting needs `-e wall`, which is not in this version"
+#define WALL_HINT "record it under load, or see where it waits with `-e wall`"
+#define KIND_NAMES "cpu, wall, alloc, live, lock or exception"
 
-static const struct kind {
-    const char *name;
-    bool available;     // to `record`
-    const char *source; // the command that records it, or NULL
-} kinds[] = {
-    {"cpu", true, "dnprof record"},
-    {"wall", false, "dnprof trace"},
-    {"alloc", false, "dnprof trace --profile gc-verbose"},
-    {"live", false, NULL},
-    {"lock", false, "dnprof trace --clrevents contention"},
-    {"exception", false, "dnprof trace --clrevents exception"},
+// What it means that a kind other than `cpu` has no samples.
+static const char *const absences[PROFILE_KIND_COUNT] = {
+    [PROFILE_KIND_WALL] = "had no thread that was not idle",
+    [PROFILE_KIND_ALLOC] = "allocated too little for a sample",
+    [PROFILE_KIND_LIVE] = "kept none of the sampled objects",
+    [PROFILE_KIND_LOCK] = "did not wait for a lock",
+    [PROFILE_KIND_EXCEPTION] = "threw no exception",
 };
-
-static const struct kind *find_kind(const char *name, size_t length)
-{
-    for (size_t index = 0; index < COUNT_OF(kinds); index++) {
-        if (strlen(kinds[index].name) == length && strncmp(kinds[index].name, name, length) == 0) {
-            return &kinds[index];
-        }
-    }
-    return NULL;
-}
 
 static bool parse_kinds(void *field, const char *value, struct error *error)
 {
+    struct answer_settings *settings = field;
     for (const char *name = value;; name++) {
         size_t length = strcspn(name, ",");
-        const struct kind *kind = find_kind(name, length);
-        if (!kind) {
-            return error_set(error, "unknown kind '%.*s'; use cpu", (int)length, name);
+        enum profile_kind kind = profile_kind_named(name, length);
+        if (kind == PROFILE_KIND_COUNT) {
+            return error_set(error, "unknown kind '%.*s'; use " KIND_NAMES, (int)length, name);
         }
-        if (!kind->available) {
-            return error_set(error, "'%s' is not in this version; use cpu", kind->name);
-        }
-        *(const char **)field = kind->name;
+        settings->kind = settings->kind ? settings->kind : profile_kinds[kind].name;
+        settings->recorded_kinds |= 1U << kind;
         name += length;
         if (!*name) {
             return true;
@@ -60,9 +46,8 @@ static bool parse_kinds(void *field, const char *value, struct error *error)
 static bool parse_file_kind(void *field, const char *value, struct error *error)
 {
     *(const char **)field = value;
-    return find_kind(value, strlen(value)) ||
-           error_set(error, "unknown kind '%s'; use one of cpu, wall, alloc, lock, exception",
-                     value);
+    return profile_kind_named(value, strlen(value)) < PROFILE_KIND_COUNT ||
+           error_set(error, "unknown kind '%s'; use one of " KIND_NAMES, value);
 }
 
 // clang-format off
@@ -76,14 +61,13 @@ static bool parse_file_kind(void *field, const char *value, struct error *error)
 // clang-format on
 
 const struct option_row answer_rows[] = {
-    {"e", "event", "KIND", "what is measured: cpu (default)", parse_kinds,
-     offsetof(struct answer_settings, kind)},
+    {"e", "event", "KINDS", "any of cpu (default),wall,alloc,live,lock,exception", parse_kinds, 0},
     FILTER_ROWS,
     {0},
 };
 
 const struct option_row answer_file_rows[] = {
-    {"e", "event", "KIND", "show only cpu, wall, alloc, lock or exception", parse_file_kind,
+    {"e", "event", "KIND", "show only " KIND_NAMES, parse_file_kind,
      offsetof(struct answer_settings, kind)},
     FILTER_ROWS,
     {"", "show-strings", NULL, "show the messages of exceptions", option_set_flag,
@@ -136,7 +120,6 @@ static double seconds(uint64_t nanoseconds)
 
 static void explain_absence(const struct profile *profile, const char *name)
 {
-    const char *source = find_kind(name, strlen(name))->source;
     CLEANUP(buffer_free) struct buffer text = {0};
     buffer_append_format(&text, "the trace holds no %s events, only ", name);
     array_for_each (series, &profile->series) {
@@ -145,9 +128,7 @@ static void explain_absence(const struct profile *profile, const char *name)
     }
     buffer_append_format(&text, "%s; leave out -e",
                          profile->series.count ? "" : "GC or JIT events");
-    if (source) {
-        buffer_append_format(&text, ", or record them with `%s`", source);
-    }
+    buffer_append_format(&text, ", or record them with `dnprof record -e %s`", name);
     console_say("%s", buffer_text(&text));
 }
 
@@ -164,6 +145,11 @@ static void explain_emptiness(const struct profile *profile, const struct profil
         console_say("the recording ends before its first sample: %s", profile->partial);
     } else if (!series) {
         explain_absence(profile, kind);
+    } else if (strcmp(series->kind, "cpu") != 0) {
+        console_say("%s %s in %.1f s%s%s", subject(profile),
+                    absences[profile_kind_named(series->kind, strlen(series->kind))],
+                    seconds(profile->duration_ns), series->note ? "; " : "",
+                    series->note ? series->note : "");
     } else if (series->lost > 0) {
         console_say("all %" PRIu64 " samples were lost; try a longer -i", series->lost);
     } else if (profile->kernel_cpu_ns >= NEGLIGIBLE_CPU) {
@@ -259,6 +245,13 @@ int answer_give(const struct answer_settings *settings, struct profile *profile,
 {
     profile_filter_apply(&settings->filter, profile);
     const struct profile_series *series = find_series(profile, settings->kind);
+    const struct profile_series *first = find_series(profile, NULL);
+    if (settings->recorded_kinds && (!series || series->samples.count == 0) && first &&
+        first->samples.count > 0) {
+        console_say("there are no %s samples, so the result is that of %s", settings->kind,
+                    first->kind);
+        series = first;
+    }
     struct answer_screen screen = answer_choose_screen(outputs);
     if (series ? series->samples.count == 0 : settings->kind != NULL) {
         say_warnings(profile);
@@ -268,7 +261,7 @@ int answer_give(const struct answer_settings *settings, struct profile *profile,
     }
     outputs->summary_options = (struct export_options){
         .series = series ? (uint32_t)(series - profile->series.items) : 0,
-        .alone = settings->kind != NULL,
+        .alone = settings->kind && !settings->recorded_kinds,
     };
     bool succeeded = answer_write(&screen, outputs, outputs_profile_writer, profile);
     if (series && is_nearly_idle(profile, series)) {

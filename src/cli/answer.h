@@ -6,7 +6,8 @@
 #include "profile/loader.h"
 
 struct answer_settings {
-    const char *kind; // NULL for the profile's first
+    const char *kind;        // to show; NULL for the profile's first
+    uint32_t recorded_kinds; // for `record`: all that -e names, `kind` first
     bool show_strings;
     struct profile_filter filter;
     struct output_request output;

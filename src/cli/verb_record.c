@@ -158,6 +158,7 @@ static int trace_and_answer(struct settings *settings, struct session *session, 
                   cause);
         console_say("falling back to --no-agent: %s", cause);
         settings->answer.kind = NULL;
+        settings->answer.recorded_kinds = 0;
     }
     char pid[16];
     const struct record_options *options = &session->options;
@@ -267,6 +268,8 @@ static int run(void *settings_pointer, const struct operands *operands)
         .target = operands->command ? NULL : &target,
         .command = operands->command,
         .command_output_to_stderr = outputs_on_stdout(&session.outputs) != NULL,
+        .kinds =
+            settings->answer.recorded_kinds ? settings->answer.recorded_kinds : PROFILE_KINDS(CPU),
         .duration_ns = settings->duration_ns,
         .interval_ns = settings->interval_ns,
         .engine = settings->engine,

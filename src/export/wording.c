@@ -53,6 +53,9 @@ const char *wording_note(const struct profile_series *series)
          "an estimate: about every 100 KB is charged to the one object that crossed the mark"},
         {"alloc", "random", "an estimate from random samples, one in 100 KB on average"},
     };
+    if (series->note) {
+        return series->note;
+    }
     for (size_t index = 0; index < COUNT_OF(notes); index++) {
         if (strcmp(series->kind, notes[index].kind) == 0 &&
             strcmp(series->engine, notes[index].engine) == 0) {

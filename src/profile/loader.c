@@ -26,15 +26,24 @@ typedef void event_handler(struct profile_loader *loader, const struct nettrace_
                      __attribute__((unused)) const struct nettrace_event *event,                   \
                      const struct recording_value *values)
 
-static struct profile_series *cpu_series(struct profile_loader *loader)
+static struct profile_series *series_of(struct profile_loader *loader, enum profile_kind kind)
 {
     struct profile *profile = loader->profile;
-    if (!loader->cpu_series_plus_one) {
-        uint32_t series = profile_add_series(profile, RECORDING_CPU_KIND, PROFILE_UNIT_SAMPLES);
-        profile->series.items[series].period_ns = ASSUMED_PERIOD_NS;
-        loader->cpu_series_plus_one = series + 1;
+    if (!loader->series_plus_one[kind]) {
+        enum profile_unit unit = profile_kinds[kind].unit;
+        uint32_t series = profile_add_series(profile, profile_kinds[kind].name, unit);
+        profile->series.items[series].period_ns =
+            unit == PROFILE_UNIT_SAMPLES ? ASSUMED_PERIOD_NS : 0;
+        loader->series_plus_one[kind] = series + 1;
     }
-    return &profile->series.items[loader->cpu_series_plus_one - 1];
+    return &profile->series.items[loader->series_plus_one[kind] - 1];
+}
+
+// NULL for a kind that is newer than this reader.
+static struct profile_series *series_named(struct profile_loader *loader, const char *name)
+{
+    enum profile_kind kind = profile_kind_named(name, strlen(name));
+    return kind < PROFILE_KIND_COUNT ? series_of(loader, kind) : NULL;
 }
 
 static void extend_duration(struct profile *profile, uint64_t time_ns)
@@ -42,13 +51,19 @@ static void extend_duration(struct profile *profile, uint64_t time_ns)
     profile->duration_ns = MAXIMUM(profile->duration_ns, time_ns);
 }
 
-HANDLER(on_cpu)
+HANDLER(on_sample)
 {
     struct profile *profile = loader->profile;
+    enum profile_kind kind = (enum profile_kind)(event->metadata->tag - 1 - RECORDING_CPU);
+    struct profile_series *series = series_of(loader, kind);
     uint64_t time_ns = nettrace_time_ns(loader->header, event->timestamp);
     extend_duration(profile, time_ns);
-    uint32_t series = (uint32_t)(cpu_series(loader) - profile->series.items);
-    profile_add_sample(profile, series, address_stacks_add(&loader->stacks, event, false),
+    if (kind != PROFILE_KIND_CPU) {
+        series->count += values[1].number;
+        time_ns = MINIMUM(time_ns, values[2].number);
+    }
+    profile_add_sample(profile, (uint32_t)(series - profile->series.items),
+                       address_stacks_add(&loader->stacks, event, false),
                        loader_thread(loader, event), time_ns, values[0].number);
 }
 
@@ -89,9 +104,19 @@ HANDLER(on_runtime)
 
 HANDLER(on_series)
 {
-    if (strcmp(values[0].text, RECORDING_CPU_KIND) == 0 && values[1].number > 0) {
-        cpu_series(loader)->period_ns = values[1].number;
-        cpu_series(loader)->engine = values[2].text;
+    struct profile_series *series = series_named(loader, values[0].text);
+    if (series) {
+        series->period_ns = values[1].number ? values[1].number : series->period_ns;
+        series->engine = values[2].text;
+    }
+}
+
+HANDLER(on_series_status)
+{
+    struct profile_series *series = series_named(loader, values[0].text);
+    if (series) {
+        series->lost = values[1].number;
+        series->note = *values[2].text ? values[2].text : NULL;
     }
 }
 
@@ -119,8 +144,8 @@ HANDLER(on_status)
     struct profile *profile = loader->profile;
     extend_duration(profile, values[0].number);
     profile->kernel_cpu_ns = values[1].number;
-    if (loader->cpu_series_plus_one) {
-        cpu_series(loader)->lost = values[2].number;
+    if (loader->series_plus_one[PROFILE_KIND_CPU]) {
+        series_of(loader, PROFILE_KIND_CPU)->lost = values[2].number;
     }
     profile->cgroup_periods = values[3].number;
     profile->cgroup_throttled = values[4].number;
@@ -139,7 +164,12 @@ HANDLER(on_end)
 }
 
 static event_handler *const handlers[RECORDING_EVENT_COUNT] = {
-    [RECORDING_CPU] = on_cpu,
+    [RECORDING_CPU] = on_sample,
+    [RECORDING_WALL] = on_sample,
+    [RECORDING_ALLOC] = on_sample,
+    [RECORDING_LIVE] = on_sample,
+    [RECORDING_LOCK] = on_sample,
+    [RECORDING_EXCEPTION] = on_sample,
     [RECORDING_EXISTING_PROCESS] = on_process,
     [RECORDING_NEW_PROCESS] = on_process,
     [RECORDING_MAPPING] = on_mapping,
@@ -151,6 +181,7 @@ static event_handler *const handlers[RECORDING_EVENT_COUNT] = {
     [RECORDING_STATUS] = on_status,
     [RECORDING_WARNING] = on_warning,
     [RECORDING_END] = on_end,
+    [RECORDING_SERIES_STATUS] = on_series_status,
 };
 
 static bool read_header(void *context, const struct nettrace_header *header, struct error *error)
@@ -315,7 +346,7 @@ static void add_warnings(struct profile_loader *loader)
         profile_add_warning(profile, "the samples of %zu processes are shown together",
                             loader->sampled_pids.count);
     }
-    if (!loader->is_recording && loader->cpu_series_plus_one) {
+    if (!loader->is_recording && loader->series_plus_one[PROFILE_KIND_CPU]) {
         profile_add_warning(
             profile, "the trace does not state its sampling period; %" PRIu64 " ms is assumed",
             ASSUMED_PERIOD_NS / MILLISECOND);
@@ -363,7 +394,9 @@ static struct profile *finish(struct profile_loader *loader, const struct error 
     name_process_and_threads(loader);
     add_warnings(loader);
     if (loader->is_recording) {
-        cpu_series(loader);
+        if (profile->series.count == 0) {
+            series_of(loader, PROFILE_KIND_CPU);
+        }
         address_stacks_resolve(&loader->stacks, profile);
     } else {
         runtime_loader_finish(loader->runtime);

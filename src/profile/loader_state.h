@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "nettrace/reader.h"
 #include "profile/address_stacks.h"
+#include "profile/kind.h"
 #include "profile/loader.h"
 
 struct profile_loader {
@@ -17,7 +18,7 @@ struct profile_loader {
     struct map process_names;       // by pid
     struct map sampled_pids;
     struct buffer text;
-    uint32_t cpu_series_plus_one;
+    uint32_t series_plus_one[PROFILE_KIND_COUNT]; // of the kinds that a recording's events fill
     bool is_recording;
     bool has_end;
 };

@@ -100,6 +100,8 @@ struct profile_series {
     enum profile_unit unit;
     uint64_t period_ns;
     const char *engine; // how it was sampled: "timer", "perf", "eventpipe"...; or ""
+    const char *note;   // what its reader must know, beyond what the engine implies; or NULL
+    uint64_t count;     // the objects or waits that all its samples stand for; 0 if unknown
     uint64_t lost;      // weight that was dropped before it was recorded
     uint64_t slice_ns;  // slice i starts i * slice_ns after the profile does
     uint32_t slice_count;

@@ -26,6 +26,8 @@ enum {
 struct waiting_sample {
     uint64_t time_ns;
     uint64_t weight;
+    uint64_t count;
+    enum profile_kind kind;
     uint32_t thread;
     uint32_t stack;
 };
@@ -104,9 +106,6 @@ struct recorder *recorder_create(const struct recorder_setup *setup)
     write_event(recorder, RECORDING_EXISTING_PROCESS,
                 VALUES({.number = setup->pid}, {.text = setup->process_name}));
     write_event(recorder, RECORDING_RUNTIME, VALUES({.text = setup->runtime}));
-    write_event(recorder, RECORDING_SERIES,
-                VALUES({.text = RECORDING_CPU_KIND}, {.number = setup->cpu_period_ns},
-                       {.text = setup->cpu_engine}));
     return recorder;
 }
 
@@ -191,14 +190,30 @@ static uint32_t write_stack(struct recorder *recorder, const uint64_t *addresses
     return nettrace_writer_stack(recorder->writer, nearest, count);
 }
 
-void recorder_cpu_sample(struct recorder *recorder, uint64_t time_ns, uint64_t tid,
-                         const uint64_t *addresses, size_t count, uint64_t weight)
+void recorder_series(struct recorder *recorder, enum profile_kind kind, uint64_t period_ns,
+                     const char *engine)
 {
-    struct waiting_sample sample = {.time_ns = time_ns, .weight = weight};
-    sample.thread = nettrace_writer_thread(recorder->writer, tid, thread_name(recorder, tid, NULL));
-    sample.stack = write_stack(recorder, addresses, count);
-    array_push(&recorder->waiting, sample);
-    recorder->latest_ns = MAXIMUM(recorder->latest_ns, time_ns);
+    write_event(
+        recorder, RECORDING_SERIES,
+        VALUES({.text = profile_kinds[kind].name}, {.number = period_ns}, {.text = engine}));
+}
+
+void recorder_series_status(struct recorder *recorder, enum profile_kind kind, uint64_t lost,
+                            const char *note)
+{
+    write_event(recorder, RECORDING_SERIES_STATUS,
+                VALUES({.text = profile_kinds[kind].name}, {.number = lost}, {.text = note}));
+}
+
+void recorder_sample(struct recorder *recorder, const struct recorder_sample *sample)
+{
+    struct waiting_sample waiting = {
+        sample->time_ns, sample->weight, sample->count, sample->kind, 0, 0};
+    waiting.thread = nettrace_writer_thread(recorder->writer, sample->tid,
+                                            thread_name(recorder, sample->tid, NULL));
+    waiting.stack = write_stack(recorder, sample->addresses, sample->depth);
+    array_push(&recorder->waiting, waiting);
+    recorder->latest_ns = MAXIMUM(recorder->latest_ns, sample->time_ns);
     if (recorder->waiting.count >= WAITING_LIMIT ||
         nettrace_writer_window_size(recorder->writer) >= WINDOW_SIZE) {
         recorder_flush(recorder);
@@ -236,7 +251,9 @@ static void write_samples(struct recorder *recorder)
             .stack = sample->stack,
             .timestamp = recorder->start_unix_ns + sample->time_ns,
         };
-        write_row(recorder, RECORDING_CPU, row, VALUES({.number = sample->weight}));
+        write_row(recorder, RECORDING_CPU + sample->kind, row,
+                  VALUES({.number = sample->weight}, {.number = sample->count},
+                         {.number = sample->time_ns}));
     }
     recorder->waiting.count = 0;
 }

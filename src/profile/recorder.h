@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
+#include "profile/kind.h"
 
 // Takes the next bytes of the stream.
 typedef void recorder_sink(void *context, const void *bytes, size_t size);
@@ -14,8 +14,6 @@ struct recorder_setup {
     const char *runtime;
     uint64_t pid;
     uint64_t start_unix_ns; // every other time counts from here
-    const char *cpu_engine;
-    uint64_t cpu_period_ns;
     recorder_sink *sink;
     void *sink_context;
 };
@@ -29,6 +27,17 @@ struct recorder_status {
     uint64_t cgroup_throttled;
 };
 
+// Times may come slightly out of order; those of kinds other than `cpu` in any order.
+struct recorder_sample {
+    enum profile_kind kind;
+    uint64_t time_ns;
+    uint64_t tid;
+    const uint64_t *addresses; // leaf first; the leaf may be a label, such as a type
+    size_t depth;
+    uint64_t weight; // in the kind's unit
+    uint64_t count;  // the objects or waits that it stands for; 0 if that means nothing
+};
+
 struct recorder *recorder_create(const struct recorder_setup *setup);
 void recorder_destroy(struct recorder *recorder);
 
@@ -38,9 +47,13 @@ uint32_t recorder_function(struct recorder *recorder, const struct profile_funct
 uint64_t recorder_address(struct recorder *recorder, uint32_t function, uint32_t line);
 // Does nothing if the thread has that name already.
 void recorder_thread_name(struct recorder *recorder, uint64_t tid, const char *name);
-// `addresses` is leaf first; `weight` counts periods. Times may come slightly out of order.
-void recorder_cpu_sample(struct recorder *recorder, uint64_t time_ns, uint64_t tid,
-                         const uint64_t *addresses, size_t count, uint64_t weight);
+// Before the kind's first sample. `period_ns` is 0 unless its weights count periods.
+void recorder_series(struct recorder *recorder, enum profile_kind kind, uint64_t period_ns,
+                     const char *engine);
+// The weight lost so far, and what a reader must know of this series, or NULL. The last call holds.
+void recorder_series_status(struct recorder *recorder, enum profile_kind kind, uint64_t lost,
+                            const char *note);
+void recorder_sample(struct recorder *recorder, const struct recorder_sample *sample);
 void recorder_status(struct recorder *recorder, const struct recorder_status *status);
 void recorder_warning(struct recorder *recorder, const char *text);
 // Hands all that is buffered to the sink.

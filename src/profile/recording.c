@@ -14,12 +14,19 @@ static const struct nettrace_field character = {.name = "", .type = NETTRACE_UTF
 
 #define SYSTEM "Universal.System"
 #define DNPROF "Dnprof.Recording"
+#define SAMPLE(id, kind)                                                                           \
+    EVENT("Dnprof.Samples", id, kind, NUMBER("Value"), NUMBER("Count"), NUMBER("TimeNs"))
 #define PROCESS_FIELDS NUMBER("NamespaceId"), TEXT("Name"), TEXT("NamespaceName")
 
 // TraceEvent knows the Universal.System events by id, and reads them by position: a mapping has
 // no ProcessId field, whatever UniversalProviders.md says.
 const struct nettrace_metadata recording_events[RECORDING_EVENT_COUNT] = {
     [RECORDING_CPU] = EVENT("Universal.Events", 1, RECORDING_CPU_KIND, NUMBER("Value")),
+    [RECORDING_WALL] = SAMPLE(1, "wall"),
+    [RECORDING_ALLOC] = SAMPLE(2, "alloc"),
+    [RECORDING_LIVE] = SAMPLE(3, "live"),
+    [RECORDING_LOCK] = SAMPLE(4, "lock"),
+    [RECORDING_EXCEPTION] = SAMPLE(5, "exception"),
     [RECORDING_EXISTING_PROCESS] = EVENT(SYSTEM, 0, "ExistingProcess", PROCESS_FIELDS),
     [RECORDING_NEW_PROCESS] = EVENT(SYSTEM, 1, "ProcessCreate", PROCESS_FIELDS),
     [RECORDING_MAPPING] =
@@ -38,4 +45,6 @@ const struct nettrace_metadata recording_events[RECORDING_EVENT_COUNT] = {
               NUMBER("LostCpuSamples"), NUMBER("CgroupPeriods"), NUMBER("CgroupThrottled")),
     [RECORDING_WARNING] = EVENT(DNPROF, 6, "Warning", TEXT("Text")),
     [RECORDING_END] = EVENT(DNPROF, 7, "End", TEXT("PartialReason")),
+    [RECORDING_SERIES_STATUS] =
+        EVENT(DNPROF, 8, "SeriesStatus", TEXT("Kind"), NUMBER("Lost"), TEXT("Note")),
 };

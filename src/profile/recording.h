@@ -12,7 +12,14 @@
 #define RECORDING_CPU_KIND "cpu"
 
 enum recording_event {
+    // The samples, in the order of enum profile_kind.
     RECORDING_CPU,
+    RECORDING_WALL,
+    RECORDING_ALLOC,
+    RECORDING_LIVE,
+    RECORDING_LOCK,
+    RECORDING_EXCEPTION,
+
     RECORDING_EXISTING_PROCESS,
     RECORDING_NEW_PROCESS,
     RECORDING_MAPPING,
@@ -24,6 +31,7 @@ enum recording_event {
     RECORDING_STATUS,
     RECORDING_WARNING,
     RECORDING_END,
+    RECORDING_SERIES_STATUS,
     RECORDING_EVENT_COUNT,
 };
 

@@ -228,7 +228,7 @@ static void explain_unnamed_frames(struct runtime_loader *runtime)
 {
     struct profile *profile = runtime->profile;
     if (runtime->loader->stacks.unnamed_count == 0 || runtime->has_rundown ||
-        runtime->loader->cpu_series_plus_one) {
+        runtime->loader->series_plus_one[PROFILE_KIND_CPU]) {
         return;
     }
     profile_add_warning(

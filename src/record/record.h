@@ -20,6 +20,7 @@ struct record_options {
     const struct target *target; // NULL to launch `command`
     char *const *command;        // ends in NULL
     bool command_output_to_stderr;
+    uint32_t kinds;       // of PROFILE_KINDS()
     uint64_t duration_ns; // 0: until the target ends
     uint64_t interval_ns; // 0: the engine's default
     enum record_engine engine;

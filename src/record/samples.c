@@ -2,10 +2,6 @@
 // are: on a thread that is collecting garbage, or under the JIT's library.
 #include "record/samples.h"
 
-enum {
-    LARGEST_WEIGHT = 1 << 20
-};
-
 static const char *const folded_names[CODE_KIND_COUNT] = {
     [CODE_KIND_GC] = "[GC]",
     [CODE_KIND_JIT] = "[JIT]",
@@ -54,7 +50,7 @@ static const struct site *site_at(const struct unwind_frames *frames, size_t ind
     return (const struct site *)frames->sites[index];
 }
 
-static void fold_frames(struct stack *stack, const struct unwind_frames *frames, bool in_gc)
+static void fold_frames(struct stack *stack, const struct unwind_frames *frames, unsigned flags)
 {
     size_t first_managed = 0;
     while (first_managed < frames->count && site_at(frames, first_managed)->kind != SITE_MANAGED) {
@@ -63,7 +59,10 @@ static void fold_frames(struct stack *stack, const struct unwind_frames *frames,
     if (!frames->is_whole) {
         push_named(stack, PROFILE_TRUNCATED_NAME, CODE_KIND_UNKNOWN);
     }
-    for (size_t i = frames->count; i-- > 0;) {
+    size_t leaf =
+        (flags & SAMPLES_FROM_MANAGED) && first_managed < frames->count ? first_managed : 0;
+    bool in_gc = flags & SAMPLES_IN_GC;
+    for (size_t i = frames->count; i-- > leaf;) {
         const struct site *site = site_at(frames, i);
         if (site->kind == SITE_RUNTIME_UNNAMED) {
             bool is_gc = in_gc && i < first_managed && site->runtime_part == CODE_KIND_RUNTIME;
@@ -78,24 +77,33 @@ static void fold_frames(struct stack *stack, const struct unwind_frames *frames,
     }
 }
 
-void samples_add(struct samples *samples, const struct agent_event *event, uint64_t time_ns)
+void samples_walk(struct samples *samples, const struct agent_event *event, unsigned flags)
 {
-    struct wire_sample sample;
-    wire_read_struct(event->payload, &sample, sizeof sample);
-    sample.thread_name[sizeof sample.thread_name - 1] = '\0';
-    bool in_gc = sample.in_gc || strcmp(sample.thread_name, ".NET Server GC") == 0 ||
-                 strcmp(sample.thread_name, ".NET BGC") == 0;
-
     struct code_map *code = &samples->sites.code;
     code_map_note_epoch(code, event->header.epoch);
     sites_walk(&samples->sites, &event->registers, event->stack, &samples->frames);
     struct stack stack = {code->recorder, samples->addresses + COUNT_OF(samples->addresses), 0,
                           NOT_FOLDED};
-    fold_frames(&stack, &samples->frames, in_gc);
+    fold_frames(&stack, &samples->frames, flags);
+    samples->leaf = stack.leaf;
+    samples->depth = stack.count;
+}
 
-    uint64_t weight = MINIMUM(sample.weight, LARGEST_WEIGHT);
-    recorder_thread_name(code->recorder, event->header.tid, sample.thread_name);
-    recorder_cpu_sample(code->recorder, time_ns, event->header.tid, stack.leaf, stack.count,
-                        weight);
-    samples->weight += weight;
+void samples_label(struct samples *samples, const char *name, enum code_kind kind)
+{
+    struct stack stack = {samples->sites.code.recorder, samples->leaf, samples->depth, NOT_FOLDED};
+    push_named(&stack, name, kind);
+    samples->leaf = stack.leaf;
+    samples->depth = stack.count;
+}
+
+void samples_record(struct samples *samples, const struct recorder_sample *sample)
+{
+    struct recorder_sample whole = *sample;
+    if (!whole.addresses) {
+        whole.addresses = samples->leaf;
+        whole.depth = samples->depth;
+    }
+    recorder_sample(samples->sites.code.recorder, &whole);
+    samples->count++;
 }

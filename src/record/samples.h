@@ -1,5 +1,5 @@
-// Turns the agent's sample events into the recording's: unwinds each, and folds the runtime's
-// unnamed frames into [GC], [JIT] or [runtime].
+// Turns the agent's copies of stacks into the recording's samples: unwinds each, and folds the
+// runtime's unnamed frames into [GC], [JIT] or [runtime].
 #pragma once
 
 #include "record/event_source.h"
@@ -8,10 +8,21 @@
 // Zeroed at first; then set up `sites.code`.
 struct samples {
     struct sites sites;
-    struct unwind_frames frames;
-    uint64_t addresses[UNWIND_FRAME_LIMIT + 1];
-    uint64_t weight; // of all so far
+    struct unwind_frames frames; // of the last walk
+    uint64_t addresses[UNWIND_FRAME_LIMIT + 2];
+    uint64_t *leaf; // the present stack: `depth` of the recorder's addresses, leaf first
+    size_t depth;
+    uint64_t count; // of all samples so far
 };
 
-// `time_ns` is the event's, from the start of the recording.
-void samples_add(struct samples *samples, const struct agent_event *event, uint64_t time_ns);
+enum samples_flags {
+    SAMPLES_IN_GC = 1,        // the thread is collecting garbage
+    SAMPLES_FROM_MANAGED = 2, // leaves out the native frames at the leaf, if there is a managed one
+};
+
+// Makes the event's stack the present one. Only the epoch, registers and stack of `event` are read.
+void samples_walk(struct samples *samples, const struct agent_event *event, unsigned flags);
+// Ends the present stack with a frame that is no code, such as a type. At most once after a walk.
+void samples_label(struct samples *samples, const char *name, enum code_kind kind);
+// A sample with no `addresses` gets the present stack.
+void samples_record(struct samples *samples, const struct recorder_sample *sample);

@@ -28,7 +28,7 @@ ABSENT = "4194305"
     ("record -d 00:30 PID", "hh:mm:ss"),
     ("record -d soon PID", "'soon'"),
     ("record -i 1 PID", "4ms"),
-    ("record -e wall PID", "not in this version"),
+    ("record -e cpu,heat PID", "unknown kind 'heat'"),
     ("record -e cpu,heat PID", "'heat'"),
     ("record --engine steam PID", "'steam'"),
     ("record --format pdf PID", "collapsed"),

@@ -27,16 +27,18 @@ static uint64_t address(struct recorder *recorder, unsigned number, unsigned lin
 
 int main(void)
 {
-    struct recorder_setup setup = {"Big",   "10.0.0",    99,    SECOND,
-                                   "timer", MILLISECOND, print, stdout};
+    struct recorder_setup setup = {"Big", "10.0.0", 99, SECOND, print, stdout};
     struct recorder *recorder = recorder_create(&setup);
+    recorder_series(recorder, PROFILE_KIND_CPU, MILLISECOND, "timer");
     uint64_t stack[DEPTH];
     for (unsigned i = 1; i < DEPTH; i++) {
         stack[i] = address(recorder, i - 1, 0);
     }
     for (unsigned i = 0; i < SAMPLES; i++) {
         stack[0] = address(recorder, i % FUNCTIONS, i);
-        recorder_cpu_sample(recorder, i * MILLISECOND, 100 + i % 7, stack, DEPTH, 1 + i % 3);
+        recorder_sample(recorder,
+                        &(struct recorder_sample){PROFILE_KIND_CPU, i * MILLISECOND, 100 + i % 7,
+                                                  stack, DEPTH, 1 + i % 3, 0});
         if (i % 250 == 0) {
             recorder_flush(recorder);
         }

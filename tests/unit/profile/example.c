@@ -13,16 +13,16 @@ static void append(void *buffer, const void *bytes, size_t size)
 
 struct recorder *example_recorder(struct buffer *out)
 {
-    return recorder_create(&(struct recorder_setup){
+    struct recorder *recorder = recorder_create(&(struct recorder_setup){
         .process_name = "Orders.Api",
         .runtime = "8.0.15",
         .pid = 4242,
         .start_unix_ns = UINT64_C(1798207331123456789),
-        .cpu_engine = "timer",
-        .cpu_period_ns = 4 * MILLISECOND,
         .sink = append,
         .sink_context = out,
     });
+    recorder_series(recorder, PROFILE_KIND_CPU, 4 * MILLISECOND, "timer");
+    return recorder;
 }
 
 static uint64_t at(struct recorder *recorder, const char *name, const char *module,
@@ -40,8 +40,10 @@ void example_record(struct buffer *out)
     uint64_t get = at(recorder, "Shop.Cache<System.String>.Get", "Shop.dll", "/src/Cache.cs",
                       CODE_KIND_USER, 7);
     recorder_thread_name(recorder, 4243, ".NET TP Worker");
-    recorder_cpu_sample(recorder, 30 * MILLISECOND, 4243, (uint64_t[]){get, add, root}, 3, 2);
-    recorder_cpu_sample(recorder, 5 * MILLISECOND, 4242, (uint64_t[]){add, root}, 2, 1);
+    recorder_sample(recorder, &(struct recorder_sample){PROFILE_KIND_CPU, 30 * MILLISECOND, 4243,
+                                                        (uint64_t[]){get, add, root}, 3, 2, 0});
+    recorder_sample(recorder, &(struct recorder_sample){PROFILE_KIND_CPU, 5 * MILLISECOND, 4242,
+                                                        (uint64_t[]){add, root}, 2, 1, 0});
     recorder_status(recorder,
                     &(struct recorder_status){50 * MILLISECOND, 13 * MILLISECOND, 1, 1, 0});
     recorder_flush(recorder);
@@ -50,8 +52,10 @@ void example_record(struct buffer *out)
     uint64_t sum = at(recorder, "Größe<System.Byte[]>.合計", "Lib.dll", "", CODE_KIND_LIBRARY, 0);
     uint64_t gc = at(recorder, "[GC]", "libcoreclr.so", "", CODE_KIND_GC, 0);
     uint64_t cut = at(recorder, PROFILE_TRUNCATED_NAME, "", "", CODE_KIND_UNKNOWN, 0);
-    recorder_cpu_sample(recorder, 45 * MILLISECOND, 4243, (uint64_t[]){sum, later, root}, 3, 300);
-    recorder_cpu_sample(recorder, 70 * MILLISECOND, 4250, (uint64_t[]){gc, cut}, 2, 1);
+    recorder_sample(recorder, &(struct recorder_sample){PROFILE_KIND_CPU, 45 * MILLISECOND, 4243,
+                                                        (uint64_t[]){sum, later, root}, 3, 300, 0});
+    recorder_sample(recorder, &(struct recorder_sample){PROFILE_KIND_CPU, 70 * MILLISECOND, 4250,
+                                                        (uint64_t[]){gc, cut}, 2, 1, 0});
     recorder_thread_name(recorder, 4250, ".NET Server GC");
     recorder_thread_name(recorder, 4251, "never sampled");
     recorder_warning(recorder, "one warning");

@@ -143,7 +143,8 @@ TEST(a_long_recording_keeps_every_sample_across_sequence_points)
     }
     for (uint32_t i = 0; i < 40000; i++) {
         stack[0] = recorder_address(recorder, number, i / 32);
-        recorder_cpu_sample(recorder, i * SECOND, 7, stack, COUNT_OF(stack), 2);
+        recorder_sample(recorder, &(struct recorder_sample){PROFILE_KIND_CPU, i * SECOND, 7, stack,
+                                                            COUNT_OF(stack), 2, 0});
     }
     recorder_finish(recorder, "the target exited");
     recorder_destroy(recorder);
@@ -180,7 +181,8 @@ TEST(what_is_too_large_for_the_format_is_shortened_visibly)
     for (size_t i = 1; i < COUNT_OF(stack); i++) {
         stack[i] = stack[0];
     }
-    recorder_cpu_sample(recorder, 0, 1, stack, COUNT_OF(stack), 1);
+    recorder_sample(
+        recorder, &(struct recorder_sample){PROFILE_KIND_CPU, 0, 1, stack, COUNT_OF(stack), 1, 0});
     recorder_finish(recorder, NULL);
     recorder_destroy(recorder);
 

@@ -1,0 +1,53 @@
+// What a recording offers to the code that collects one kind of samples, and asks of it.
+#pragma once
+
+#include "record/record.h"
+#include "record/samples.h"
+
+struct collection {
+    const struct record_options *options;
+    struct link *link;
+    struct recorder *recorder;
+    struct samples samples;
+    struct wire_agent_status at_start; // its time is the recording's 0
+    struct wire_agent_status status;   // the latest, about 250 ms old at most
+    bool is_exiting;                   // the target is ending in good order
+};
+
+// Every step but `start` may be NULL. `state` is `state_size` bytes, zeroed at first.
+struct record_kind {
+    uint32_t kinds; // it runs if any of these is wanted; with 0, always
+    size_t state_size;
+    // Has the agent begin, and calls recorder_series(). A launched runtime has not yet started.
+    bool (*start)(struct collection *collection, void *state, struct error *error);
+    // Gets every event in the ring, of whichever provider.
+    void (*take)(struct collection *collection, void *state, const struct agent_event *event);
+    // Runs between drains of the ring; returns the clock_now() at which to run again.
+    uint64_t (*chore)(struct collection *collection, void *state, uint64_t now);
+    // Has the agent end. The link may be broken. The ring is drained once more afterwards.
+    void (*stop)(struct collection *collection, void *state);
+    // Writes the last samples, totals and warnings. The agent still answers.
+    void (*finish)(struct collection *collection, void *state);
+    // Comes last, even if `start` failed or did not run.
+    void (*free)(void *state);
+};
+
+extern const struct record_kind record_kind_cpu;
+
+static inline uint64_t collection_since(uint64_t start, uint64_t now)
+{
+    return now > start ? now - start : 0;
+}
+
+// From the target's clock, as in events, to the recording's.
+static inline uint64_t collection_time(const struct collection *collection, uint64_t target_ns)
+{
+    return collection_since(collection->at_start.time_ns, target_ns);
+}
+
+#define collection_warn(collection, ...)                                                           \
+    do {                                                                                           \
+        struct error warning;                                                                      \
+        error_set(&warning, __VA_ARGS__);                                                          \
+        recorder_warning((collection)->recorder, warning.message);                                 \
+    } while (0)
