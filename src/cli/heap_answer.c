@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "cli/answer.h"
 #include "cli/console.h"
+#include "cli/heap_memory.h"
 #include "cli/interrupt.h"
 #include "heap/snapshot.h"
 
@@ -41,7 +42,7 @@ int heap_answer_check(struct outputs *outputs, bool is_diff)
 int heap_answer_load(const char *path, struct heap_analysis *analysis)
 {
     struct error error;
-    if (heap_snapshot_load(path, analysis, &error)) {
+    if (heap_snapshot_load(path, heap_memory_to_spare(), analysis, &error)) {
         return EXIT_STATUS_DONE;
     }
     return console_fail(error.number == ENODATA ? EXIT_STATUS_PARTIAL : EXIT_STATUS_FAILED, &error);

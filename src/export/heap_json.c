@@ -50,6 +50,10 @@ static void write_totals(struct json_writer *json, const struct heap_analysis *a
     const struct heap_graph *graph = &analysis->graph;
     json_write_string(json, "name", graph->process_name);
     export_json_if_known(json, "pid", graph->pid, graph->pid);
+    json_write_string(json, "runtime", graph->runtime_version);
+    json_write_string(json, "route", graph->route);
+    export_json_if_known(json, "unix_time_ns", graph->unix_time_ns, graph->unix_time_ns);
+    export_json_if_known(json, "pause_ns", graph->pause_ns, graph->pause_ns);
     json_write_unsigned(json, "objects", analysis->objects);
     json_write_unsigned(json, "bytes", analysis->bytes);
     json_write_unsigned(json, "unrooted_bytes", analysis->paths.unrooted_bytes);

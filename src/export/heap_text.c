@@ -2,7 +2,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
+#include "base/clock.h"
 #include "export/heap.h"
 #include "export/screen.h"
 #include "export/wording.h"
@@ -189,6 +191,27 @@ static void put_title(struct page *page, const struct heap_growth *growth)
     end_line(page);
 }
 
+static void put_origin(struct page *page, const char *prefix, const struct heap_graph *graph)
+{
+    if (!graph->route) {
+        return;
+    }
+    time_t seconds = (time_t)(graph->unix_time_ns / SECOND);
+    struct tm utc;
+    char stamp[32];
+    strftime(stamp, sizeof stamp, "%Y-%m-%d %H:%M:%S UTC", gmtime_r(&seconds, &utc));
+    buffer_append_format(&page->text, "%staken %s, route %s", prefix, stamp, graph->route);
+    if (graph->pause_ns) {
+        buffer_append_text(&page->text, ", paused ");
+        wording_duration(&page->text, graph->pause_ns);
+    }
+    if (graph->runtime_version) {
+        buffer_append_format(&page->text, ", .NET %s", graph->runtime_version);
+    }
+    put_text(page, DIM);
+    end_line(page);
+}
+
 static void put_snapshot(struct page *page)
 {
     const struct heap_analysis *analysis = page->analysis;
@@ -309,6 +332,10 @@ void export_heap_text(const struct heap_report *report, const struct export_opti
         .screen = {.out = out, .color = options->color, .width = options->width},
     };
     put_title(&page, report->growth);
+    if (report->growth) {
+        put_origin(&page, "OLD: ", &report->growth->before->graph);
+    }
+    put_origin(&page, report->growth ? "NEW: " : "", &report->analysis->graph);
     if (!options->without_notices) {
         export_heap_notices(report, put_notice, &page);
     }

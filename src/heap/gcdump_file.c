@@ -36,7 +36,7 @@ bool gcdump_check_signature(const void *bytes, size_t size, struct error *error)
     const char *start = bytes;
     return (size >= GCDUMP_SIGNATURE_SIZE && memcmp(start, stream, STREAM_HEADER_SIZE) == 0 &&
             memcmp(start + GCDUMP_SIGNATURE_SIZE - strlen(name), name, strlen(name)) == 0) ||
-           error_set(error, "this is not a heap snapshot; take one with dotnet-gcdump");
+           error_set(error, "this is not a heap snapshot; take one with `dnprof heap`");
 }
 
 bool gcdump_refuse(struct error *error, const char *what)

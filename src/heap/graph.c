@@ -7,12 +7,28 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "heap/room.h"
 
 enum mark {
     MARK_NONE,
     MARK_REFERRED_TO, // but only by objects that are not reached
     MARK_REACHED,
 };
+
+#define MAKE_ROOM(array, more)                                                                     \
+    do {                                                                                           \
+        if ((array)->count + (more) > (array)->capacity) {                                         \
+            array_reserve(array, 2 * (array)->count + (more));                                     \
+            heap_room_advise((array)->items, (array)->capacity * sizeof *(array)->items);          \
+        }                                                                                          \
+    } while (0)
+
+void heap_graph_make_room(struct heap_graph *graph, size_t more)
+{
+    MAKE_ROOM(&graph->objects, more);
+    MAKE_ROOM(&graph->references, more);
+    MAKE_ROOM(&graph->fields, more);
+}
 
 uint32_t heap_graph_add_name(struct heap_graph *graph, const char *text)
 {

@@ -11,7 +11,8 @@
 // No object, field, path or name. There are fewer objects, references and roots than this.
 #define HEAP_NONE UINT32_MAX
 
-// Where several kinds of root reach an object, the first here is the one that explains it.
+// Where several kinds of root reach an object, the first here is the one that explains it. A
+// .dnheap holds these numbers.
 enum heap_root_kind {
     HEAP_ROOT_STATIC,
     HEAP_ROOT_THREAD_STATIC,
@@ -50,14 +51,20 @@ struct heap_graph {
     struct intern names;
     struct map huge_sizes; // by object
 
-    const char *process_name; // or NULL
-    uint64_t pid;             // or 0
-    uint32_t declared_types;  // in the file, with or without objects
-    bool is_sampled;          // sizes are then scaled up already, and counts are by `weight`
-    const char *partial;      // why a part of the heap is absent, or NULL
+    const char *process_name;    // or NULL
+    uint64_t pid;                // or 0
+    const char *runtime_version; // or NULL
+    const char *route;           // how it was taken, or NULL
+    uint64_t unix_time_ns;       // or 0
+    uint64_t pause_ns;           // or 0
+    uint32_t declared_types;     // in the file, with or without objects
+    bool is_sampled;             // sizes are then scaled up already, and counts are by `weight`
+    const char *partial;         // why a part of the heap is absent, or NULL
     ARRAY(const char *) warnings;
 };
 
+// For a reader that fills the arrays itself: as many more objects, references and fields.
+void heap_graph_make_room(struct heap_graph *graph, size_t more);
 uint32_t heap_graph_add_name(struct heap_graph *graph, const char *text);
 uint32_t heap_graph_add_type(struct heap_graph *graph, const char *name);
 uint32_t heap_graph_add_object(struct heap_graph *graph, uint32_t type, uint64_t size);

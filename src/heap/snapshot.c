@@ -1,11 +1,14 @@
-// Brings a snapshot's bytes into memory, and drops them before the analysis needs the room.
+// Hands a snapshot's bytes to the reader for their format. A .gcdump must be in memory as a whole,
+// and is dropped before the analysis needs the room.
 #include "heap/snapshot.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
+#include "heap/dnheap_reader.h"
 #include "heap/gcdump.h"
 #include "heap/gcdump_file.h"
+#include "heap/room.h"
 #include "nettrace/format.h"
 #include "nettrace/source.h"
 
@@ -24,7 +27,8 @@ enum heap_file_kind heap_snapshot_probe(const char *path)
     CLEANUP(buffer_free) struct buffer start = {0};
     struct error ignored;
     nettrace_source_read(path, keep_start, &start, &ignored);
-    if (gcdump_check_signature(start.data, start.size, &ignored)) {
+    if (dnheap_has_signature(start.data, start.size) ||
+        gcdump_check_signature(start.data, start.size, &ignored)) {
         return HEAP_FILE_SNAPSHOT;
     }
     return strncmp(buffer_text(&start), NETTRACE_MAGIC, strlen(NETTRACE_MAGIC)) == 0
@@ -32,27 +36,65 @@ enum heap_file_kind heap_snapshot_probe(const char *path)
                : HEAP_FILE_UNKNOWN;
 }
 
-static bool keep_all(void *context, const void *bytes, size_t size, struct error *error)
+struct input {
+    struct heap_graph *graph;
+    uint64_t room;
+    uint64_t size;
+    struct buffer kept; // a .gcdump, or a start that does not yet tell the format
+    struct dnheap_reader *dnheap;
+};
+
+static bool take_bytes(void *context, const void *bytes, size_t size, struct error *error)
 {
-    struct buffer *file = context;
-    if (file->size + size >= UINT32_MAX) {
+    struct input *input = context;
+    if (input->dnheap) {
+        return dnheap_reader_feed(input->dnheap, bytes, size, error);
+    }
+    struct buffer *kept = &input->kept;
+    if (input->size + size >= UINT32_MAX) {
         return error_set(error, "the file is larger than a .gcdump can be, which is 4 GiB");
     }
-    buffer_append(file, bytes, size);
-    return file->size < GCDUMP_SIGNATURE_SIZE ||
-           gcdump_check_signature(file->data, file->size, error);
+    if (input->size < GCDUMP_SIGNATURE_SIZE || input->size + size < input->room / 2) {
+        buffer_append(kept, bytes, size);
+    }
+    input->size += size;
+    if (dnheap_has_signature(kept->data, kept->size)) {
+        input->dnheap = dnheap_reader_create(input->graph, input->room);
+        return dnheap_reader_feed(input->dnheap, kept->data, kept->size, error);
+    }
+    return kept->size < GCDUMP_SIGNATURE_SIZE ||
+           gcdump_check_signature(kept->data, kept->size, error);
 }
 
-static bool read_graph(const char *path, struct heap_graph *graph, struct error *error)
+static bool read_gcdump(const struct input *input, struct error *error)
 {
-    CLEANUP(buffer_free) struct buffer file = {0};
-    return nettrace_source_read(path, keep_all, &file, error) &&
-           gcdump_read(file.data, file.size, graph, error);
+    enum {
+        USUAL_GROWTH = 4, // from the file's size to that of its analysis
+        USUAL_REFERENCE_SIZE = 3,
+    };
+    const struct buffer *kept = &input->kept;
+    if (kept->size < input->size) {
+        return heap_room_refuse(USUAL_GROWTH * input->size, input->room, error);
+    }
+    struct gcdump_file file = {0};
+    if (!gcdump_file_parse(kept->data, kept->size, &file, error)) {
+        return false;
+    }
+    uint64_t needed = heap_room_needed(file.node_count, file.nodes.size / USUAL_REFERENCE_SIZE);
+    return needed > input->room ? heap_room_refuse(needed, input->room, error)
+                                : gcdump_read(kept->data, kept->size, input->graph, error);
 }
 
-bool heap_snapshot_load(const char *path, struct heap_analysis *analysis, struct error *error)
+bool heap_snapshot_load(const char *path, uint64_t room, struct heap_analysis *analysis,
+                        struct error *error)
 {
-    if (!read_graph(path, &analysis->graph, error)) {
+    struct input input = {.graph = &analysis->graph, .room = room};
+    bool is_read =
+        nettrace_source_read(path, take_bytes, &input, error) &&
+        (input.dnheap ? dnheap_reader_finish(input.dnheap, error) : read_gcdump(&input, error));
+    dnheap_reader_destroy(input.dnheap);
+    buffer_free(&input.kept);
+    if (!is_read) {
         return error_prefix(error, "%s", strcmp(path, "-") == 0 ? "standard input" : path);
     }
     heap_analysis_run(analysis);

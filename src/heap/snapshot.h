@@ -13,4 +13,6 @@ enum heap_file_kind {
 enum heap_file_kind heap_snapshot_probe(const char *path);
 // Reads a file, or standard input for "-", into an empty analysis and runs that. The caller frees
 // it even after a failure. The error names the file; its number is ENODATA if that is cut short.
-bool heap_snapshot_load(const char *path, struct heap_analysis *analysis, struct error *error);
+// It is ENOMEM if the analysis would take more than `room` bytes.
+bool heap_snapshot_load(const char *path, uint64_t room, struct heap_analysis *analysis,
+                        struct error *error);

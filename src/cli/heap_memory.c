@@ -1,0 +1,76 @@
+// Reads cgroups and /proc.
+#include "cli/heap_memory.h"
+
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "memory/access.h"
+#include "record/cgroup.h"
+#include "target/process.h"
+
+enum {
+    LARGEST_TEXT = 1 << 16
+};
+
+static uint64_t read_kibibytes(const struct buffer *text, const char *label, uint64_t otherwise)
+{
+    const char *found = strstr(buffer_text(text), label);
+    return found ? strtoull(found + strlen(label), NULL, 10) * 1024 : otherwise;
+}
+
+static uint64_t find_spare(const struct cgroup_files *files)
+{
+    CLEANUP(buffer_free) struct buffer machine = {0};
+    file_read_path("/proc/meminfo", LARGEST_TEXT, &machine);
+    uint64_t room = read_kibibytes(&machine, "MemAvailable:", UINT64_MAX);
+    struct cgroup_memory group;
+    if (cgroup_read_memory(files, &group) && group.limit > 0) {
+        uint64_t most = group.limit + group.file_cache;
+        room = MINIMUM(room, most - MINIMUM(most, group.usage));
+    }
+    // The target goes on allocating meanwhile.
+    return room - room / 5;
+}
+
+static int open_own_file(void *context UNUSED, const char *path)
+{
+    return file_open_regular(path);
+}
+
+uint64_t heap_memory_to_spare(void)
+{
+    return find_spare(&(struct cgroup_files){open_own_file, NULL});
+}
+
+uint64_t heap_memory_target_can_spare(const struct target *target)
+{
+    struct access through_proc = {.target = target, .memory = -1};
+    return find_spare(&(struct cgroup_files){access_open_file, &through_proc});
+}
+
+uint64_t heap_memory_of_target(const struct target *target)
+{
+    CLEANUP(buffer_free) struct buffer status = {0};
+    process_read(target->pid, "status", &status);
+    return read_kibibytes(&status, "\nRssAnon:", 0) + read_kibibytes(&status, "\nVmSwap:", 0);
+}
+
+bool heap_memory_is_charged(int descriptor, const struct target *target)
+{
+    struct stat file;
+    struct statfs system;
+    if (fstat(descriptor, &file) != 0 || !S_ISREG(file.st_mode) ||
+        fstatfs(descriptor, &system) != 0 ||
+        (system.f_type != TMPFS_MAGIC && system.f_type != RAMFS_MAGIC)) {
+        return false;
+    }
+    CLEANUP(buffer_free) struct buffer ours = {0};
+    CLEANUP(buffer_free) struct buffer theirs = {0};
+    process_read(getpid(), "cgroup", &ours);
+    process_read(target->pid, "cgroup", &theirs);
+    return theirs.size == 0 || strcmp(buffer_text(&ours), buffer_text(&theirs)) == 0;
+}

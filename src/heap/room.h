@@ -1,0 +1,17 @@
+// The memory that the analysis of a snapshot takes.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+// In bytes, at the peak; rather too many than too few.
+uint64_t heap_room_needed(uint64_t objects, uint64_t references);
+// Sets the error, with the number ENOMEM, for an analysis that does not fit. Returns false.
+bool heap_room_refuse(uint64_t needed, uint64_t room, struct error *error);
+
+// As memory_allocate(), for an array with an entry for each object or reference.
+void *heap_room_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
+// Asks for huge pages, if the block is large. They make reads at random several times cheaper.
+void heap_room_advise(void *block, size_t size);
