@@ -18,7 +18,7 @@
 
 // What it means that a kind other than `cpu` has no samples.
 static const char *const absences[PROFILE_KIND_COUNT] = {
-    [PROFILE_KIND_WALL] = "had no thread that was not idle",
+    [PROFILE_KIND_WALL] = "had only idle threads, which --show-idle keeps,",
     [PROFILE_KIND_ALLOC] = "allocated too little for a sample",
     [PROFILE_KIND_LIVE] = "kept none of the sampled objects",
     [PROFILE_KIND_LOCK] = "did not wait for a lock",
@@ -57,7 +57,9 @@ static bool parse_file_kind(void *field, const char *value, struct error *error)
     {"", "exclude", "PATTERN", "drop stacks with a matching frame; may repeat",                    \
      option_add_text, offsetof(struct answer_settings, filter.exclude)},                           \
     {"", "threads", "LIST", "keep only these threads: ids or name patterns",                       \
-     option_add_text, offsetof(struct answer_settings, filter.threads)}
+     option_add_text, offsetof(struct answer_settings, filter.threads)},                           \
+    {"", "show-idle", NULL, "for wall: keep idle pool and runtime threads",                        \
+     option_set_flag, offsetof(struct answer_settings, filter.shows_idle)}
 // clang-format on
 
 const struct option_row answer_rows[] = {

@@ -22,6 +22,7 @@
 struct settings {
     uint64_t duration_ns;
     uint64_t interval_ns;
+    uint64_t wall_interval_ns;
     enum record_engine engine;
     bool no_agent;
     bool child_status;
@@ -71,6 +72,8 @@ static const struct option_row rows[] = {
      offsetof(struct settings, duration_ns)},
     {"i", "interval", "TIME", "CPU time between samples of a thread, such as 4ms", parse_interval,
      offsetof(struct settings, interval_ns)},
+    {"", "wall-interval", "TIME", "time between wall samples (default: 50ms; or -i, without cpu)",
+     parse_interval, offsetof(struct settings, wall_interval_ns)},
     {"", "engine", "NAME", "timer (default), or perf for shorter intervals", parse_engine,
      offsetof(struct settings, engine)},
     {"", "no-agent", NULL, "load no code into the target; gives thread time, not CPU time",
@@ -226,6 +229,16 @@ static bool plan(struct settings *settings, const struct operands *operands,
         return error_set(error, "--no-agent gives thread time, not CPU time; leave out one of "
                                 "--no-agent and -e cpu");
     }
+    uint32_t timed = settings->answer.recorded_kinds & (PROFILE_KINDS(CPU) | PROFILE_KINDS(WALL));
+    if (settings->wall_interval_ns && (settings->no_agent || !(timed & PROFILE_KINDS(WALL)))) {
+        return error_set(error, "--wall-interval needs -e wall, and the agent");
+    }
+    if (timed == PROFILE_KINDS(WALL) && settings->wall_interval_ns == 0) {
+        settings->wall_interval_ns = settings->interval_ns;
+    }
+    if (settings->wall_interval_ns && settings->wall_interval_ns < MILLISECOND) {
+        return error_set(error, "wall time cannot be sampled that often; give 1ms or more");
+    }
     if (settings->answer.output.paths.count == 0) {
         outputs_add_defaults(outputs);
     }
@@ -272,6 +285,7 @@ static int run(void *settings_pointer, const struct operands *operands)
             settings->answer.recorded_kinds ? settings->answer.recorded_kinds : PROFILE_KINDS(CPU),
         .duration_ns = settings->duration_ns,
         .interval_ns = settings->interval_ns,
+        .wall_interval_ns = settings->wall_interval_ns,
         .engine = settings->engine,
         .sink = take_bytes,
         .keep_going = keep_going,

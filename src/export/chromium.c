@@ -179,8 +179,9 @@ static void write_stacks(struct writer *writer, const struct profile_series *ser
     }
     array_sort(&moments, compare_moments);
     // A filter's gaps must stay gaps.
-    uint64_t slack_ns =
-        wording_is_cpu_time(series) || series->filtered ? series->period_ns / 2 : LONGEST_WALL_GAP;
+    uint64_t slack_ns = wording_is_cpu_time(series) || series->filtered || series->idle
+                            ? series->period_ns / 2
+                            : LONGEST_WALL_GAP;
     array_for_each (moment, &moments) {
         uint64_t tid = writer->profile->threads.items[moment->thread].tid;
         move_to(writer, series, tid, moment->stack, moment->time_ns);

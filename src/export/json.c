@@ -47,6 +47,9 @@ static void write_totals(struct json_writer *json, const struct profile_series *
     json_write_unsigned(json, "truncated", tally->truncated);
     json_write_unsigned(json, "unnamed", tally->unnamed);
     json_write_unsigned(json, "filtered", series->filtered);
+    if (series->idle) {
+        json_write_unsigned(json, "idle", series->idle);
+    }
     json_begin_object(json, "kinds");
     for (size_t kind = 0; kind < CODE_KIND_COUNT; kind++) {
         if (!code_kind_is_label(kind) || tally->by_kind[kind]) {

@@ -2,6 +2,7 @@
 #include "export/summary.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "export/formats.h"
@@ -90,6 +91,12 @@ static void put_totals(struct summary *summary)
         summary_put_phrase(summary, "", wording_is_timed(series) ? SUMMARY_YELLOW : SUMMARY_FAINT);
         screen_end_line(&summary->screen);
     }
+    if (series->idle) {
+        append_seconds(phrase, series->idle * series->period_ns);
+        buffer_append_text(phrase, " thread-s of idle threads left out; --show-idle keeps them");
+        summary_put_phrase(summary, "", SUMMARY_FAINT);
+        screen_end_line(&summary->screen);
+    }
     if (series->filtered) {
         buffer_append_text(phrase, "filters keep ");
         wording_percent(phrase, summary->tally->total, recorded);
@@ -100,11 +107,19 @@ static void put_totals(struct summary *summary)
     }
 }
 
+// The runtime's sampler cannot tell waiting from native code; the agent can.
+static bool knows_waits(const struct profile_series *series)
+{
+    return strcmp(series->kind, "wall") == 0 && strcmp(series->engine, "eventpipe") != 0;
+}
+
 static void put_kinds(struct summary *summary)
 {
     for (size_t kind = 0; kind < CODE_KIND_COUNT; kind++) {
         if (summary->tally->by_kind[kind] || kind == CODE_KIND_USER) {
-            buffer_append_format(&summary->phrase, "%s ", wording_kinds[kind].label);
+            bool is_wait = kind == CODE_KIND_EXTERNAL && knows_waits(summary->series);
+            buffer_append_format(&summary->phrase, "%s ",
+                                 is_wait ? "waiting" : wording_kinds[kind].label);
             wording_percent(&summary->phrase, summary->tally->by_kind[kind], summary->tally->total);
             summary_put_phrase(summary, "   ", wording_kinds[kind].color);
         }
@@ -162,7 +177,10 @@ static void put_notices(struct summary *summary)
 
 static void put_tables(struct summary *summary, size_t rows)
 {
-    if (summary->tally->by_kind[CODE_KIND_EXTERNAL]) {
+    if (knows_waits(summary->series)) {
+        summary_put_table(summary, SUMMARY_TABLE_WAITING, rows);
+        summary_put_table(summary, SUMMARY_TABLE_RUNNING, rows);
+    } else if (summary->tally->by_kind[CODE_KIND_EXTERNAL]) {
         summary_put_table(summary, SUMMARY_TABLE_MANAGED, rows);
         summary_put_table(summary, SUMMARY_TABLE_EXTERNAL, MINIMUM(rows, BRIEF_ROWS));
     } else {

@@ -20,6 +20,8 @@ enum summary_table {
     SUMMARY_TABLE_METHODS,
     SUMMARY_TABLE_MANAGED,  // methods, by what they ran themselves
     SUMMARY_TABLE_EXTERNAL, // methods, by what they spent right below them outside managed code
+    SUMMARY_TABLE_RUNNING,  // the same two, where that is known to be waiting
+    SUMMARY_TABLE_WAITING,
     SUMMARY_TABLE_TYPES,
 };
 

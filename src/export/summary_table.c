@@ -17,6 +17,8 @@ static const char *const headings[] = {
     [SUMMARY_TABLE_METHODS] = "METHOD",
     [SUMMARY_TABLE_MANAGED] = "IN MANAGED CODE",
     [SUMMARY_TABLE_EXTERNAL] = "NATIVE OR WAITING, IN",
+    [SUMMARY_TABLE_RUNNING] = "RUNNING IN",
+    [SUMMARY_TABLE_WAITING] = "WAITING IN",
     [SUMMARY_TABLE_TYPES] = "TYPE",
 };
 static const char caller_heading[] = "YOUR NEAREST CALLER";
@@ -121,8 +123,9 @@ static row_list choose_rows(const struct tally *tally, enum summary_table table,
     for (size_t index = 0; index < (of_types ? tally->types.count : tally->methods.count);
          index++) {
         const struct tally_method *method = &methods[index];
-        uint64_t self =
-            table == SUMMARY_TABLE_EXTERNAL ? method->external : method->self - method->external;
+        uint64_t self = table == SUMMARY_TABLE_EXTERNAL || table == SUMMARY_TABLE_WAITING
+                            ? method->external
+                            : method->self - method->external;
         if (self) {
             array_push(&rows, (struct row){.source = method, .self = self});
         }

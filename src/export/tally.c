@@ -86,6 +86,18 @@ static struct tally_method *credit(struct tally *tally, struct map *by_caller, u
     return method;
 }
 
+// Every wait ends in the same few native frames, so it is known by the method that began it.
+static uint32_t last_managed(const struct profile *profile, uint32_t leaf)
+{
+    for (uint32_t stack = leaf; stack; stack = profile->stacks.items[stack].parent) {
+        enum code_kind kind = profile->functions.items[function_of(profile, stack)].kind;
+        if (kind == CODE_KIND_USER || kind == CODE_KIND_LIBRARY || kind == CODE_KIND_UNKNOWN) {
+            return stack;
+        }
+    }
+    return leaf;
+}
+
 static void add_self(const struct profile *profile, const struct node *nodes, struct tally *tally)
 {
     CLEANUP(map_free) struct map by_caller = {0};
@@ -100,6 +112,7 @@ static void add_self(const struct profile *profile, const struct node *nodes, st
             credit(tally, &by_caller, function_of(profile, stack), node->caller, node->self)
                 ->function->kind;
         if (code_kind_is_label(kind) && parent) {
+            parent = kind == CODE_KIND_EXTERNAL ? last_managed(profile, parent) : parent;
             struct tally_method *owner = credit(tally, &by_caller, function_of(profile, parent),
                                                 nodes[parent].caller, node->self);
             owner->external += kind == CODE_KIND_EXTERNAL ? node->self : 0;

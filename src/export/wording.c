@@ -153,6 +153,7 @@ void wording_caveats(struct buffer *out, const struct profile *profile,
         {"truncated", tally->truncated, tally->total},
         {"unnamed", tally->unnamed, tally->total},
         {"filtered out", series->filtered, recorded},
+        {"idle, left out", series->idle, recorded + series->idle},
     };
     for (size_t index = 0; index < COUNT_OF(flaws); index++) {
         if (flaws[index].part) {

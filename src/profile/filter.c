@@ -99,8 +99,33 @@ static bool *choose_threads(const struct profile_filter *filter, const struct pr
     return kept;
 }
 
+static void fold_idle(struct profile *profile)
+{
+    CLEANUP(cleanup_free) bool *stacks = memory_allocate(profile->stacks.count, sizeof *stacks);
+    bool has_any = false;
+    stacks[0] = true;
+    for (size_t i = 1; i < profile->stacks.count; i++) {
+        const struct profile_function *leaf =
+            profile_function_at(profile, profile->stacks.items[i].location);
+        stacks[i] = leaf->kind != CODE_KIND_EXTERNAL || strcmp(leaf->name, PROFILE_IDLE_NAME) != 0;
+        has_any |= !stacks[i];
+    }
+    if (!has_any) {
+        return;
+    }
+    CLEANUP(cleanup_free) bool *threads = choose_threads(&(struct profile_filter){0}, profile);
+    profile_keep_samples(profile, stacks, threads);
+    array_for_each (series, &profile->series) {
+        series->idle += series->filtered;
+        series->filtered = 0;
+    }
+}
+
 void profile_filter_apply(const struct profile_filter *filter, struct profile *profile)
 {
+    if (!filter->shows_idle) {
+        fold_idle(profile);
+    }
     if (filter->include.count + filter->exclude.count + filter->threads.count == 0) {
         return;
     }

@@ -62,9 +62,10 @@ HANDLER(on_sample)
         series->count += values[1].number;
         time_ns = MINIMUM(time_ns, values[2].number);
     }
-    profile_add_sample(profile, (uint32_t)(series - profile->series.items),
-                       address_stacks_add(&loader->stacks, event, false),
-                       loader_thread(loader, event), time_ns, values[0].number);
+    (kind == PROFILE_KIND_WALL ? profile_add_lasting_sample : profile_add_sample)(
+        profile, (uint32_t)(series - profile->series.items),
+        address_stacks_add(&loader->stacks, event, false), loader_thread(loader, event), time_ns,
+        values[0].number);
 }
 
 HANDLER(on_process)

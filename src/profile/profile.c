@@ -217,6 +217,22 @@ void profile_add_sample(struct profile *profile, uint32_t series, uint32_t stack
     }
 }
 
+void profile_add_lasting_sample(struct profile *profile, uint32_t series, uint32_t stack,
+                                uint32_t thread, uint64_t time_ns, uint64_t weight)
+{
+    enum {
+        MOST_PIECES = 64
+    };
+    const struct profile_series *target = &profile->series.items[series];
+    uint64_t period_ns = MAXIMUM(target->period_ns, 1);
+    uint64_t piece = MAXIMUM(target->slice_ns / period_ns, weight / MOST_PIECES + 1);
+    for (; weight > 0; time_ns += piece * period_ns) {
+        piece = MINIMUM(piece, weight);
+        profile_add_sample(profile, series, stack, thread, time_ns, piece);
+        weight -= piece;
+    }
+}
+
 void profile_add_warning(struct profile *profile, const char *format, ...)
 {
     CLEANUP(buffer_free) struct buffer text = {0};

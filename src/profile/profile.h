@@ -33,6 +33,9 @@ static inline bool code_kind_is_label(enum code_kind kind)
 #define PROFILE_TRUNCATED_NAME "[truncated]" // the root of a stack that did not reach its own
 #define PROFILE_UNKNOWN_NAME "[unknown]"     // a frame that could not be named
 #define PROFILE_EXTERNAL_NAME "[native or waiting]"
+// The last frames of blocked threads in the agent's wall samples.
+#define PROFILE_WAITING_NAME "[waiting]"
+#define PROFILE_IDLE_NAME "[idle]" // a thread of the runtime or the framework that waits for work
 
 struct profile_function {
     const char *name;
@@ -108,6 +111,7 @@ struct profile_series {
     ARRAY(struct profile_sample) samples; // in no set order; one for each stack, thread and slice
     uint64_t first_sample_ns;             // the earliest time given; 0 if there was no sample
     uint64_t filtered;                    // weight that filters took out of `samples`
+    uint64_t idle;                        // that of idle threads, which is in neither
     ARRAY(struct profile_moment) moments; // in no set order; only with `has_timeline`
 };
 
@@ -160,6 +164,9 @@ void profile_remove_series(struct profile *profile, uint32_t series);
 // most.
 void profile_add_sample(struct profile *profile, uint32_t series, uint32_t stack, uint32_t thread,
                         uint64_t time_ns, uint64_t weight);
+// The same for a weight of periods that follow each other from `time_ns` on.
+void profile_add_lasting_sample(struct profile *profile, uint32_t series, uint32_t stack,
+                                uint32_t thread, uint64_t time_ns, uint64_t weight);
 void profile_add_warning(struct profile *profile, const char *format, ...) PRINTF_LIKE(2);
 // Whether it has anything to tell of the collector or the JIT compiler.
 bool profile_has_activity(const struct profile *profile);

@@ -42,6 +42,7 @@ struct recorder {
 
     struct profile *names;     // numbers the functions, and keeps texts and thread names
     ARRAY(uint64_t) addresses; // of each function
+    struct map numbers;        // of functions, by their first address
     struct map next_addresses; // by module
     uint64_t mapping_count;
 };
@@ -115,6 +116,7 @@ void recorder_destroy(struct recorder *recorder)
         return;
     }
     map_free(&recorder->next_addresses);
+    map_free(&recorder->numbers);
     array_free(&recorder->addresses);
     profile_destroy(recorder->names);
     array_free(&recorder->waiting);
@@ -148,6 +150,7 @@ uint32_t recorder_function(struct recorder *recorder, const struct profile_funct
     if (number == recorder->addresses.count) {
         uint64_t start = place_function(recorder, recorder->names->functions.items[number].module);
         array_push(&recorder->addresses, start);
+        *map_insert(&recorder->numbers, start) = number;
         uint64_t id = (uint64_t)number + 1;
         write_event(recorder, RECORDING_SYMBOL,
                     VALUES({.number = id}, {.number = mapping_id(start)}, {.number = start},
@@ -161,6 +164,16 @@ uint32_t recorder_function(struct recorder *recorder, const struct profile_funct
 uint64_t recorder_address(struct recorder *recorder, uint32_t function, uint32_t line)
 {
     return recorder->addresses.items[function] + (line < FUNCTION_SPAN ? line : 0);
+}
+
+const struct profile_function *recorder_function_at(const struct recorder *recorder,
+                                                    uint64_t address, uint32_t *line)
+{
+    if (line) {
+        *line = (uint32_t)(address % FUNCTION_SPAN);
+    }
+    uint64_t number = map_get(&recorder->numbers, address - address % FUNCTION_SPAN);
+    return &recorder->names->functions.items[number];
 }
 
 static const char *thread_name(struct recorder *recorder, uint64_t tid, const char *new_name)

@@ -45,6 +45,9 @@ void recorder_destroy(struct recorder *recorder);
 uint32_t recorder_function(struct recorder *recorder, const struct profile_function *function);
 // The made-up address, never 0 and never reused, that stands for a line of a function.
 uint64_t recorder_address(struct recorder *recorder, uint32_t function, uint32_t line);
+// What such an address stands for, until the next function is added. `line` may be NULL.
+const struct profile_function *recorder_function_at(const struct recorder *recorder,
+                                                    uint64_t address, uint32_t *line);
 // Does nothing if the thread has that name already.
 void recorder_thread_name(struct recorder *recorder, uint64_t tid, const char *name);
 // Before the kind's first sample. `period_ns` is 0 unless its weights count periods.

@@ -77,12 +77,9 @@ static void take(struct collection *collection, void *state, const struct agent_
         return;
     }
     struct wire_sample sample;
-    wire_read_struct(event->payload, &sample, sizeof sample);
-    sample.thread_name[sizeof sample.thread_name - 1] = '\0';
-    bool in_gc = sample.in_gc || strcmp(sample.thread_name, ".NET Server GC") == 0 ||
-                 strcmp(sample.thread_name, ".NET BGC") == 0;
+    unsigned flags = samples_read_tick(event, &sample);
     uint64_t weight = MINIMUM(sample.weight, LARGEST_WEIGHT);
-    samples_walk(&collection->samples, event, in_gc ? SAMPLES_IN_GC : 0);
+    samples_walk(&collection->samples, event, flags);
     recorder_thread_name(collection->recorder, header->tid, sample.thread_name);
     samples_record(&collection->samples,
                    &(struct recorder_sample){

@@ -24,6 +24,7 @@ enum {
 // They start, stop and finish in this order.
 static const struct record_kind *const kinds[] = {
     &record_kind_cpu,
+    &record_kind_wall,
 };
 
 struct running_kind {

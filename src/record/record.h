@@ -24,6 +24,7 @@ struct record_options {
     uint64_t duration_ns; // 0: until the target ends
     uint64_t interval_ns; // 0: the engine's default
     enum record_engine engine;
+    uint64_t wall_interval_ns; // 0: the default
     recorder_sink *sink;
     // Called once sampling runs, then about ten times a second; false ends the recording early,
     // with a complete result. While it waits for a launched runtime, `progress` is NULL.

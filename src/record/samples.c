@@ -89,6 +89,22 @@ void samples_walk(struct samples *samples, const struct agent_event *event, unsi
     samples->depth = stack.count;
 }
 
+unsigned samples_read_tick(const struct agent_event *event, struct wire_sample *sample)
+{
+    wire_read_struct(event->payload, sample, sizeof *sample);
+    sample->thread_name[sizeof sample->thread_name - 1] = '\0';
+    bool in_gc = sample->in_gc || strcmp(sample->thread_name, ".NET Server GC") == 0 ||
+                 strcmp(sample->thread_name, ".NET BGC") == 0;
+    return in_gc ? SAMPLES_IN_GC : 0;
+}
+
+void samples_clear(struct samples *samples)
+{
+    samples->leaf = samples->addresses + COUNT_OF(samples->addresses);
+    samples->depth = 0;
+    samples_label(samples, PROFILE_TRUNCATED_NAME, CODE_KIND_UNKNOWN);
+}
+
 void samples_label(struct samples *samples, const char *name, enum code_kind kind)
 {
     struct stack stack = {samples->sites.code.recorder, samples->leaf, samples->depth, NOT_FOLDED};

@@ -22,6 +22,10 @@ enum samples_flags {
 
 // Makes the event's stack the present one. Only the epoch, registers and stack of `event` are read.
 void samples_walk(struct samples *samples, const struct agent_event *event, unsigned flags);
+// Reads the payload of a sampler's event, and returns the flags with which to walk it.
+unsigned samples_read_tick(const struct agent_event *event, struct wire_sample *sample);
+// Makes the present stack one of which nothing is known.
+void samples_clear(struct samples *samples);
 // Ends the present stack with a frame that is no code, such as a type. At most once after a walk.
 void samples_label(struct samples *samples, const char *name, enum code_kind kind);
 // A sample with no `addresses` gets the present stack.

@@ -53,8 +53,16 @@ static struct unwind_rule describe_native(struct sites *sites, struct site *site
         struct recorder *recorder = sites->code.recorder;
         site->recorded_as = recorder_address(recorder, recorder_function(recorder, &function), 0);
     }
-    return call_frames_rule(library->image ? elf_image_call_frames(library->image) : NULL,
-                            own_address);
+    struct unwind_rule rule = call_frames_rule(
+        library->image ? elf_image_call_frames(library->image) : NULL, own_address);
+    if (unwind_rule_needs_frame_pointer(&rule)) {
+        uint64_t start = elf_image_function_start(library->image, own_address);
+        size_t size = MINIMUM(own_address - start, X86_64_LONGEST_PROLOG);
+        const uint8_t *prolog = elf_image_bytes(library->image, start, size);
+        site->unwind.frame_pointer_distance =
+            x86_64_frame_pointer_distance(&rule, cursor_make(prolog, prolog ? size : 0));
+    }
+    return rule;
 }
 
 // The sample brings the leaf's instructions, unless a page ends in them.
@@ -176,6 +184,7 @@ void sites_walk(struct sites *sites, const struct wire_stack *registers, struct 
     struct unwind_state state = {
         .is_interrupted = true, .stack = stack, .stack_address = registers->address};
     memcpy(state.registers, registers->registers, sizeof state.registers);
+    state.lacks_frame_pointer = registers->code_size == 0;
     sites->sample = registers;
     unwind_walk(state, resolve, sites, frames);
 }

@@ -36,7 +36,8 @@ struct sites {
     bool callee_is_runtime;          // the frame that the walk saw last
 };
 
-// The frames are struct site, and last until the next walk.
+// The frames are struct site, and last until the next walk. Registers with no code are those of a
+// blocked thread, of which the kernel gives only the stack pointer and the instruction pointer.
 void sites_walk(struct sites *sites, const struct wire_stack *registers, struct cursor stack,
                 struct unwind_frames *frames);
 void sites_free(struct sites *sites);

@@ -16,8 +16,9 @@ enum {
 
 struct unwind_state {
     uint64_t registers[UNWIND_REGISTER_COUNT];
-    bool is_interrupted; // the instruction pointer is exact, not a return address
-    struct cursor stack; // a copy of the thread's stack
+    bool is_interrupted;      // the instruction pointer is exact, not a return address
+    bool lacks_frame_pointer; // while that register is 0, its value is not known
+    struct cursor stack;      // a copy of the thread's stack
     uint64_t stack_address;
 };
 
@@ -50,6 +51,11 @@ enum unwind_step {
 // Leaves the state as it was unless it steps.
 enum unwind_step unwind_apply(const struct unwind_rule *rule, struct unwind_state *state);
 bool unwind_read(const struct unwind_state *state, uint64_t address, uint64_t *value);
+
+static inline bool unwind_rule_needs_frame_pointer(const struct unwind_rule *rule)
+{
+    return rule->kind == UNWIND_RULE_OFFSETS && rule->base_register == UNWIND_FRAME_POINTER;
+}
 
 // For building a rule of offsets, in the order of an epilog.
 struct unwind_rule unwind_rule_begin(uint32_t base_register);

@@ -3,7 +3,8 @@
 
 // The runtime's stubs have no unwind data, and push at most two words.
 enum {
-    STUB_WORDS = 3
+    STUB_WORDS = 3,
+    FRAME_POINTER_TRIALS = 16,
 };
 
 static bool try_guess(const struct unwind_rule *rule, struct unwind_state *state,
@@ -34,24 +35,66 @@ static bool guess_caller(struct unwind_state *state, unwind_resolver *resolve, v
     return try_guess(&rule, state, resolve, context);
 }
 
-void unwind_walk(struct unwind_state state, unwind_resolver *resolve, void *context,
-                 struct unwind_frames *frames)
+// Stops at the root, at a failure, or before a frame that needs a frame pointer that is not known,
+// which it returns. After a guess, even the addresses that tables lead to may be stale.
+static const struct unwind_site *follow(struct unwind_state *state, bool has_guessed,
+                                        unwind_resolver *resolve, void *context,
+                                        struct unwind_frames *frames)
 {
-    frames->count = 0;
     enum unwind_step step = UNWIND_STEPPED;
-    // After a guess, even the addresses that tables lead to may be stale.
-    bool has_guessed = false;
+    frames->is_whole = false;
     while (step == UNWIND_STEPPED && frames->count < UNWIND_FRAME_LIMIT) {
         enum unwind_role role =
-            state.is_interrupted ? UNWIND_ROLE_INTERRUPTED : UNWIND_ROLE_RETURN_ADDRESS;
+            state->is_interrupted ? UNWIND_ROLE_INTERRUPTED : UNWIND_ROLE_RETURN_ADDRESS;
         const struct unwind_site *site =
-            resolve(context, state.registers[UNWIND_INSTRUCTION_POINTER], role, has_guessed);
+            resolve(context, state->registers[UNWIND_INSTRUCTION_POINTER], role, has_guessed);
+        frames->stack_pointers[frames->count] = state->registers[UNWIND_STACK_POINTER];
         frames->sites[frames->count++] = site;
-        step = unwind_apply(site->rule, &state);
-        if (site->rule->kind == UNWIND_RULE_NONE && guess_caller(&state, resolve, context)) {
+        state->lacks_frame_pointer &= state->registers[UNWIND_FRAME_POINTER] == 0;
+        if (state->lacks_frame_pointer && unwind_rule_needs_frame_pointer(site->rule)) {
+            return site;
+        }
+        step = unwind_apply(site->rule, state);
+        if (site->rule->kind == UNWIND_RULE_NONE && guess_caller(state, resolve, context)) {
             has_guessed = true;
             step = UNWIND_STEPPED;
         }
     }
     frames->is_whole = step == UNWIND_AT_ROOT;
+    return NULL;
+}
+
+// Tries each place from the least distance up, which is the right one unless the frame has grown
+// since its prolog, and takes the first that leads to the end of the stack.
+static void search_frame_pointer(const struct unwind_state *state, const struct unwind_site *site,
+                                 unwind_resolver *resolve, void *context,
+                                 struct unwind_frames *frames)
+{
+    size_t count = frames->count;
+    uint64_t place = state->registers[UNWIND_STACK_POINTER] + site->frame_pointer_distance;
+    uint64_t word;
+    for (int trials = 0; trials < FRAME_POINTER_TRIALS && unwind_read(state, place, &word);
+         place += sizeof word) {
+        struct unwind_state caller = *state;
+        caller.registers[UNWIND_FRAME_POINTER] = place;
+        caller.lacks_frame_pointer = false;
+        if (try_guess(site->rule, &caller, resolve, context)) {
+            follow(&caller, true, resolve, context, frames);
+            if (frames->is_whole || frames->count == UNWIND_FRAME_LIMIT) {
+                return;
+            }
+            frames->count = count;
+            trials++;
+        }
+    }
+}
+
+void unwind_walk(struct unwind_state state, unwind_resolver *resolve, void *context,
+                 struct unwind_frames *frames)
+{
+    frames->count = 0;
+    const struct unwind_site *stuck = follow(&state, false, resolve, context, frames);
+    if (stuck) {
+        search_frame_pointer(&state, stuck, resolve, context, frames);
+    }
 }

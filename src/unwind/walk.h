@@ -6,6 +6,9 @@
 // What the walk needs to know of an address. The resolver may embed it in a larger struct.
 struct unwind_site {
     const struct unwind_rule *rule;
+    // With a rule that is based on the frame pointer: how far that is, at least, above the stack
+    // pointer.
+    uint32_t frame_pointer_distance;
 };
 
 enum unwind_role {
@@ -24,6 +27,7 @@ enum {
 
 struct unwind_frames {
     const struct unwind_site *sites[UNWIND_FRAME_LIMIT]; // leaf first
+    uint64_t stack_pointers[UNWIND_FRAME_LIMIT];
     size_t count;
     bool is_whole; // the last is the thread's root
 };

@@ -1,6 +1,8 @@
 // Decodes unwind codes, epilogs and calls.
 #include "unwind/x86_64.h"
 
+#include "base/macros.h"
+
 enum operation {
     PUSH_NONVOLATILE,
     ALLOCATE_LARGE,
@@ -127,6 +129,27 @@ bool x86_64_epilog_rule(struct cursor code, uint64_t offset, uint64_t size,
     unwind_rule_pop(&epilog, UNWIND_INSTRUCTION_POINTER);
     *rule = epilog;
     return true;
+}
+
+uint32_t x86_64_frame_pointer_distance(const struct unwind_rule *rule, struct cursor prolog)
+{
+    enum {
+        SUBTRACT_BYTE = 0x4883ec, // from RSP
+        SUBTRACT_WORD = 0x4881ec,
+    };
+    int32_t lowest = 0;
+    for (uint32_t left = rule->saved; left; left &= left - 1) {
+        lowest = MINIMUM(lowest, rule->offsets[__builtin_ctz(left)]);
+    }
+    // Compilers mix other instructions into a prolog, so this one is searched for.
+    int32_t locals = 0;
+    for (uint32_t seen = 0; !locals && cursor_remaining(&prolog);) {
+        seen = (seen << 8 | cursor_u8(&prolog)) & 0xffffff;
+        if (seen == SUBTRACT_BYTE || seen == SUBTRACT_WORD) {
+            locals = read_signed(&prolog, seen == SUBTRACT_BYTE);
+        }
+    }
+    return ((uint32_t)MAXIMUM(locals, 0) - (uint32_t)lowest) & ~7U;
 }
 
 // Of an instruction that is one opcode byte and an operand.

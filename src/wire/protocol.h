@@ -65,6 +65,8 @@ enum wire_request {
     WIRE_FIND_SYMBOL,   // a name -> wire_range, with the address to which it is bound
     WIRE_LEAVE,         // the last request; WIRE_OK: the agent is unloading
     WIRE_CHECK_HEARING, // after a placeholder has been loaded: WIRE_OK or WIRE_DEAF
+    WIRE_WATCH_THREADS = 50, // wire_watch_threads -> wire_thread_watch (wire/threads.h)
+    WIRE_STOP_WATCHING = 51,
 };
 
 enum wire_status {

@@ -12,7 +12,6 @@
 
 enum {
     RED_ZONE = 128,
-    LARGEST_COPY = 512 * 1024,
     LARGEST_STACK = 64 * 1024 * 1024,
 };
 
@@ -58,7 +57,7 @@ void stack_capture(const ucontext_t *context, struct event_stack *stack)
     uintptr_t top = stack_top();
     if (top - bottom <= LARGEST_STACK && safe_memory_is_readable(bottom, top)) {
         stack->state.address = bottom;
-        stack->size = MINIMUM(top - bottom, LARGEST_COPY);
+        stack->size = MINIMUM(top - bottom, STACK_CAPTURE_LIMIT);
     }
 }
 
@@ -68,4 +67,35 @@ bool stack_capture_follows_system_call(const ucontext_t *context)
 {
     const greg_t *registers = context->uc_mcontext.gregs;
     return registers[REG_RCX] == registers[REG_RIP] || registers[REG_RCX] == registers[REG_RIP] + 2;
+}
+
+// A thread's descriptor starts with its own address, and has the process's stack canary.
+static bool is_descriptor(const uint8_t *bytes, uintptr_t address)
+{
+    enum {
+        CANARY_OFFSET = 0x28
+    };
+    return memcmp(bytes, &address, sizeof address) == 0 &&
+           safe_memory_read(address + CANARY_OFFSET, &address, sizeof address) &&
+           memcmp(&address, (const char *)pthread_self() + CANARY_OFFSET, sizeof address) == 0;
+}
+
+size_t stack_capture_copy(pid_t tid, uintptr_t bottom, uint8_t bytes[STACK_CAPTURE_LIMIT])
+{
+    size_t limit = tid == main_thread ? MINIMUM(main_stack_top - bottom, STACK_CAPTURE_LIMIT)
+                                      : STACK_CAPTURE_LIMIT;
+    size_t size = 0;
+    while (size < limit) {
+        size_t step = MINIMUM(SAFE_MEMORY_PAGE - (bottom + size) % SAFE_MEMORY_PAGE, limit - size);
+        if (!safe_memory_read(bottom + size, bytes + size, step)) {
+            break;
+        }
+        size_t at = ALIGN_UP(bottom + size, 8) - bottom;
+        for (size += step; at + 8 <= size; at += 8) {
+            if (is_descriptor(bytes + at, bottom + at)) {
+                return at;
+            }
+        }
+    }
+    return size;
 }

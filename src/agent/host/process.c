@@ -112,3 +112,51 @@ bool process_thread_is_at_rest(struct process_thread thread)
     char state = *stat_field(text, 3);
     return state == 'S' || state == 'Z' || state == 'X';
 }
+
+void process_thread_name(struct process_thread thread, char name[16])
+{
+    char text[17] = {0};
+    if (read_thread_file(thread.listed_as, "comm", text, sizeof text)) {
+        text[strlen(text) - 1] = '\0';
+        memcpy(name, text, 16);
+    }
+}
+
+// Cuts the last number, which is in hexadecimal, off the text.
+static uint64_t take_last_address(char *text)
+{
+    char *digit = strrchr(text, 'x');
+    if (!digit) {
+        return 0;
+    }
+    uint64_t address = 0;
+    for (*digit++ = '\0'; *digit > ' '; digit++) {
+        address = address << 4 | (unsigned)(*digit <= '9' ? *digit - '0' : *digit - 'a' + 10);
+    }
+    return address;
+}
+
+// The file says "running", or ends in the stack pointer and the instruction pointer.
+enum process_activity process_thread_activity(struct process_thread thread,
+                                              struct process_place *place)
+{
+    char text[256];
+    if (!read_thread_file(thread.listed_as, "syscall", text, sizeof text)) {
+        return read_thread_file(thread.listed_as, "stat", text, sizeof text) &&
+                       *stat_field(text, 3) == 'R'
+                   ? PROCESS_THREAD_RUNNABLE
+                   : PROCESS_THREAD_BLOCKED_UNSEEN;
+    }
+    if (text[0] == 'r') {
+        return PROCESS_THREAD_RUNNABLE;
+    }
+    place->instruction_pointer = take_last_address(text);
+    place->stack_pointer = take_last_address(text);
+    return place->stack_pointer ? PROCESS_THREAD_BLOCKED : PROCESS_THREAD_BLOCKED_UNSEEN;
+}
+
+bool process_shows_places(void)
+{
+    char text[256];
+    return read_text("/proc/self/syscall", text, sizeof text);
+}

@@ -21,6 +21,26 @@ uint64_t process_thread_tally(void);
 bool process_visit_threads(process_thread_visitor *visit, void *context);
 // Whether the thread is in an interruptible sleep, or has ended. False if that cannot be told.
 bool process_thread_is_at_rest(struct process_thread thread);
+// Leaves `name` as it was if the thread has ended.
+void process_thread_name(struct process_thread thread, char name[16]);
+
+enum process_activity {
+    PROCESS_THREAD_RUNNABLE,
+    PROCESS_THREAD_BLOCKED,
+    PROCESS_THREAD_BLOCKED_UNSEEN,
+};
+
+struct process_place {
+    uint64_t stack_pointer;
+    uint64_t instruction_pointer;
+};
+
+// Fills `place` for PROCESS_THREAD_BLOCKED. The thread is not disturbed.
+enum process_activity process_thread_activity(struct process_thread thread,
+                                              struct process_place *place);
+// False, with errno set, if the kernel keeps those places to root, as it does once a process is not
+// dumpable.
+bool process_shows_places(void);
 
 // A thread's exact CPU time. Reading it fails once the thread has ended.
 static inline clockid_t process_thread_clock(pid_t tid)

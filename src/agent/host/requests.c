@@ -9,6 +9,7 @@
 #include "agent/collect/managed_code.h"
 #include "agent/collect/native_code.h"
 #include "agent/collect/sampler.h"
+#include "agent/collect/thread_watch.h"
 #include "agent/collect/tick_sources.h"
 #include "agent/host/event_pipe.h"
 #include "agent/host/hearing.h"
@@ -24,6 +25,7 @@ struct call {
         struct wire_start_sampler start_sampler;
         struct wire_code_question question;
         struct wire_range range;
+        struct wire_watch_threads watch_threads;
     } arguments;
     const char *text;
     struct reply *reply;
@@ -69,6 +71,21 @@ static enum wire_status start_sampler(struct call *call)
 static enum wire_status stop_sampler(struct call *call)
 {
     sampler_stop(call->client);
+    return WIRE_OK;
+}
+
+static enum wire_status watch_threads(struct call *call)
+{
+    struct wire_thread_watch watch = {0};
+    enum wire_status status =
+        thread_watch_start(call->client, &call->arguments.watch_threads, &watch);
+    reply_set(call->reply, watch);
+    return status == WIRE_SYSTEM_ERROR ? reply_system_error(call->reply) : status;
+}
+
+static enum wire_status stop_watching(struct call *call)
+{
+    thread_watch_stop(call->client);
     return WIRE_OK;
 }
 
@@ -138,6 +155,8 @@ static enum wire_status (*const handlers[])(struct call *) = {
     [WIRE_ENABLE] = enable,
     [WIRE_START_SAMPLER] = start_sampler,
     [WIRE_STOP_SAMPLER] = stop_sampler,
+    [WIRE_WATCH_THREADS] = watch_threads,
+    [WIRE_STOP_WATCHING] = stop_watching,
     [WIRE_STATUS] = report_status,
     [WIRE_FIND_CODE] = find_code,
     [WIRE_IL_MAP] = map_il,

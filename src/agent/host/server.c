@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "agent/collect/sampler.h"
+#include "agent/collect/thread_watch.h"
 #include "agent/host/departure.h"
 #include "agent/host/endpoint.h"
 #include "agent/host/event_pipe.h"
@@ -64,6 +65,7 @@ static bool release_collection(struct client *client)
         launcher_present = false;
     }
     sampler_stop(number_of(client));
+    thread_watch_stop(number_of(client));
     return event_pipe_close(number_of(client), clock_now() + EVACUATION_WAIT);
 }
 
@@ -220,8 +222,10 @@ static void *run(void *unused UNUSED)
         for (size_t i = 0; i < CLIENT_LIMIT; i++) {
             waits[i] = (struct pollfd){clients[i].socket, POLLIN, 0};
         }
+        uint64_t next_round = thread_watch_run();
+        uint64_t wake_at = MINIMUM(next_chores, next_round);
         if (poll(waits, COUNT_OF(waits),
-                 next_chores == UINT64_MAX ? -1 : clock_milliseconds_until(next_chores)) < 0) {
+                 wake_at == UINT64_MAX ? -1 : clock_milliseconds_until(wake_at)) < 0) {
             clock_sleep(CHORE_INTERVAL);
         }
         for (size_t i = 0; i < CLIENT_LIMIT && !stopping; i++) {

@@ -1,0 +1,149 @@
+// The kind `wall`: each round gives every thread one sample. A thread that stays where it is
+// collects them, and is written once a second.
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "record/kind.h"
+#include "record/wall_threads.h"
+
+#define DEFAULT_INTERVAL (50 * MILLISECOND)
+#define LONGEST_SPAN SECOND
+
+struct wall {
+    struct collection *collection;
+    struct wall_threads threads;
+    uint64_t period_ns;
+    uint64_t began_ns; // by the recording's clock
+    uint64_t periods;
+    uint64_t rounds;
+    uint64_t lost;
+};
+
+static void record_span(struct wall *wall, const struct wall_thread *thread,
+                        const wall_stack *stack, struct wall_span *span)
+{
+    struct samples *samples = &wall->collection->samples;
+    if (span->weight == 0) {
+        return;
+    }
+    if (stack->count == 0) {
+        samples_clear(samples);
+        samples_label(samples, "[running]", CODE_KIND_UNKNOWN);
+    }
+    struct recorder_sample sample = {
+        .kind = PROFILE_KIND_WALL,
+        .time_ns = wall->began_ns + span->first_period * wall->period_ns,
+        .tid = thread->tid,
+        .addresses = stack->items,
+        .depth = stack->count,
+        .weight = span->weight,
+    };
+    recorder_thread_name(wall->collection->recorder, thread->tid, thread->name);
+    samples_record(samples, &sample);
+    span->weight = 0;
+}
+
+static void before_change(void *wall, struct wall_thread *thread)
+{
+    if (thread->place) {
+        record_span(wall, thread, &thread->place->stack, &thread->waited);
+    }
+    if (thread->state == WIRE_THREAD_ENDED) {
+        record_span(wall, thread, &thread->running, &thread->ran);
+    }
+}
+
+static void after_round(void *context, const struct wire_round *round)
+{
+    struct wall *wall = context;
+    uint64_t weight = collection_since(wall->periods, round->periods);
+    map_for_each (entry, &wall->threads.by_tid) {
+        struct wall_thread *thread = (struct wall_thread *)entry->value;
+        struct wall_span *span = thread->place ? &thread->waited : &thread->ran;
+        span->first_period = span->weight ? span->first_period : wall->periods;
+        span->weight += weight;
+        if (thread->place && span->weight * wall->period_ns >= LONGEST_SPAN) {
+            record_span(wall, thread, &thread->place->stack, span);
+        }
+        // The next tick would be the simpler choice, but it favours long bursts over short ones.
+        if (thread->ran.weight && thread->ticks) {
+            record_span(wall, thread, &thread->running, &thread->ran);
+            thread->ticks = 0;
+        }
+    }
+    wall->periods += weight;
+    wall->rounds++;
+    wall->lost += round->missed * weight;
+}
+
+static bool start(struct collection *collection, void *state, struct error *error)
+{
+    const struct record_options *options = collection->options;
+    bool has_sampler = options->kinds & PROFILE_KINDS(CPU);
+    struct wall *wall = state;
+    *wall = (struct wall){
+        .collection = collection,
+        .threads = {&collection->samples, before_change, after_round, wall},
+        .period_ns = options->wall_interval_ns ? options->wall_interval_ns : DEFAULT_INTERVAL,
+    };
+    if (!has_sampler && !wall_threads_sample(&wall->threads, error)) {
+        return error_prefix(error, "cannot start sampling");
+    }
+    if (!wall_threads_watch(&wall->threads, wall->period_ns, error)) {
+        return error_prefix(error, "cannot record wall time");
+    }
+    if (wall->threads.hidden_because) {
+        return error_set(error, "cannot record wall time: " WALL_THREADS_HIDDEN "; use --no-agent",
+                         strerror(wall->threads.hidden_because));
+    }
+    recorder_series(collection->recorder, PROFILE_KIND_WALL, wall->period_ns, "");
+    return true;
+}
+
+static void take(struct collection *collection, void *state, const struct agent_event *event)
+{
+    struct wall *wall = state;
+    // The first round is made at once.
+    if (wall->rounds == 0 && event->header.provider == wall->threads.provider) {
+        wall->began_ns = collection_time(collection, event->header.time_ns);
+    }
+    wall_threads_take(&wall->threads, event);
+}
+
+static void stop(struct collection *collection, void *state UNUSED)
+{
+    link_request(collection->link, WIRE_STOP_WATCHING, NULL, 0, NULL);
+    link_request(collection->link, WIRE_STOP_SAMPLER, NULL, 0, NULL);
+}
+
+static void finish(struct collection *collection, void *state)
+{
+    struct wall *wall = state;
+    map_for_each (entry, &wall->threads.by_tid) {
+        struct wall_thread *thread = (struct wall_thread *)entry->value;
+        thread->state = WIRE_THREAD_ENDED;
+        before_change(wall, thread);
+    }
+    recorder_series_status(collection->recorder, PROFILE_KIND_WALL, wall->lost, NULL);
+    if (wall->periods > 2 * wall->rounds + 10) {
+        collection_warn(collection,
+                        "threads could be looked at only every %" PRIu64 " ms, so wall samples "
+                        "stand for several intervals each",
+                        wall->periods * wall->period_ns / MAXIMUM(wall->rounds, 1) / MILLISECOND);
+    }
+}
+
+static void free_wall(void *state)
+{
+    wall_threads_free(&((struct wall *)state)->threads);
+}
+
+const struct record_kind record_kind_wall = {
+    .kinds = PROFILE_KINDS(WALL),
+    .state_size = sizeof(struct wall),
+    .start = start,
+    .take = take,
+    .stop = stop,
+    .finish = finish,
+    .free = free_wall,
+};

@@ -1,0 +1,45 @@
+// Watching every thread, blocked ones too. A round tells of those whose state may have changed
+// since the client last heard of them; all others are as they were.
+#pragma once
+
+#include <stdint.h>
+
+#define WIRE_THREADS_PROVIDER "Dnprof.Agent.Threads"
+
+struct wire_watch_threads {
+    uint64_t interval_ns; // 0: one round, before the answer
+};
+
+struct wire_thread_watch {
+    int32_t error_number; // why blocked threads will be WIRE_THREAD_HIDDEN, or 0
+};
+
+enum {
+    WIRE_EVENT_THREAD = 1, // a wire_thread, and the bytes of its stack
+    WIRE_EVENT_ROUND,      // a wire_round, after the round's threads
+};
+
+enum wire_thread_state {
+    WIRE_THREAD_RUNNING, // no stack
+    // It waits for a core, and the kernel does not tell where it is. The stack is copied from the
+    // deepest place at which it has been seen blocked.
+    WIRE_THREAD_READY,
+    WIRE_THREAD_BLOCKED,
+    WIRE_THREAD_HIDDEN, // blocked, with no stack
+    WIRE_THREAD_ENDED,
+};
+
+struct wire_thread {
+    uint32_t size; // of this struct
+    uint32_t tid;
+    uint32_t state;
+    uint32_t epoch;               // from before the copy
+    uint64_t stack_pointer;       // where the copy starts
+    uint64_t instruction_pointer; // if it is blocked
+    char name[16];
+};
+
+struct wire_round {
+    uint64_t periods; // intervals since the watch began
+    uint32_t missed;  // threads that it could not tell of, and will try again
+};
