@@ -65,7 +65,13 @@ enum wire_request {
     WIRE_FIND_SYMBOL,   // a name -> wire_range, with the address to which it is bound
     WIRE_LEAVE,         // the last request; WIRE_OK: the agent is unloading
     WIRE_CHECK_HEARING, // after a placeholder has been loaded: WIRE_OK or WIRE_DEAF
-    WIRE_WATCH_THREADS = 50, // wire_watch_threads -> wire_thread_watch (wire/threads.h)
+    // wire/runtime.h
+    WIRE_ACTIVITY = 30,         // -> wire_activity
+    WIRE_LIST_MODULES = 31,     // wire_list_question -> ModuleIDs, CoreLib's first
+    WIRE_LIST_THREADS = 32,     // wire_list_question -> ThreadIDs
+    WIRE_DESCRIBE_MODULE = 33,  // wire_module_question -> a wire_name_tag and a module (code.h)
+    WIRE_DESCRIBE_EMITTED = 34, // wire_module_question -> wire_definition
+    WIRE_WATCH_THREADS = 50,    // wire_watch_threads -> wire_thread_watch (wire/threads.h)
     WIRE_STOP_WATCHING = 51,
 };
 

@@ -26,8 +26,10 @@ CLR_METHOD(clr_get_class_id_info2, 41, 7, clr_id, clr_id *, uint32_t *, clr_id *
            uint32_t *, clr_id *)
 CLR_METHOD(clr_get_code_info2, 42, 4, clr_id, uint32_t, uint32_t *, struct clr_code_range *)
 CLR_METHOD(clr_request_profiler_detach, 58, 1, uint32_t)
+CLR_METHOD(clr_enum_modules, 66, 1, void **)
 CLR_METHOD(clr_get_module_info2, 70, 7, clr_id, uintptr_t *, uint32_t, uint32_t *, clr_char *,
            clr_id *, uint32_t *)
+CLR_METHOD(clr_enum_threads, 71, 1, void **)
 CLR_METHOD(clr_set_event_mask2, 82, 2, uint32_t, uint32_t)
 CLR_METHOD(clr_is_function_dynamic, 87, 2, clr_id, clr_bool *)
 CLR_METHOD(clr_get_function_from_ip3, 88, 3, uintptr_t, clr_id *, clr_id *)
@@ -38,11 +40,18 @@ CLR_METHOD(clr_get_native_code_start_addresses, 90, 5, clr_id, clr_id, uint32_t,
 CLR_METHOD(clr_get_il_to_native_mapping3, 91, 4, uintptr_t, uint32_t, uint32_t *, void *)
 CLR_METHOD(clr_event_pipe_create_provider, 104, 2, const clr_char *, clr_id *)
 
+// ICorProfilerModuleEnum and ICorProfilerThreadEnum
+CLR_METHOD(clr_enumerator_next, 7, 3, uint32_t, clr_id *, uint32_t *)
+
 // IMetaDataImport, as in cor.h.
 CLR_METHOD(clr_get_type_def_props, 12, 6, uint32_t, clr_char *, uint32_t, uint32_t *, uint32_t *,
            uint32_t *)
+CLR_METHOD(clr_get_type_ref_props, 14, 5, uint32_t, uint32_t *, clr_char *, uint32_t, uint32_t *)
 CLR_METHOD(clr_get_method_props, 30, 10, uint32_t, uint32_t *, clr_char *, uint32_t, uint32_t *,
            uint32_t *, const void **, uint32_t *, uint32_t *, uint32_t *)
+CLR_METHOD(clr_get_field_props, 57, 11, uint32_t, uint32_t *, clr_char *, uint32_t, uint32_t *,
+           uint32_t *, const void **, uint32_t *, uint32_t *, const void **, uint32_t *)
+CLR_METHOD(clr_get_nested_class_props, 62, 2, uint32_t, uint32_t *)
 
 // Sets clr_info from the object that the runtime passes to Initialize.
 bool clr_info_acquire(void *unknown);

@@ -52,6 +52,12 @@ static void append_module(clr_id id, enum wire_name_tag tag, struct reply *reply
     append_text(&name, reply);
 }
 
+void identity_append_module(clr_id module, struct reply *reply)
+{
+    bool is_emitted;
+    append_module(module, WIRE_NAME_TYPE, reply, &is_emitted);
+}
+
 static void append_emitted_names(clr_id module, uint32_t token, bool is_method, struct reply *reply)
 {
     struct text type = {0};

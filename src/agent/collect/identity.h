@@ -7,3 +7,5 @@
 
 void identity_append_method(clr_id function, struct reply *reply);
 void identity_append_dynamic_method(clr_id function, struct reply *reply);
+// After WIRE_NAME_EMITTED or WIRE_NAME_TYPE, as Reflection.Emit made it or not.
+void identity_append_module(clr_id module, struct reply *reply);

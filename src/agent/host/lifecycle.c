@@ -8,6 +8,7 @@
 
 #include "agent/clr/com.h"
 #include "agent/clr/info.h"
+#include "agent/collect/activity.h"
 #include "agent/collect/sampler.h"
 #include "agent/collect/thread_watch.h"
 #include "agent/collect/unloads.h"
@@ -39,7 +40,8 @@ static hresult start(void *info, const char *folder, const char *name, int launc
     has_started = true;
     evacuation_setup();
     if (clr_info_acquire(info) && safe_memory_open() && hearing_setup() && unloads_setup() &&
-        sampler_setup() && thread_watch_setup() && server_start(listener, launcher)) {
+        activity_setup() && sampler_setup() && thread_watch_setup() &&
+        server_start(listener, launcher)) {
         return CLR_OK;
     }
     safe_memory_close();

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/collect/activity.h"
+#include "agent/collect/inventory.h"
 #include "agent/collect/managed_code.h"
 #include "agent/collect/native_code.h"
 #include "agent/collect/sampler.h"
@@ -26,6 +28,8 @@ struct call {
         struct wire_code_question question;
         struct wire_range range;
         struct wire_watch_threads watch_threads;
+        struct wire_list_question list;
+        struct wire_module_question module;
     } arguments;
     const char *text;
     struct reply *reply;
@@ -150,6 +154,31 @@ static enum wire_status find_symbol(struct call *call)
     return symbol.address ? WIRE_OK : WIRE_NOT_FOUND;
 }
 
+static enum wire_status report_activity(struct call *call)
+{
+    return activity_report(call->reply);
+}
+
+static enum wire_status list_modules(struct call *call)
+{
+    return inventory_list_modules(&call->arguments.list, call->reply);
+}
+
+static enum wire_status list_threads(struct call *call)
+{
+    return inventory_list_threads(&call->arguments.list, call->reply);
+}
+
+static enum wire_status describe_module(struct call *call)
+{
+    return inventory_describe_module(&call->arguments.module, call->reply);
+}
+
+static enum wire_status describe_emitted(struct call *call)
+{
+    return inventory_describe_emitted(&call->arguments.module, call->reply);
+}
+
 static enum wire_status (*const handlers[])(struct call *) = {
     [WIRE_OPEN_PIPE] = open_pipe,
     [WIRE_ENABLE] = enable,
@@ -164,6 +193,11 @@ static enum wire_status (*const handlers[])(struct call *) = {
     [WIRE_OPEN_FILE] = open_file,
     [WIRE_FIND_SYMBOL] = find_symbol,
     [WIRE_CHECK_HEARING] = check_hearing,
+    [WIRE_ACTIVITY] = report_activity,
+    [WIRE_LIST_MODULES] = list_modules,
+    [WIRE_LIST_THREADS] = list_threads,
+    [WIRE_DESCRIBE_MODULE] = describe_module,
+    [WIRE_DESCRIBE_EMITTED] = describe_emitted,
 };
 
 enum wire_status requests_answer(unsigned client, const struct wire_message *request,

@@ -1,0 +1,1 @@
+dnprof_library(inspect dnprof_record)
