@@ -22,15 +22,25 @@ static bool shows_dominators(const struct export_format *format)
            is_format(format, "sqlite");
 }
 
+bool heap_answer_wants_dominators(const struct outputs *outputs)
+{
+    array_for_each (output, &outputs->list) {
+        if (shows_dominators(output->format)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 int heap_answer_check(struct outputs *outputs, bool is_diff)
 {
     array_for_each (output, &outputs->list) {
-        if (!is_format(output->format, "txt") && !is_format(output->format, "json") &&
-            (is_diff || !shows_dominators(output->format))) {
-            console_say("%s is not a format for %s",
-                        output->format ? output->format->name : "nettrace",
+        const struct export_format *format = output->format;
+        bool is_of_one = shows_dominators(format) || is_format(format, "gcdump") || format == &outputs_dnheap;
+        if (!is_format(format, "txt") && !is_format(format, "json") && (is_diff || !is_of_one)) {
+            console_say("%s is not a format for %s", format ? format->name : "nettrace",
                         is_diff ? "a diff; use txt or json"
-                                : "heap snapshots; use txt, json, html, collapsed or sqlite");
+                                : "heap snapshots; use txt, json, html, collapsed, sqlite or gcdump");
             return EXIT_STATUS_USAGE;
         }
     }
@@ -58,6 +68,9 @@ static bool write_report(const struct export_format *format, const void *report,
 {
     if (is_format(format, "sqlite")) {
         return export_heap_sqlite(report, out, error) && flush(out, error);
+    }
+    if (is_format(format, "gcdump")) {
+        return export_heap_gcdump(report, out, error) && flush(out, error);
     }
     if (shows_dominators(format)) {
         struct profile *profile = export_heap_profile(report);
@@ -112,31 +125,38 @@ static bool mark_types(const struct heap_analysis *analysis, const char *text,
     return found;
 }
 
-int heap_answer_report(const char *path, const char *why, struct outputs *outputs)
+int heap_answer_explain(const struct heap_analysis *analysis, const char *why, struct outputs *outputs)
 {
-    CLEANUP(heap_analysis_free) struct heap_analysis analysis = {0};
-    array_for_each (output, &outputs->list) {
-        analysis.wants_dominators |= shows_dominators(output->format);
-    }
-    int status = heap_answer_check(outputs, false);
-    status = status ? status : heap_answer_load(path, &analysis);
-    if (status) {
-        return status;
-    }
     CLEANUP(array_free) heap_retainer_list why_paths = {0};
     if (why) {
-        size_t count = analysis.graph.type_names.entries.count;
+        size_t count = analysis->graph.type_names.entries.count;
         CLEANUP(cleanup_free) bool *wanted = memory_allocate(count, sizeof *wanted);
         // As a pattern, "Order" would also bring in List<Order> and OrderLine.
-        if (!mark_types(&analysis, why, names_type, wanted) &&
-            !mark_types(&analysis, why, profile_pattern_matches, wanted)) {
+        if (!mark_types(analysis, why, names_type, wanted) &&
+            !mark_types(analysis, why, profile_pattern_matches, wanted)) {
+            outputs_report(outputs, answer_choose_screen(outputs).stream);
             console_say("no object in the snapshot has a type like '%s'; `--format json` with no "
                         "--why lists the types",
                         why);
             return EXIT_STATUS_FAILED;
         }
-        why_paths = heap_analysis_why(&analysis, wanted);
+        why_paths = heap_analysis_why(analysis, wanted);
     }
-    struct heap_report report = {.analysis = &analysis, .why = why, .why_paths = why_paths};
+    struct heap_report report = {.analysis = analysis, .why = why, .why_paths = why_paths};
     return heap_answer_give(&report, outputs);
+}
+
+int heap_answer_report(const char *path, const char *why, struct outputs *outputs)
+{
+    array_for_each (output, &outputs->list) {
+        if (output->format == &outputs_dnheap) {
+            console_say("only `dnprof heap` writes dnheap; choose another format, or copy the file");
+            return EXIT_STATUS_USAGE;
+        }
+    }
+    CLEANUP(heap_analysis_free)
+    struct heap_analysis analysis = {.wants_dominators = heap_answer_wants_dominators(outputs)};
+    int status = heap_answer_check(outputs, false);
+    status = status ? status : heap_answer_load(path, &analysis);
+    return status ? status : heap_answer_explain(&analysis, why, outputs);
 }

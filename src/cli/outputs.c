@@ -24,7 +24,7 @@ static const struct export_format recording = {
     .binary = true,
 };
 
-// Nor is this, as no profile can be written in it.
+// Nor are these, as no profile can be written in them.
 static const struct export_format database = {
     .name = "sqlite",
     .extensions = {".sqlite"},
@@ -32,7 +32,21 @@ static const struct export_format database = {
     .binary = true,
 };
 
-static const struct export_format *const other_formats[] = {&database, &recording};
+static const struct export_format gcdump = {
+    .name = "gcdump",
+    .extensions = {".gcdump"},
+    .description = "for PerfView and Visual Studio (heap snapshots only)",
+    .binary = true,
+};
+
+const struct export_format outputs_dnheap = {
+    .name = "dnheap",
+    .extensions = {".dnheap"},
+    .description = "a heap snapshot itself (heap only)",
+    .binary = true,
+};
+
+static const struct export_format *const other_formats[] = {&database, &gcdump, &outputs_dnheap, &recording};
 
 static const struct export_format *format_by_name(const char *name)
 {
@@ -65,8 +79,10 @@ static bool parse_format(void *field, const char *value, struct error *error)
     for (const struct export_format *format = export_formats; format->name; format++) {
         buffer_append_format(&names, "%s, ", format->name);
     }
-    return error_set(error, "unknown format '%s'; use one of %s%s, %s", value, buffer_text(&names),
-                     database.name, recording.name);
+    for (size_t index = 0; index < COUNT_OF(other_formats); index++) {
+        buffer_append_format(&names, "%s%s", index ? ", " : "", other_formats[index]->name);
+    }
+    return error_set(error, "unknown format '%s'; use one of %s", value, buffer_text(&names));
 }
 
 const struct option_row output_request_rows[] = {
@@ -92,8 +108,9 @@ void outputs_print_formats(FILE *out)
     for (const struct export_format *format = export_formats; format->name; format++) {
         print_format(format, out);
     }
-    print_format(&database, out);
-    print_format(&recording, out);
+    for (size_t index = 0; index < COUNT_OF(other_formats); index++) {
+        print_format(other_formats[index], out);
+    }
 }
 
 static struct output *add_output(struct outputs *outputs, const char *path)
@@ -117,8 +134,8 @@ static bool plan_output(struct outputs *outputs, const char *path,
                          path);
     }
     format = format ? format : export_format_by_path(".txt");
-    if (format == &database && !outputs->of_heap) {
-        return error_set(error, "sqlite is a format for heap snapshots only; choose another");
+    if ((format == &database || format == &gcdump || format == &outputs_dnheap) && !outputs->of_heap) {
+        return error_set(error, "%s is a format for heap snapshots only; choose another", format->name);
     }
     if (format->binary && place == OUTPUT_PLACE_STDOUT && isatty(STDOUT_FILENO)) {
         return error_set(error,
@@ -207,6 +224,13 @@ static void choose_default_names(struct outputs *outputs, const char *applicatio
         buffer_truncate(&stem, length);
         buffer_append_format(&stem, "-%u", serial);
     }
+}
+
+void outputs_add_named(struct outputs *outputs, const struct export_format *format,
+                       const char *application)
+{
+    array_push(&outputs->list, (struct output){.format = format, .awaits_name = true});
+    choose_default_names(outputs, application);
 }
 
 static bool is_input(const struct output_file *file, const char *input_path)

@@ -14,6 +14,8 @@ struct output_request {
 // -o and --format, for a `struct output_request`.
 extern const struct option_row output_request_rows[];
 
+extern const struct export_format outputs_dnheap;
+
 struct output {
     struct output_file file;
     const struct export_format *format; // NULL for the recording itself
@@ -37,6 +39,8 @@ bool outputs_plan(struct outputs *outputs, const struct output_request *request,
                   struct error *error);
 // Adds a page and a recording in the working folder, to be named by outputs_begin_stream.
 void outputs_add_defaults(struct outputs *outputs);
+// Adds one file in the working folder, named after the application and the time.
+void outputs_add_named(struct outputs *outputs, const struct export_format *format, const char *application);
 // Fails if an output is the file that is read, which the message calls a `noun`.
 bool outputs_spare_input(const struct outputs *outputs, const char *input, const char *noun,
                          struct error *error);

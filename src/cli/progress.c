@@ -30,8 +30,9 @@ bool progress_draw(const struct progress *progress)
         }
         buffer_append_text(&line, "] ");
     }
-    buffer_append_format(&line, "%.1f s  %" PRIu64 " samples",
-                         (double)progress->elapsed_ns / (double)SECOND, progress->samples);
+    buffer_append_format(&line, "%.1f s  %" PRIu64 " %s",
+                         (double)progress->elapsed_ns / (double)SECOND, progress->samples,
+ progress->noun ? progress->noun : "samples");
     if (progress->lost > 0) {
         buffer_append_format(&line, ", %" PRIu64 " lost", progress->lost);
     }

@@ -9,6 +9,7 @@ struct progress {
     uint64_t elapsed_ns;
     uint64_t duration_ns; // 0 if open-ended
     uint64_t samples;
+    const char *noun; // for `samples`, if they are something else
     uint64_t lost;
 };
 

@@ -57,7 +57,9 @@ static int run(void *settings, const struct operands *operands)
 
 static void print_details(FILE *out)
 {
-    fputs("OLD and NEW are .gcdump files, gzipped or not. The formats are txt and json.\n", out);
+    fputs(
+        "OLD and NEW are .dnheap or .gcdump files, gzipped or not. The formats are txt and json.\n",
+        out);
 }
 
 static void free_settings(void *settings)

@@ -1,5 +1,5 @@
-// What is said of heap snapshots, as text, JSON, a profile or a database. Write errors stay in the
-// stream.
+// What is said of heap snapshots, as text, JSON, a profile, a database or a .gcdump. Write errors
+// stay in the stream.
 #pragma once
 
 #include "export/export.h"
@@ -20,6 +20,8 @@ void export_heap_json(const struct heap_report *report, FILE *out);
 // types, for the formats of profiles; release it with profile_destroy().
 struct profile *export_heap_profile(const struct heap_report *report);
 bool export_heap_sqlite(const struct heap_report *report, FILE *out, struct error *error);
+
+bool export_heap_gcdump(const struct heap_report *report, FILE *out, struct error *error);
 
 // Calls `say` with each thing that a reader must know before trusting the figures.
 void export_heap_notices(const struct heap_report *report,

@@ -7,16 +7,6 @@
 
 #include "base/unicode.h"
 
-enum tag {
-    TAG_NULL = 1,
-    TAG_REFERENCE = 2,
-    TAG_BEGIN = 4,
-    TAG_END = 6,
-    TAG_BYTE = 8,
-    TAG_INT64 = 11, // those between are for 16 and 32 bits
-    TAG_STRING = 13,
-};
-
 enum {
     STREAM_HEADER_SIZE = 24,
     OLDEST_VERSION = 9,
@@ -66,7 +56,7 @@ void gcdump_read_string(struct cursor *cursor, struct buffer *out)
     }
 }
 
-static void expect(struct cursor *cursor, enum tag tag)
+static void expect(struct cursor *cursor, enum gcdump_tag tag)
 {
     cursor->failed |= cursor_u8(cursor) != tag;
 }
@@ -75,30 +65,30 @@ static void expect(struct cursor *cursor, enum tag tag)
 static bool begin_object(struct cursor *cursor, struct class_version *version)
 {
     uint8_t tag = cursor_u8(cursor);
-    if (tag != TAG_BEGIN) {
-        cursor->failed |= tag != TAG_NULL;
+    if (tag != GCDUMP_TAG_BEGIN) {
+        cursor->failed |= tag != GCDUMP_TAG_NULL;
         return false;
     }
     tag = cursor_u8(cursor);
-    if (tag == TAG_REFERENCE) {
+    if (tag == GCDUMP_TAG_REFERENCE) {
         cursor_u32(cursor);
         return true;
     }
-    cursor->failed |= tag != TAG_BEGIN;
-    expect(cursor, TAG_NULL);
+    cursor->failed |= tag != GCDUMP_TAG_BEGIN;
+    expect(cursor, GCDUMP_TAG_NULL);
     version->written = cursor_u32(cursor);
     version->oldest_reader = cursor_u32(cursor);
     gcdump_read_string(cursor, NULL);
-    expect(cursor, TAG_END);
+    expect(cursor, GCDUMP_TAG_END);
     return true;
 }
 
 static void end_object(struct cursor *cursor)
 {
-    for (uint8_t tag; !cursor->failed && (tag = cursor_u8(cursor)) != TAG_END;) {
-        if (tag >= TAG_BYTE && tag <= TAG_INT64) {
-            cursor_bytes(cursor, (size_t)1 << (tag - TAG_BYTE));
-        } else if (tag == TAG_STRING) {
+    for (uint8_t tag; !cursor->failed && (tag = cursor_u8(cursor)) != GCDUMP_TAG_END;) {
+        if (tag >= GCDUMP_TAG_BYTE && tag <= GCDUMP_TAG_INT64) {
+            cursor_bytes(cursor, (size_t)1 << (tag - GCDUMP_TAG_BYTE));
+        } else if (tag == GCDUMP_TAG_STRING) {
             gcdump_read_string(cursor, NULL);
         } else {
             cursor->failed = true;

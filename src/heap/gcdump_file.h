@@ -9,6 +9,16 @@ enum {
     GCDUMP_SIGNATURE_SIZE = 49
 };
 
+enum gcdump_tag {
+    GCDUMP_TAG_NULL = 1,
+    GCDUMP_TAG_REFERENCE = 2,
+    GCDUMP_TAG_BEGIN = 4,
+    GCDUMP_TAG_END = 6,
+    GCDUMP_TAG_BYTE = 8,
+    GCDUMP_TAG_INT64 = 11, // those between are for 16 and 32 bits
+    GCDUMP_TAG_STRING = 13,
+};
+
 // The cursors borrow the file's bytes, and each holds as many entries as its count says.
 struct gcdump_file {
     uint64_t total_size;

@@ -92,14 +92,9 @@ enum heap_root_kind gcdump_root_kind(const char *label, enum heap_root_kind oute
     return known && outer != HEAP_ROOT_THREAD_STATIC ? known->kind : outer;
 }
 
-// The runtime's events give the type of a static's value where its class would be expected. To
-// print that as "Type.Field" would name a field that does not exist.
-static void append_static(struct buffer *out, const char *field, const char *held_type)
+void gcdump_append_static_name(struct buffer *out, enum heap_root_kind kind, const char *field)
 {
-    size_t type_length = gcdump_type_name_length(held_type);
-    if (strncmp(field, held_type, type_length) == 0 && field[type_length] == '.') {
-        field += type_length + 1;
-    }
+    buffer_append_text(out, kind == HEAP_ROOT_THREAD_STATIC ? "thread static " : "static ");
     size_t length = strlen(field);
     length -= length > 0 && field[length - 1] == ']';
     const char *backing = strstr(field, ">k__BackingField");
@@ -116,8 +111,14 @@ void gcdump_append_root_name(struct buffer *out, const char *label, enum heap_ro
                              const char *held_type)
 {
     if (starts_with(label, STATIC_PREFIX)) {
-        buffer_append_text(out, kind == HEAP_ROOT_THREAD_STATIC ? "thread static " : "static ");
-        append_static(out, label + strlen(STATIC_PREFIX), held_type);
+        // The runtime's events give the type of a static's value where its class would be expected.
+        // To print that as "Type.Field" would name a field that does not exist.
+        const char *field = label + strlen(STATIC_PREFIX);
+        size_t length = gcdump_type_name_length(held_type);
+        if (strncmp(field, held_type, length) == 0 && field[length] == '.') {
+            field += length + 1;
+        }
+        gcdump_append_static_name(out, kind, field);
         return;
     }
     const struct root_label *known = find_root_label(label);

@@ -11,6 +11,8 @@ void gcdump_append_type_name(struct buffer *out, const char *name);
 
 // The kind of the roots under a label such as "[static vars]", which lies under one of `outer`.
 enum heap_root_kind gcdump_root_kind(const char *label, enum heap_root_kind outer);
+// A static field as a root. A property's backing field reads as the property.
+void gcdump_append_static_name(struct buffer *out, enum heap_root_kind kind, const char *field);
 // `held_type` is the file's name for the type of the root's object.
 void gcdump_append_root_name(struct buffer *out, const char *label, enum heap_root_kind kind,
                              const char *held_type);

@@ -11,6 +11,9 @@
 // No object, field, path or name. There are fewer objects, references and roots than this.
 #define HEAP_NONE UINT32_MAX
 
+// The field by which the key of a dependent handle holds its value.
+#define HEAP_DEPENDENT_FIELD "[dependent handle]"
+
 // Where several kinds of root reach an object, the first here is the one that explains it. A
 // .dnheap holds these numbers.
 enum heap_root_kind {

@@ -200,6 +200,39 @@ const char *heap_paths_type_name(const struct heap_paths *paths, const struct he
     return type == HEAP_NONE ? "[further objects]" : heap_graph_type_name(graph, type);
 }
 
+// Outer<T>.Inner reads as Inner, after a field of Outer<T> or of another type within it.
+static const char *without_known_outer(const struct heap_paths *paths,
+                                       const struct heap_graph *graph, uint32_t path)
+{
+    const struct heap_path *list = paths->list.items;
+    const char *name = heap_paths_type_name(paths, graph, path);
+    const char *end = strrchr(name, '>');
+    if (!end || end[1] != '.' || list[path].via == HEAP_NONE) {
+        return name;
+    }
+    for (uint32_t step = list[path].parent; step != HEAP_NONE; step = list[step].parent) {
+        if (strncmp(name, heap_paths_type_name(paths, graph, step), (size_t)(end + 1 - name)) ==
+            0) {
+            return end + 2;
+        }
+    }
+    return name;
+}
+
+static void append_via(struct buffer *out, const struct heap_path *step, const char *name)
+{
+    buffer_append_text(out, step->parent == HEAP_NONE ? "" : name[0] == '[' ? " " : ".");
+    buffer_append_text(out, name);
+}
+
+// As "._items[]", where the next step tells the type.
+static bool reads_as_index(const struct heap_path *step, const char *type_name)
+{
+    size_t length = strlen(type_name);
+    return step->parent != HEAP_NONE && step->via != HEAP_NONE && !step->is_chain && length > 2 &&
+           strcmp(type_name + length - 2, "[]") == 0;
+}
+
 void heap_paths_describe(struct buffer *out, const struct heap_paths *paths,
                          const struct heap_graph *graph, uint32_t after, uint32_t path,
                          enum heap_path_style style)
@@ -212,14 +245,21 @@ void heap_paths_describe(struct buffer *out, const struct heap_paths *paths,
     while (count-- > 0) {
         const struct heap_path *step = &paths->list.items[steps[count]];
         if (step->via != HEAP_NONE) {
-            buffer_append_text(out, step->parent == HEAP_NONE ? "" : " .");
-            buffer_append_text(out, heap_graph_name(graph, step->via));
+            const char *via = heap_graph_name(graph, step->via);
+            bool begins_text = after != HEAP_NONE && step->parent == after && via[0] != '[';
+            buffer_append_text(out, begins_text ? " " : "");
+            append_via(out, step, via);
         }
-        buffer_append_text(out, " \u2192 ");
         const char *name = heap_paths_type_name(paths, graph, steps[count]);
         // A name with parentheses is not one of .NET's, and its dots mean something else.
-        if (style == HEAP_PATH_SHORT_NAMES && !strchr(name, '(')) {
-            append_short_name(out, name);
+        bool is_short = style == HEAP_PATH_SHORT_NAMES && !strchr(name, '(');
+        if (is_short && count > 0 && reads_as_index(step, name)) {
+            buffer_append_text(out, "[]");
+            continue;
+        }
+        buffer_append_text(out, " \u2192 ");
+        if (is_short) {
+            append_short_name(out, without_known_outer(paths, graph, steps[count]));
         } else {
             buffer_append_text(out, name);
         }

@@ -14,7 +14,6 @@
 
 enum {
     LARGEST_FILE = 512 * 1024 * 1024,
-    PLACEHOLDER_LIMIT = 8,
 };
 
 void access_open(struct access *access, const struct target *target)
@@ -30,21 +29,9 @@ void access_open(struct access *access, const struct target *target)
 bool access_close(struct access *access, struct error *notice)
 {
     cleanup_close(&access->memory);
-    if (!access->link) {
-        return true;
-    }
-    unsigned placeholders = 0;
-    uint32_t departure = link_request(access->link, WIRE_LEAVE, NULL, 0, NULL);
-    while (departure == WIRE_DEAF && placeholders < PLACEHOLDER_LIMIT &&
-           agent_mend_hearing(access->target, notice)) {
-        placeholders++;
-        link_request(access->link, WIRE_CHECK_HEARING, NULL, 0, NULL);
-        departure = link_request(access->link, WIRE_LEAVE, NULL, 0, NULL);
-    }
-    bool has_left = agent_confirm_departure(access->link, departure, notice);
-    link_close(access->link);
+    struct link *link = access->link;
     access->link = NULL;
-    return has_left && (placeholders == 0 || error_set(notice, AGENT_PLACEHOLDER_NOTICE));
+    return !link || agent_see_off(link, agent_ask_to_leave(link), notice);
 }
 
 bool access_has_memory(const struct access *access)

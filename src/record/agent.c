@@ -137,3 +137,28 @@ bool agent_confirm_departure(struct link *link, uint32_t departure, struct error
     return error_set(notice, "the agent has not unloaded yet; it will as soon as the process has "
                              "run for long enough to make that safe");
 }
+
+struct agent_departure agent_ask_to_leave(struct link *link)
+{
+    enum {
+        PLACEHOLDER_LIMIT = 8
+    };
+    unsigned placeholders = 0;
+    struct error ignored;
+    uint32_t answer = link_request(link, WIRE_LEAVE, NULL, 0, NULL);
+    while (answer == WIRE_DEAF && placeholders < PLACEHOLDER_LIMIT &&
+           agent_mend_hearing(link->target, &ignored)) {
+        placeholders++;
+        link_request(link, WIRE_CHECK_HEARING, NULL, 0, NULL);
+        answer = link_request(link, WIRE_LEAVE, NULL, 0, NULL);
+    }
+    return (struct agent_departure){answer, placeholders > 0};
+}
+
+bool agent_see_off(struct link *link, struct agent_departure departure, struct error *notice)
+{
+    bool has_left = agent_confirm_departure(link, departure.answer, notice);
+    link_close(link);
+    return has_left &&
+           (!departure.left_placeholders || error_set(notice, AGENT_PLACEHOLDER_NOTICE));
+}

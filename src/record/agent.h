@@ -24,3 +24,13 @@ void agent_remove_socket(const struct target *target);
 // Does both, as `departure`, the answer to WIRE_LEAVE, requires. With false, `notice` says why the
 // agent is still there.
 bool agent_confirm_departure(struct link *link, uint32_t departure, struct error *notice);
+
+struct agent_departure {
+    uint32_t answer; // to WIRE_LEAVE
+    bool left_placeholders;
+};
+
+// The two halves of a whole departure. The agent unloads in between.
+struct agent_departure agent_ask_to_leave(struct link *link);
+// Closes the link. With false, `notice` says what stays behind.
+bool agent_see_off(struct link *link, struct agent_departure departure, struct error *notice);

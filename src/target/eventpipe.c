@@ -48,7 +48,7 @@ static bool request_session(struct eventpipe *session, const struct port *port,
             buffer_append_integer(&payload, 0, 4);
         }
     }
-    uint64_t deadline = clock_now() + START_TIME;
+    uint64_t deadline = clock_now() + START_TIME + request->extra_patience_ns;
     cleanup_close(&session->stream);
     session->stream = port_connect(port, deadline, error);
     return session->stream >= 0 &&
@@ -72,6 +72,7 @@ bool eventpipe_start(struct eventpipe *session, const struct port *port,
     session->id = cursor_u64(&cursor);
     if (answered && session->id != 0) {
         session->port = port;
+        session->extra_patience_ns = request->extra_patience_ns;
         return true;
     }
     cleanup_close(&session->stream);
@@ -128,7 +129,8 @@ enum eventpipe_result eventpipe_read(struct eventpipe *session, uint64_t deadlin
     uint64_t now = clock_now();
     session->last_heard = size > 0 ? now : session->last_heard;
     if (session->stop_time == 0 ||
-        (now - session->last_heard < LONGEST_SILENCE && now - session->stop_time < LONGEST_STOP)) {
+        (now - session->last_heard < LONGEST_SILENCE + session->extra_patience_ns &&
+         now - session->stop_time < LONGEST_STOP + session->extra_patience_ns)) {
         return EVENTPIPE_OPEN;
     }
     error_set(error,

@@ -15,8 +15,9 @@ enum {
 
 struct eventpipe_request {
     provider_list providers;
-    uint32_t buffer_megabytes; // the most that the target may hold; 0 for the default
-    uint64_t rundown_keywords; // 0 for no rundown; .NET 8 has only the default or none
+    uint32_t buffer_megabytes;  // the most that the target may hold; 0 for the default
+    uint64_t rundown_keywords;  // 0 for no rundown; .NET 8 has only the default or none
+    uint64_t extra_patience_ns; // for a session that keeps the runtime busy as it starts
 };
 
 struct eventpipe {
@@ -26,6 +27,7 @@ struct eventpipe {
     int stop_connection;
     uint64_t stop_time; // 0 until eventpipe_stop
     uint64_t last_heard;
+    uint64_t extra_patience_ns;
     bool ended;
 };
 

@@ -34,7 +34,7 @@ TEST(a_tree_folds_and_its_fields_are_named)
     heap_paths_describe(&text, &analysis.paths, graph, HEAP_NONE, analysis.retainers.items[0].bulk,
                         HEAP_PATH_SHORT_NAMES);
     assert_string_equal(text.data,
-                        "static Shop.Index.Trees → Node[] → Node (chain) .value → Int64[]");
+                        "static Shop.Index.Trees → Node[] → Node (chain).value → Int64[]");
 }
 
 TEST(type_names_read_as_csharp)
