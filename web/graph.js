@@ -107,7 +107,7 @@ export class FlameGraph {
 
   #describeCursor() {
     const { name, total, parent, tally } = this.#cursor;
-    const hasTime = tally.series.event !== "heap";
+    const hasTime = tally.series.event !== "heap" && !tally.profile.diff;
     byId("status", HTMLElement).textContent = parent
       ? `${name} · ${formatPercent(total, tally.total)} · ${formatWeight(tally.series, total)}`
       : `Click a frame to zoom.${hasTime ? " Drag across the time strip to select a range." : ""}`;

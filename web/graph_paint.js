@@ -90,7 +90,8 @@ function paintLabel(context, frame, left, top, width) {
   const middle = top + ROW_HEIGHT / 2;
   const label = fitLabel(context, frame.name, room);
   context.fillText(label, left + LABEL_PADDING, middle, room);
-  const share = formatPercent(frame.total, frame.tally.total);
+  const share = frame.tally.profile.diff?.label(frame)
+    ?? formatPercent(frame.total, frame.tally.total);
   const shareWidth = context.measureText(share).width;
   if (context.measureText(label).width + shareWidth + 3 * LABEL_PADDING < room) {
     context.globalAlpha *= 0.7;
@@ -111,7 +112,8 @@ function paintBox(context, { frame, left: exactLeft, width: exactWidth }, top, s
   const faded = !frame || (scene.marks ? !marked : frame.depth < scene.zoom.depth);
   const kind = frame?.parent ? frame.tally.profile.kindOf(frame.method).key : "root";
   context.globalAlpha = faded ? 0.45 : 1;
-  context.fillStyle = themeColor(marked ? "match" : frame ? kind : "unknown");
+  context.fillStyle = (!marked && frame?.tally.profile.diff?.color(frame))
+    || themeColor(marked ? "match" : frame ? kind : "unknown");
   context.beginPath();
   context.roundRect(left, top, width, ROW_HEIGHT - 1, width > 6 ? 3 : 0);
   context.fill();

@@ -1,6 +1,7 @@
 // Holds what the reader has chosen, and keeps the parts of the page in step with it.
 import { activitiesOf } from "./activity.js";
 import { matchMethods, threadChoices } from "./choices.js";
+import { Diff } from "./diff.js";
 import { byId, element } from "./dom.js";
 import { formatPercent, formatWeight } from "./format.js";
 import { Frame } from "./frames.js";
@@ -151,7 +152,11 @@ class Page {
 
   #showSeries() {
     const { data } = this.#profile;
-    showOverview(data, this.#series);
+    if (this.#profile.diff) {
+      this.#profile.diff.showOverview();
+    } else {
+      showOverview(data, this.#series);
+    }
     this.#threadChoices = threadChoices(this.#tally);
     this.#thread.replaceChildren();
     this.#threadChoices.forEach(({ label }) => this.#thread.add(new Option(label)));
@@ -195,10 +200,12 @@ function start(profile) {
     search.placeholder = search.placeholder.replace("methods", "types");
     search.ariaLabel = "Search types";
   }
+  profile.diff = data.diff ? new Diff(profile, data.diff) : null;
   const page = data.series.length ? new Page(profile) : null;
   setUpTheme(() => page?.paint());
   const views = [
-    ...data.series.map((series) => ({ label: series.event, show: () => page?.show(series) })),
+    ...data.series.map((series, index) => (
+      { label: profile.diff?.tabs[index] ?? series.event, show: () => page?.show(series) })),
     ...activitiesOf(data).map((one) => ({ label: one.label, show: () => showActivity(data, one) })),
   ];
   const tabs = views.map(({ label }) => element("button", "", label));

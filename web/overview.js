@@ -34,7 +34,7 @@ function figuresOf(data, series) {
  * @param {ProfileData} data
  * @param {{subject: string, method: string, figures: string[][], caveats: string}} view
  */
-function showHeading(data, { subject, method, figures, caveats }) {
+export function showHeading(data, { subject, method, figures, caveats }) {
   const name = data.name || "Profile";
   document.title = `${name} · ${subject} · dnprof`;
   byId("process", HTMLElement).textContent = name;
@@ -47,7 +47,9 @@ function showHeading(data, { subject, method, figures, caveats }) {
     method,
   ].filter(Boolean).join(" · ");
 
-  const duration = subject === "heap" ? [] : [["Duration", formatDuration(data.duration_ns)]];
+  const duration = subject === "heap" || data.diff
+    ? []
+    : [["Duration", formatDuration(data.duration_ns)]];
   const allFigures = [...duration, ...figures];
   byId("figures", HTMLElement).replaceChildren(...allFigures.map(([label, value]) => (
     element("div", "", element("dt", "", label), element("dd", "", value)))));

@@ -1,4 +1,5 @@
 // The profile as src/export/html.c wrote it, unpacked into tables.
+/** @import { Diff, DiffData } from "./diff.js" */
 
 /**
  * @typedef {object} Series
@@ -52,12 +53,16 @@
  * @property {number[]} locations method and line of each
  * @property {number[]} stacks distance back to the parent and location of each, from stack 1 on
  * @property {{tid: number, name: string}[]} threads
+ * @property {DiffData} [diff] only in a comparison, whose series are its two sides
  * @property {number} first_series
  * @property {Series[]} series none, if there is only activity to show
  */
 
 // Stacks form a tree. Stack 0 is the empty one, so as a link 0 means none. Parents come first.
 export class Profile {
+  /** @type {Diff | null} */
+  diff = null;
+
   /** @param {ProfileData} data */
   constructor(data) {
     this.data = data;

@@ -63,7 +63,7 @@ export class MethodTable {
   /** @param {Tally} tally */
   show(tally) {
     this.#tally = tally;
-    this.#rows = tally.methodRows();
+    this.#rows = (tally.profile.diff ?? tally).methodRows();
     this.#sort();
   }
 
@@ -115,7 +115,9 @@ export class MethodTable {
     const method = profile.methods[row.method];
     const value = column.value(row, method);
     const cell = element("td", column.key);
-    if (typeof value === "number") {
+    if (typeof value === "number" && profile.diff) {
+      profile.diff.fillCell(cell, row.method, column.key === "self" ? "self" : "total");
+    } else if (typeof value === "number") {
       cell.append(element("small", "", value ? formatAmount(series, value) : ""),
         element("span", "", formatPercent(value, total)));
       cell.style.setProperty("--share", `${100 * value / total}%`);

@@ -45,14 +45,15 @@ export function showFrameTooltip(frame, event) {
   const isLeaf = frame.inverted && frame.depth === 1;
   const content = [
     element("div", "name", frame.name),
-    tooltipRow("whole", isLeaf ? "Self" : "Total", measure(frame.total)),
+    ...profile.diff?.tooltipRows(frame)
+      ?? [tooltipRow("whole", isLeaf ? "Self" : "Total", measure(frame.total))],
   ];
   if (frame.parent) {
     const { module, file } = profile.methods[frame.method];
     const kind = profile.kindOf(frame.method);
     const origin = [kind.label, module].filter(Boolean).join(" · ");
     content.splice(1, 0, element("div", "origin", swatch(kind.key), origin));
-    if (!frame.inverted && frame.self) {
+    if (!frame.inverted && frame.self && !profile.diff) {
       content.push(tooltipRow("own", "Self", measure(frame.self)));
     }
     for (const [line, weight] of file ? frame.lines().slice(0, TOOLTIP_LINES) : []) {

@@ -10,6 +10,7 @@ enum exit_status {
     EXIT_STATUS_FAILED = 1,
     EXIT_STATUS_USAGE = 2,
     EXIT_STATUS_PARTIAL = 3,
+    EXIT_STATUS_OVER_LIMIT = 4,
 };
 
 // One line on stderr, after "dnprof: ". Outside text in it is made safe for a terminal.

@@ -21,7 +21,7 @@ static void print_overview(FILE *out)
         fprintf(out, "  %-10s%s\n", verbs[index]->name, verbs[index]->summary);
     }
     fputs("\n`dnprof VERB --help` lists a verb's options.\n"
-          "Exit status: 0 done, 1 failed, 2 wrong usage, 3 partial result.\n",
+          "Exit status: 0 done, 1 failed, 2 wrong usage, 3 partial result, 4 over a limit.\n",
           out);
 }
 

@@ -14,7 +14,7 @@
 
 // Entry 2n is node n's own line and 2n + 1 the lines below it. Node 0 is the root; 0 ends a list.
 struct node {
-    uint64_t self;
+    uint64_t self[2]; // by column
     uint32_t parent;
     uint32_t name; // texts 2 * name and 2 * name + 1 are those of its entries
     uint32_t first_entry;
@@ -24,6 +24,7 @@ struct node {
 };
 
 struct tree {
+    size_t columns; // each shows one series
     struct intern texts;
     struct map by_parent_and_name;
     ARRAY(struct node) nodes;
@@ -73,12 +74,14 @@ static void merge_stacks(struct tree *tree, const struct profile *profile,
         merged[index] = add_node(tree, merged[stack->parent], name);
     }
     merged[0] = add_node(tree, 0, add_name(tree, PROFILE_UNKNOWN_NAME));
-    for (size_t index = 0; index < series->samples.count; index++) {
-        const struct profile_sample *sample = &series->samples.items[index];
-        tree->nodes.items[merged[sample->stack]].self += sample->weight;
-    }
     uint32_t lost = add_node(tree, 0, add_name(tree, LOST_NAME));
-    tree->nodes.items[lost].self += series->lost;
+    for (size_t column = 0; column < tree->columns; column++) {
+        for (size_t index = 0; index < series[column].samples.count; index++) {
+            const struct profile_sample *sample = &series[column].samples.items[index];
+            tree->nodes.items[merged[sample->stack]].self[column] += sample->weight;
+        }
+        tree->nodes.items[lost].self[column] += series[column].lost;
+    }
     if (profile->lost_events) {
         // Their weight is unknown, so their line adds none.
         char name[48];
@@ -110,7 +113,7 @@ static void sort_entries(struct tree *tree)
         texts[index].text = tree->texts.entries.items[index].bytes;
     }
     for (uint32_t index = 1; index < tree->nodes.count; index++) {
-        if (nodes[index].self || nodes[index].is_notice) {
+        if (nodes[index].self[0] || nodes[index].self[1] || nodes[index].is_notice) {
             push_entry(nodes, &texts[2 * nodes[index].name].first_entry, 2 * index);
         }
         if (nodes[index].has_children) {
@@ -147,20 +150,35 @@ static void write_lines(const struct tree *tree, FILE *out)
             entry = node->first_entry;
         } else {
             fwrite(buffer_text(&prefix), 1, prefix.size, out);
-            fprintf(out, "%s %" PRIu64 "\n", (const char *)texts[2 * node->name].bytes, node->self);
+            fputs(texts[2 * node->name].bytes, out);
+            for (size_t column = 0; column < tree->columns; column++) {
+                fprintf(out, " %" PRIu64, node->self[column]);
+            }
+            fputc('\n', out);
             entry = node->next_entry[0];
         }
     }
 }
 
-void export_collapsed(const struct profile *profile, const struct export_options *options,
-                      FILE *out)
+static void write_columns(const struct profile *profile, uint32_t first_series, size_t columns,
+                          FILE *out)
 {
-    struct tree tree = {0};
-    merge_stacks(&tree, profile, &profile->series.items[options->series]);
+    struct tree tree = {.columns = columns};
+    merge_stacks(&tree, profile, &profile->series.items[first_series]);
     map_free(&tree.by_parent_and_name);
     sort_entries(&tree);
     write_lines(&tree, out);
     array_free(&tree.nodes);
     intern_free(&tree.texts);
+}
+
+void export_collapsed(const struct profile *profile, const struct export_options *options,
+                      FILE *out)
+{
+    write_columns(profile, options->series, 1, out);
+}
+
+void export_collapsed_pair(const struct profile *profile, FILE *out)
+{
+    write_columns(profile, 0, 2, out);
 }

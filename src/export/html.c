@@ -100,6 +100,13 @@ static void write_series(struct json_writer *json, const struct profile *profile
 
 void export_html(const struct profile *profile, const struct export_options *options, FILE *out)
 {
+    export_html_with(profile, options, NULL, NULL, out);
+}
+
+void export_html_with(const struct profile *profile, const struct export_options *options,
+                      void (*add)(struct json_writer *json, const void *context),
+                      const void *context, FILE *out)
+{
     static const char marker[] = "@PROFILE@";
     const char *place = memmem(export_page_start, (size_t)(export_page_end - export_page_start),
                                marker, strlen(marker));
@@ -125,6 +132,9 @@ void export_html(const struct profile *profile, const struct export_options *opt
         write_series(&json, profile, series);
     }
     json_end_array(&json);
+    if (add) {
+        add(&json, context);
+    }
     json_end_object(&json);
 
     place += strlen(marker);

@@ -157,6 +157,11 @@ HANDLER(on_warning)
     array_push(&loader->profile->warnings, values[0].text);
 }
 
+HANDLER(on_extent)
+{
+    loader->profile->extent = values[0].number ? PROFILE_EXTENT_RUN : PROFILE_EXTENT_WINDOW;
+}
+
 HANDLER(on_end)
 {
     loader->has_end = true;
@@ -181,6 +186,7 @@ static event_handler *const handlers[RECORDING_EVENT_COUNT] = {
     [RECORDING_THREAD_NAME] = on_thread_name,
     [RECORDING_STATUS] = on_status,
     [RECORDING_WARNING] = on_warning,
+    [RECORDING_EXTENT] = on_extent,
     [RECORDING_END] = on_end,
     [RECORDING_SERIES_STATUS] = on_series_status,
 };

@@ -165,6 +165,7 @@ static void merge_sample(struct profile_series *series, struct map *index,
     // The key has no room for the highest bits of a thread.
     if (*found && series->samples.items[*found - 1].thread == sample.thread) {
         series->samples.items[*found - 1].weight += sample.weight;
+        series->samples.items[*found - 1].squares += sample.squares;
     } else {
         array_push(&series->samples, sample);
         *found = series->samples.count;
@@ -210,8 +211,9 @@ void profile_add_sample(struct profile *profile, uint32_t series, uint32_t stack
     }
     uint32_t slice = (uint32_t)(time_ns / target->slice_ns);
     target->slice_count = MAXIMUM(target->slice_count, slice + 1);
-    merge_sample(target, index_of(profile, target),
-                 (struct profile_sample){stack, thread, slice, weight});
+    merge_sample(
+        target, index_of(profile, target),
+        (struct profile_sample){stack, thread, slice, (float)weight * (float)weight, weight});
     if (profile->has_timeline) {
         array_push(&target->moments, (struct profile_moment){stack, thread, time_ns, weight});
     }

@@ -66,6 +66,7 @@ struct profile_sample {
     uint32_t stack;
     uint32_t thread;
     uint32_t slice;
+    float squares;   // the sum of the squared weights that were added, for sampling error
     uint64_t weight; // in the series' unit
 };
 
@@ -115,6 +116,13 @@ struct profile_series {
     ARRAY(struct profile_moment) moments; // in no set order; only with `has_timeline`
 };
 
+// What part of the process's life was recorded.
+enum profile_extent {
+    PROFILE_EXTENT_UNKNOWN,
+    PROFILE_EXTENT_WINDOW,
+    PROFILE_EXTENT_RUN, // from its launch to its exit
+};
+
 struct profile {
     const char *process_name; // "Orders.Api", or ""
     const char *runtime;      // "8.0.15", or ""
@@ -127,6 +135,7 @@ struct profile {
     const char *partial;       // why the profile ends early, or NULL
     bool is_cut;               // that is because its stream does
     uint64_t lost_events;      // of any kind, dropped by the trace's writer
+    enum profile_extent extent;
     ARRAY(const char *) warnings;
 
     struct gc_activity gc;

@@ -248,6 +248,11 @@ void recorder_warning(struct recorder *recorder, const char *text)
     write_event(recorder, RECORDING_WARNING, VALUES({.text = text}));
 }
 
+void recorder_extent(struct recorder *recorder, bool is_whole_run)
+{
+    write_event(recorder, RECORDING_EXTENT, VALUES({.number = is_whole_run}));
+}
+
 static int compare_times(const void *left, const void *right)
 {
     const struct waiting_sample *a = left;

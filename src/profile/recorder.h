@@ -59,6 +59,8 @@ void recorder_series_status(struct recorder *recorder, enum profile_kind kind, u
 void recorder_sample(struct recorder *recorder, const struct recorder_sample *sample);
 void recorder_status(struct recorder *recorder, const struct recorder_status *status);
 void recorder_warning(struct recorder *recorder, const char *text);
+// Whether the recording ran from the launch of the process to its exit.
+void recorder_extent(struct recorder *recorder, bool is_whole_run);
 // Hands all that is buffered to the sink.
 void recorder_flush(struct recorder *recorder);
 // Ends the stream. `partial` says why the recording ends early, or is NULL.

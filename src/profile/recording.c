@@ -44,6 +44,7 @@ const struct nettrace_metadata recording_events[RECORDING_EVENT_COUNT] = {
         EVENT(DNPROF, 5, "Status", NUMBER("TimeNs"), NUMBER("KernelCpuNs"),
               NUMBER("LostCpuSamples"), NUMBER("CgroupPeriods"), NUMBER("CgroupThrottled")),
     [RECORDING_WARNING] = EVENT(DNPROF, 6, "Warning", TEXT("Text")),
+    [RECORDING_EXTENT] = EVENT(DNPROF, 32, "Extent", NUMBER("IsWholeRun")),
     [RECORDING_END] = EVENT(DNPROF, 7, "End", TEXT("PartialReason")),
     [RECORDING_SERIES_STATUS] =
         EVENT(DNPROF, 8, "SeriesStatus", TEXT("Kind"), NUMBER("Lost"), TEXT("Note")),

@@ -37,6 +37,7 @@ bool no_agent_is_only_way(const struct target *target, struct error *cause)
 
 struct relay {
     const struct record_options *options;
+    const struct eventpipe *session;
     struct nettrace_reader *reader;
     uint64_t size;
     struct record_progress progress;
@@ -72,6 +73,9 @@ static void pass_on(struct relay *relay, const struct buffer *bytes)
     }
     relay->epilogue.pid = nettrace_reader_header(relay->reader)->pid;
     aot_names_write(&relay->names, &relay->epilogue);
+    bool is_whole_run = options->command && !relay->session->stop_time;
+    epilogue_add(&relay->epilogue, RECORDING_EXTENT,
+                 &(struct recording_value){.number = is_whole_run});
     if (relay->warning->message[0]) {
         epilogue_add(&relay->epilogue, RECORDING_WARNING,
                      &(struct recording_value){.text = relay->warning->message});
@@ -89,6 +93,7 @@ void no_agent_run(struct eventpipe *session, const struct record_options *option
     static const struct nettrace_handlers handlers = {.event = take_event};
     struct relay relay = {
         .options = options,
+        .session = session,
         .progress.process_name = session->port->target.name,
         .warning = warning,
     };

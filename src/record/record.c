@@ -329,6 +329,7 @@ void record_run(struct record *record)
     EACH_KIND(record, finish)
     leave(record);
     add_warnings(record, is_drained);
+    recorder_extent(record->collection.recorder, record->child && record->collection.is_exiting);
     recorder_finish(record->collection.recorder, reason_for_partial(record, was_cut));
 }
 
