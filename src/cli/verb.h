@@ -62,7 +62,8 @@ struct verb {
     ROW(verb_record)                                                                               \
     ROW(verb_counters)                                                                             \
     ROW(verb_mem)                                                                                  \
-    ROW(verb_heap)  \
+    ROW(verb_heap)                                                                                 \
+    ROW(verb_statics)                                                                              \
     ROW(verb_events)                                                                               \
     ROW(verb_trace)                                                                                \
     ROW(verb_collect)                                                                              \

@@ -197,8 +197,10 @@ void layout_find_allocator(struct inspect *inspect, const struct inspect_memory 
             continue;
         }
         for (uint32_t inner = 1; inner < COUNT_OF(words); inner++) {
-            uint64_t method_table = peek(memory, peek(memory, words[inner], 0), 0);
-            if (is_core_type(inspect, memory, method_table, inspect->allocator_token)) {
+            // The object's first field is its scout, whose own points back to the allocator.
+            uint64_t object = peek(memory, words[inner], 0);
+            if (peek(memory, peek(memory, object, WORD), WORD) == allocator &&
+                is_core_type(inspect, memory, peek(memory, object, 0), inspect->allocator_token)) {
                 inspect->layout.module_allocator = outer;
                 inspect->layout.allocator_handle = inner * WORD;
                 return;
