@@ -24,9 +24,10 @@ MAY_USE = {
     "memory": "base wire target record",
     "inspect": "base wire target symbols record",
     "capture": "base wire target heap record memory inspect",
+    "threads": "base wire target symbols profile heap record inspect",
     "export": "base profile heap",
     "cli": "base wire target nettrace client symbols unwind profile heap counters record export "
-           "memory inspect capture",
+           "memory inspect capture threads",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 

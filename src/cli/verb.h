@@ -61,6 +61,7 @@ struct verb {
     ROW(verb_ps)                                                                                   \
     ROW(verb_record)                                                                               \
     ROW(verb_counters)                                                                             \
+    ROW(verb_threads)                                                                              \
     ROW(verb_mem)                                                                                  \
     ROW(verb_heap)                                                                                 \
     ROW(verb_statics)                                                                              \

@@ -260,7 +260,7 @@ void code_map_note_epoch(struct code_map *map, uint32_t epoch)
     }
 }
 
-void code_map_note_unload(struct code_map *map, uint32_t event, uint32_t epoch, uint64_t id)
+static void note_unload(struct code_map *map, uint32_t event, uint32_t epoch, uint64_t id)
 {
     code_map_note_epoch(map, epoch - 1);
     map->epoch = (int32_t)(epoch - map->epoch) > 0 ? epoch : map->epoch;
@@ -272,4 +272,13 @@ void code_map_note_unload(struct code_map *map, uint32_t event, uint32_t epoch, 
         vacate(map, dynamic->begin, dynamic->end);
     }
     map_remove(&map->by_function_id, id);
+}
+
+void code_map_take_event(struct code_map *map, uint32_t provider, const struct agent_event *event)
+{
+    if (event->header.provider == provider) {
+        struct wire_unload unload;
+        wire_read_struct(event->payload, &unload, sizeof unload);
+        note_unload(map, event->header.id, event->header.epoch, unload.id);
+    }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/recorder.h"
+#include "record/event_source.h"
 #include "record/libraries.h"
 #include "record/modules.h"
 
@@ -64,7 +65,8 @@ bool code_map_find_part(struct code_map *map, const struct code *code, uint64_t 
                         bool is_call, struct method_part *part);
 
 // Events and samples must be passed on in the order of the ring.
-void code_map_note_unload(struct code_map *map, uint32_t event, uint32_t epoch, uint64_t id);
+// `provider` is the number of WIRE_CODE_PROVIDER.
+void code_map_take_event(struct code_map *map, uint32_t provider, const struct agent_event *event);
 void code_map_note_epoch(struct code_map *map, uint32_t epoch);
 // Forgets the native libraries that have been unloaded, and says whether there were any.
 bool code_map_check_libraries(struct code_map *map);

@@ -200,12 +200,8 @@ static void update_status(struct record *record)
 static void handle_event(struct record *record, const struct agent_event *event)
 {
     const struct wire_event *header = &event->header;
-    if (header->provider == record->code_provider) {
-        struct wire_unload unload;
-        wire_read_struct(event->payload, &unload, sizeof unload);
-        code_map_note_unload(&record->collection.samples.sites.code, header->id, header->epoch,
-                             unload.id);
-    } else if (header->provider == record->sampler_provider && header->id == WIRE_EVENT_EXIT) {
+    code_map_take_event(&record->collection.samples.sites.code, record->code_provider, event);
+    if (header->provider == record->sampler_provider && header->id == WIRE_EVENT_EXIT) {
         record->collection.is_exiting = true;
     }
     EACH_KIND(record, take, event)

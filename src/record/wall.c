@@ -92,9 +92,9 @@ static bool start(struct collection *collection, void *state, struct error *erro
     if (!wall_threads_watch(&wall->threads, wall->period_ns, error)) {
         return error_prefix(error, "cannot record wall time");
     }
-    if (wall->threads.hidden_because) {
+    if (wall->threads.answer.error_number) {
         return error_set(error, "cannot record wall time: " WALL_THREADS_HIDDEN "; use --no-agent",
-                         strerror(wall->threads.hidden_because));
+                         strerror(wall->threads.answer.error_number));
     }
     recorder_series(collection->recorder, PROFILE_KIND_WALL, wall->period_ns, "");
     return true;

@@ -5,7 +5,12 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "record/wall_hidden.h"
 #include "record/wall_idle.h"
+
+enum {
+    MOST_REPEATS = 20
+};
 
 bool wall_threads_watch(struct wall_threads *threads, uint64_t interval_ns, struct error *error)
 {
@@ -26,9 +31,7 @@ bool wall_threads_watch(struct wall_threads *threads, uint64_t interval_ns, stru
     if (status != WIRE_OK) {
         return link_explain(link, status, error);
     }
-    struct wire_thread_watch watch;
-    link_answer(link, &watch);
-    threads->hidden_because = watch.error_number;
+    link_answer(link, &threads->answer);
     return true;
 }
 
@@ -118,6 +121,18 @@ static void walk_blocked(struct samples *samples, const struct wire_thread *seen
     code->epoch = newest;
 }
 
+// Code cannot be named just after an unload, while the runtime starts, or while the agent is deaf.
+static bool was_refused(const struct unwind_frames *frames)
+{
+    for (size_t i = 0; i < frames->count; i++) {
+        const struct site *site = (const struct site *)frames->sites[i];
+        if (site->kind == SITE_UNKNOWN && !site->is_certain) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void describe_place(struct samples *samples, struct wall_place *place,
                            const struct wire_thread *seen, struct cursor stack)
 {
@@ -130,11 +145,7 @@ static void describe_place(struct samples *samples, struct wall_place *place,
     } else {
         walk_blocked(samples, seen, stack);
         place->is_idle = wall_idle_recognise(samples, seen->name);
-        // One that could not be unwound or named is worth another try.
-        bool is_settled = samples->frames.is_whole;
-        for (size_t i = 0; i < samples->frames.count; i++) {
-            is_settled &= ((const struct site *)samples->frames.sites[i])->kind != SITE_UNKNOWN;
-        }
+        bool is_settled = samples->frames.is_whole && !was_refused(&samples->frames);
         for (size_t i = 1; is_settled && i < samples->frames.count; i++) {
             uint64_t slot = samples->frames.stack_pointers[i] - sizeof slot;
             array_push(&place->returns, (struct map_entry){slot, word_at(seen, stack, slot)});
@@ -160,6 +171,12 @@ static void take_thread(struct wall_threads *threads, struct cursor payload)
         free_thread(thread);
         return;
     }
+    CLEANUP(buffer_free) struct buffer copy = {0};
+    if (seen.state == WIRE_THREAD_HIDDEN && threads->answer.error_number) {
+        struct link *link = threads->samples->sites.code.link;
+        threads->has_hidden_one |= !wall_hidden_look(link, &seen, &copy);
+        stack = cursor_make(copy.data, copy.size);
+    }
     memcpy(thread->name, seen.name, sizeof thread->name);
     thread->state = seen.state;
     thread->changes++;
@@ -172,6 +189,13 @@ static void take_thread(struct wall_threads *threads, struct cursor payload)
         struct wall_place *fresh = &thread->places[thread->places_seen++ % WALL_PLACE_LIMIT];
         describe_place(threads->samples, fresh, &seen, stack);
         place = fresh;
+        if (seen.state != WIRE_THREAD_BLOCKED || !was_refused(&threads->samples->frames)) {
+            thread->repeats = 0;
+        } else if (thread->repeats++ < MOST_REPEATS) {
+            link_request(threads->samples->sites.code.link, WIRE_REPEAT_THREAD,
+                         &(struct wire_repeat_thread){seen.tid}, sizeof(struct wire_repeat_thread),
+                         NULL);
+        }
     }
     thread->place = place;
 }

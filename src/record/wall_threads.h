@@ -40,6 +40,7 @@ struct wall_thread {
     const struct wall_place *place; // NULL if it is running, or is ready to run elsewhere
     struct wall_place places[WALL_PLACE_LIMIT];
     size_t places_seen;
+    unsigned repeats;   // that were asked for since its stack could last be named
     wall_stack running; // from one of its last `ticks` CPU samples, at random
     uint64_t ticks;
     struct wall_span waited; // these two are for the caller
@@ -56,7 +57,8 @@ struct wall_threads {
     struct map by_tid; // a struct wall_thread
     uint32_t provider;
     uint32_t sampler_provider;
-    int hidden_because; // an errno, if blocked threads have no stacks
+    struct wire_thread_watch answer; // to the last wall_threads_watch
+    bool has_hidden_one;             // for the reason in `answer`
     uint64_t random;
 };
 

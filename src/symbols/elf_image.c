@@ -320,7 +320,7 @@ uint64_t elf_image_function_start(struct elf_image *image, uint64_t address)
     return find_unwind_start(image, address, &start) ? start : address;
 }
 
-bool elf_image_is_runtime(struct elf_image *image)
+uint64_t elf_image_runtime_globals(struct elf_image *image, uint64_t *size)
 {
     // Debuggers find the runtime by this export, in either form.
     struct elf_symbol_table table = elf_file_dynamic_symbols(&image->file);
@@ -328,10 +328,17 @@ bool elf_image_is_runtime(struct elf_image *image)
     const char *name;
     while (elf_symbol_table_next(&table, &symbol, &name)) {
         if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC && strcmp(name, "g_dacTable") == 0) {
-            return true;
+            *size = symbol.st_size;
+            return symbol.st_value;
         }
     }
-    return false;
+    return 0;
+}
+
+bool elf_image_is_runtime(struct elf_image *image)
+{
+    uint64_t size;
+    return elf_image_runtime_globals(image, &size) != 0;
 }
 
 const uint8_t *elf_image_bytes(struct elf_image *image, uint64_t address, size_t size)

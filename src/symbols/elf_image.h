@@ -34,6 +34,8 @@ void elf_image_add_name(struct elf_image *image, uint64_t address, const char *n
 uint64_t elf_image_function_start(struct elf_image *image, uint64_t address);
 // Whether the image holds CoreCLR: libcoreclr.so, or a single-file application's host.
 bool elf_image_is_runtime(struct elf_image *image);
+// The table in which such an image lists the addresses of its globals for debuggers; else 0.
+uint64_t elf_image_runtime_globals(struct elf_image *image, uint64_t *size);
 // The image's bytes at an address, or NULL.
 const uint8_t *elf_image_bytes(struct elf_image *image, uint64_t address, size_t size);
 // .eh_frame, owned by the image; NULL if it has none.

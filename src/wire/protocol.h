@@ -73,6 +73,7 @@ enum wire_request {
     WIRE_DESCRIBE_EMITTED = 34, // wire_module_question -> wire_definition
     WIRE_WATCH_THREADS = 50,    // wire_watch_threads -> wire_thread_watch (wire/threads.h)
     WIRE_STOP_WATCHING = 51,
+    WIRE_REPEAT_THREAD = 52, // wire_repeat_thread
 };
 
 enum wire_status {

@@ -10,8 +10,20 @@ struct wire_watch_threads {
     uint64_t interval_ns; // 0: one round, before the answer
 };
 
+struct wire_round {
+    uint64_t periods; // intervals since the watch began; with no interval, rounds
+    uint64_t missed;  // events for which there was no room; the next round makes up for them
+};
+
 struct wire_thread_watch {
-    int32_t error_number; // why blocked threads will be WIRE_THREAD_HIDDEN, or 0
+    uint64_t periods; // these two are of the round that was made before the answer
+    uint64_t missed;
+    int32_t error_number; // why blocked threads are WIRE_THREAD_HIDDEN, or 0
+};
+
+// The next round is to tell of this thread even if it has not run.
+struct wire_repeat_thread {
+    uint32_t tid;
 };
 
 enum {
@@ -37,9 +49,5 @@ struct wire_thread {
     uint64_t stack_pointer;       // where the copy starts
     uint64_t instruction_pointer; // if it is blocked
     char name[16];
-};
-
-struct wire_round {
-    uint64_t periods; // intervals since the watch began
-    uint32_t missed;  // threads that it could not tell of, and will try again
+    uint32_t listed_as; // in its /proc
 };

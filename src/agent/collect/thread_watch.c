@@ -117,7 +117,7 @@ static bool look_at(struct watch *watch, struct watched *watched)
         return true;
     }
     struct wire_thread *seen = &watch->report->thread;
-    *seen = (struct wire_thread){sizeof *seen, (uint32_t)watched->thread.tid, .state = 0};
+    *seen = (struct wire_thread){.size = sizeof *seen, .tid = (uint32_t)watched->thread.tid};
     size_t size = cpu_time ? observe_steadily(watched, &cpu_time, watch->report) : 0;
     if (cpu_time == 0) {
         // It has ended, or else has yet to run and will be listed again.
@@ -129,6 +129,7 @@ static bool look_at(struct watch *watch, struct watched *watched)
         // A new thread has its creator's name at first.
         watched->named_at = watched->cpu_time == NEVER_SEEN ? 0 : clock_now();
     }
+    seen->listed_as = (uint32_t)watched->thread.listed_as;
     memcpy(seen->name, watched->name, sizeof seen->name);
     if (!tell(watch, WIRE_EVENT_THREAD, seen, sizeof *seen + size)) {
         watch->round.missed++;
@@ -192,7 +193,7 @@ static void make_round(struct watch *watch)
         bool has_lost_one = look_from(watch, watch->listed_before);
         watch->tally = is_listed && !has_lost_one && tally == process_thread_tally() ? tally : 0;
     }
-    tell(watch, WIRE_EVENT_ROUND, &watch->round, sizeof watch->round);
+    watch->round.missed += !tell(watch, WIRE_EVENT_ROUND, &watch->round, sizeof watch->round);
 }
 
 // One round at a random moment of each interval: a steady beat would fall in with periodic work.
@@ -237,11 +238,22 @@ enum wire_status thread_watch_start(unsigned client, const struct wire_watch_thr
     watch->interval = wanted->interval_ns;
     watch->began = clock_now();
     watch->due = watch->began;
-    watch->round.periods = 0;
+    watch->round.periods = watch->interval ? 0 : watch->round.periods + 1;
     if (!watch->interval) {
         make_round(watch);
     }
+    actual->periods = watch->round.periods;
+    actual->missed = watch->round.missed;
     return WIRE_OK;
+}
+
+void thread_watch_repeat(unsigned client, uint32_t tid)
+{
+    for (size_t i = 0; i < watches[client].count; i++) {
+        if (watches[client].threads[i].thread.tid == (pid_t)tid) {
+            watches[client].threads[i].cpu_time = NEVER_SEEN;
+        }
+    }
 }
 
 void thread_watch_stop(unsigned client)

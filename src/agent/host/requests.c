@@ -28,6 +28,7 @@ struct call {
         struct wire_code_question question;
         struct wire_range range;
         struct wire_watch_threads watch_threads;
+        struct wire_repeat_thread repeat_thread;
         struct wire_list_question list;
         struct wire_module_question module;
     } arguments;
@@ -85,6 +86,12 @@ static enum wire_status watch_threads(struct call *call)
         thread_watch_start(call->client, &call->arguments.watch_threads, &watch);
     reply_set(call->reply, watch);
     return status == WIRE_SYSTEM_ERROR ? reply_system_error(call->reply) : status;
+}
+
+static enum wire_status repeat_thread(struct call *call)
+{
+    thread_watch_repeat(call->client, call->arguments.repeat_thread.tid);
+    return WIRE_OK;
 }
 
 static enum wire_status stop_watching(struct call *call)
@@ -185,6 +192,7 @@ static enum wire_status (*const handlers[])(struct call *) = {
     [WIRE_START_SAMPLER] = start_sampler,
     [WIRE_STOP_SAMPLER] = stop_sampler,
     [WIRE_WATCH_THREADS] = watch_threads,
+    [WIRE_REPEAT_THREAD] = repeat_thread,
     [WIRE_STOP_WATCHING] = stop_watching,
     [WIRE_STATUS] = report_status,
     [WIRE_FIND_CODE] = find_code,

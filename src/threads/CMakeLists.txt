@@ -1,0 +1,1 @@
+dnprof_library(threads dnprof_inspect dnprof_heap)

@@ -1,0 +1,122 @@
+"""`dnprof threads` against workloads that know who waits for whom."""
+import json
+import os
+import signal
+
+import pytest
+
+from harness import procfs
+from harness.footprint import Footprint
+from harness.lab import IS_ROOT
+from harness.process import wait_until
+from harness.stacks import TRUNCATED, UNKNOWN
+
+
+def threads(lab, target, *arguments, **options):
+    result = lab.dnprof("threads", "--format", "json", *arguments, target.pid, **options)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def by_name(answer):
+    return {thread["name"]: thread for thread in answer["threads"]}
+
+
+def lock_kinds(runtime):
+    return "M" if runtime.major == 8 else "ML"
+
+
+def ring(tids, cycle):
+    members = [tids[f"{cycle} philosopher {index}"] for index in range(len(cycle.split(":")[1]))]
+    first = members.index(min(members))
+    return members[first:] + members[:first]
+
+
+def test_finds_what_is_stuck(lab, runtime):
+    kinds = lock_kinds(runtime)
+    cycles = [f"cycle:{locks}" for locks in ("MM", "MMM", "LL", "LLL", "ML", "LML")
+              if set(locks) <= set(kinds)]
+    others = [f"{way}:{kind * count}" for kind in kinds
+              for way, count in (("timed", 2), ("queue", 1), ("abandoned", 1))]
+    target = lab.start(runtime, "Stuck", *cycles, *others, "starved")
+    truth = target.report()
+    tids = truth["tids"]
+    footprint = Footprint(target, lab.temporary)
+    answer = threads(lab, target)
+    named = by_name(answer)
+
+    assert sorted(answer["deadlocks"]) == sorted(ring(tids, cycle) for cycle in cycles)
+    assert {name: named[name]["tid"] for name in tids if "abandoned" not in name}.items() \
+        <= tids.items()
+    for kind in kinds:
+        for index in range(20):
+            waiter = named[f"queue:{kind} waiter {index}"]
+            assert waiter["state"] == "blocked"
+            assert waiter["lock"]["kind"] == {"M": "Monitor", "L": "Lock"}[kind]
+            assert waiter["lock"]["owner"] == tids[f"queue:{kind} owner"]
+        assert named[f"timed:{kind * 2} philosopher 0"]["lock"]["timeout_ms"] > 0
+    assert {thread["name"] for thread in answer["threads"]
+            if thread["lock"] and thread["lock"]["owner_ended"]} == {
+                f"abandoned:{kind} waiter" for kind in kinds}
+    assert named["queue:M waiter 0"]["lock"]["type"] == "Workloads.Stuck.Gate"
+    assert not {TRUNCATED, UNKNOWN} & {f for thread in answer["threads"] for f in thread["stack"]}
+
+    pool = answer["pool"]
+    assert (pool["starved"], pool["workers"], pool["queued"]) == (
+        True, truth["workers"], truth["queued"])
+    assert (pool["blocked_at"]["method"], pool["blocked_at"]["line"]) == (
+        "Workloads.Stuck.Handle", truth["result_line"])
+    assert answer["warnings"] == []
+
+    text = lab.dnprof("threads", target.pid).stdout
+    assert text.count("DEADLOCK") == len(cycles)
+    assert text.count("20 threads blocked") == len(kinds)
+    assert f"4 of them at Workloads.Stuck.Handle  Stuck.cs:{truth['result_line']}" in text
+    footprint.assert_restored()
+
+
+@pytest.mark.soak
+def test_a_convoy_is_no_deadlock(lab, runtime, soak):
+    kinds = lock_kinds(runtime)
+    target = lab.start(runtime, "Stuck", "convoy:M", f"convoy:{kinds * 2}", "cycle:MM",
+                       "collecting")
+    cycle = ring(target.report()["tids"], "cycle:MM")
+    for _ in range(100 if soak else 2):
+        answer = threads(lab, target)
+        assert answer["deadlocks"] == [cycle]
+        locks = [thread["lock"] for thread in answer["threads"] if thread["lock"]]
+        assert len(locks) > 10
+        assert not any(lock["owner_ended"] for lock in locks)
+
+
+def test_running_and_idle_threads(lab, newest):
+    target = lab.start(newest, "Busy", 200)
+    answer = threads(lab, target)
+    listed = {thread["tid"] for thread in answer["threads"]}
+    assert target.pid in listed
+    busy = by_name(answer)["busy"]
+    assert busy["state"] == "running" and "Workloads.Scenario.Forever" in busy["stack"]
+    assert sum("Workloads.Busy.Sleeper" in thread["stack"] for thread in answer["threads"]) == 200
+    assert by_name(answer)[".NET Finalizer"]["state"] == "idle"
+    assert not (answer["pool"] or {}).get("starved")
+
+
+def test_a_stopped_process_is_said_to_be_so(lab, newest):
+    target = lab.start(newest, "Idle")
+    os.kill(target.pid, signal.SIGSTOP)
+    wait_until(lambda: procfs.status(target.pid, "State") == "T", "it to stop")
+    result = lab.dnprof("threads", target.pid)
+    assert result.returncode == 1
+    assert "stopped" in result.stderr
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="only root can reach a process that is not dumpable")
+def test_a_process_that_is_not_dumpable(lab, newest):
+    target = lab.start(newest, "Stuck", "undumpable", "cycle:ML")
+    cycle = ring(target.report()["tids"], "cycle:ML")
+    as_root = threads(lab, target, root=True)
+    assert (as_root["deadlocks"], as_root["warnings"]) == ([cycle], [])
+    assert "Workloads.Stuck.TakeSecond" in by_name(as_root)["cycle:ML philosopher 0"]["stack"]
+    as_owner = threads(lab, target)
+    assert as_owner["deadlocks"] == [cycle]
+    assert "not dumpable" in as_owner["warnings"][0]

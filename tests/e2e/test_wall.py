@@ -1,0 +1,127 @@
+"""`record -e wall` against workloads that time themselves."""
+import json
+import os
+import sys
+import time
+
+import pytest
+
+from harness import procfs
+from harness.accuracy import growth, shares, tolerance
+from harness.footprint import Footprint
+from harness.process import wait_until
+from harness.stacks import TRUNCATED, Stacks
+
+IDLE = "[idle]"
+WAITING = "[waiting]"
+
+
+def compare(lab, target, seconds, *arguments):
+    """The profile, and each phase's true and sampled share."""
+    target.report()
+    recording = lab.start_sampling(target, "-e", "wall", *arguments)
+    before = target.report()
+    time.sleep(seconds)
+    truth = shares(growth(before, target.report()))
+    profile = recording.interrupt()
+    samples = {phase: profile.stacks.under(phase).total for phase in truth}
+    print({phase: (round(truth[phase], 3), round(share, 3))
+           for phase, share in shares(samples).items()})
+    return profile, truth, samples
+
+
+@pytest.mark.soak
+def test_shares_of_work_and_waits(lab, runtime, soak):
+    target = lab.start(runtime, "Waiting")
+    footprint = Footprint(target, lab.temporary)
+    profile, truth, samples = compare(lab, target, 20 if soak else 1.5, "-i", "4ms")
+    for phase, share in shares(samples).items():
+        # Neighbouring samples often fall in the same call, and so tell less than their number.
+        allowed = 0.03 if soak else tolerance(truth[phase], sum(samples.values()) // 4)
+        assert abs(share - truth[phase]) < allowed, phase
+    assert profile.stacks.whole_share > 0.99
+    assert profile.stacks.under("Workloads.Waiting.Sleep").share(WAITING) > 0.9
+    assert profile.stacks.under("Workloads.Waiting.Compute").share("Workloads.Work.Spin") > 0.9
+    assert "WAITING IN" in profile.result.stdout
+    footprint.assert_restored()
+
+
+@pytest.mark.soak
+def test_shares_on_a_busy_core(lab, newest, soak):
+    core = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    target = lab.start(newest, "Waiting", wrapper=core)
+    for _ in range(2):
+        lab.spawn([sys.executable, "-c", "while True: pass"], wrapper=core)
+    _, truth, samples = compare(lab, target, 40 if soak else 1.5, "-i", "10ms")
+    for phase, share in shares(samples).items():
+        allowed = 0.03 if soak else tolerance(truth[phase], sum(samples.values()) // 4)
+        assert abs(share - truth[phase]) < allowed, phase
+
+
+def test_idle_threads_are_folded_and_can_be_shown(lab, runtime):
+    target = lab.start(runtime, "Waiting", env={"DOTNET_gcServer": "1"})
+    recording = lab.folder / "wall.nettrace"
+    profile = lab.record("-e", "wall,cpu", "-d", "400ms", "-o", recording, target.pid)
+    busy = profile.stacks.where(lambda s: any(f.startswith("Workloads.") for f in s))
+    # What remains of the runtime's threads is their work, such as compiling.
+    assert WAITING not in Stacks(profile.stacks.weights - busy.weights).frames
+    assert IDLE not in profile.stacks.frames
+    assert profile.summary["period_ns"] == 50_000_000
+
+    shown = lab.dnprof("report", recording, "-e", "wall", "--show-idle", "--format", "collapsed")
+    idle = Stacks.parse(shown.stdout).ending_in(IDLE)
+    assert idle.total == profile.summary["idle"]
+    assert idle.whole_share == 1
+    assert any("WorkerThreadStart" in frame for frame in idle.frames)
+    cpu = lab.dnprof("report", recording, "-e", "cpu", "--format", "json")
+    assert json.loads(cpu.stdout)["total"] > 0
+
+
+def test_deep_stacks_of_blocked_threads(lab, runtime):
+    target = lab.start(runtime, "DeepWaits", 99, 101, 500, 1024, 5000)
+    stacks = lab.record("-e", "wall", "-d", "200ms", target.pid).stacks
+    depths = {(stack.count("Workloads.DeepWaits.Recurse"), stack[0] == TRUNCATED)
+              for stack in stacks.under("Workloads.DeepWaits.Recurse").weights}
+    assert {depth for depth, is_cut in depths if not is_cut} == {99, 101, 500, 1024}
+    assert [depth > 1024 for depth, is_cut in depths if is_cut] == [True]
+    assert stacks.under("Workloads.DeepWaits.Allocate").whole_share == 1
+
+
+def test_waits_are_not_interrupted(lab, runtime):
+    # Tiering suspends the runtime with a signal of its own.
+    target = lab.start(runtime, "Waits", env={"DOTNET_TieredCompilation": "0"})
+    recording = lab.start_sampling(target, "-e", "wall", "-i", "2ms")
+    before = target.report()
+    wait_until(lambda: all(tally["Expired"] >= before[name]["Expired"] + 6
+                           for name, tally in target.report().items()), "time-outs to fire")
+    assert recording.interrupt().stacks.whole_share > 0.99
+    assert {tally["Interrupted"] for tally in target.report().values()} == {0}
+
+
+def test_a_sleeping_thread_is_stored_once_a_second(lab, newest):
+    target = lab.start(newest, "Busy", 1000)
+    recording = lab.folder / "wall.nettrace"
+    profile = lab.record("-e", "wall", "-d", "1s", "-o", recording, target.pid)
+    per_thread = profile.stacks.under("Workloads.Busy.Sleeper").total / 1000
+    assert abs(per_thread - profile.stacks.under("Workloads.Program.Main").total) <= 1
+    events = [json.loads(line) for line in
+              lab.dnprof("events", recording, "--format", "json").stdout.splitlines()]
+    stored = sum(event["name"] == "wall" for event in events)
+    assert 1000 < stored < 1100 * (per_thread // 20 + 2)
+
+
+def test_threads_that_come_and_go(lab, newest):
+    target = lab.start(newest, "Storm")
+    footprint = Footprint(target, lab.temporary)
+    assert lab.record("-e", "wall", "-i", "1ms", "-d", "1s", target.pid).stacks.whole_share > 0.9
+    recording = lab.start_sampling(target, "-e", "wall")
+    recording.process.kill()
+    footprint.assert_restored()
+    assert procfs.thread_count(target.pid) > 0 and target.report()
+
+
+def test_a_process_that_is_not_dumpable_is_refused(lab, newest):
+    target = lab.start(newest, "Stuck", "undumpable")
+    result = lab.dnprof("record", "-e", "wall", "-d", "100ms", target.pid, root=True)
+    assert result.returncode == 1
+    assert "not dumpable" in result.stderr

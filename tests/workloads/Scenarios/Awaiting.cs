@@ -1,0 +1,51 @@
+// Async methods that are suspended in known numbers, beside some that have completed.
+using System.Threading.Channels;
+
+namespace Workloads;
+
+sealed class Awaiting : Scenario
+{
+    readonly List<object> kept = new();
+
+    public override void Start(string[] arguments)
+    {
+        var shared = new TaskCompletionSource<string>();
+        kept.Add(shared);
+        Times(50, () => Handle(() => Task.Delay(TimeSpan.FromHours(1))));
+        Times(30, () => Handle(() => shared.Task));
+        Times(7, () => Gather(shared.Task));
+        Times(5, () => Consume(Channel.CreateUnbounded<int>()));
+        Times(3, () => Pooled(shared.Task));
+
+        var finishing = new TaskCompletionSource();
+        Times(11, () => Handle(() => finishing.Task));
+        Times(2, () => Pooled(finishing.Task));
+        finishing.SetResult();
+    }
+
+    public override object Report() => new { collections = GC.CollectionCount(0) };
+
+    void Times(int count, Func<Task> start) =>
+        kept.AddRange(Enumerable.Range(0, count).Select(_ => start()));
+
+    static async Task Handle(Func<Task> wait) => await Load<int>(wait);
+
+    static async Task<T?> Load<T>(Func<Task> wait)
+    {
+        await Query(wait);
+        return default;
+    }
+
+    static async ValueTask Query(Func<Task> wait) => await wait().ConfigureAwait(false);
+
+    static async Task Gather(Task wait) => await Task.WhenAll(Part(wait), Part(wait));
+
+    static async Task Part(Task wait) => await wait;
+
+    static async Task Consume(Channel<int> channel) => await channel.Reader.ReadAsync();
+
+    static async Task Pooled(Task wait) => await PooledInner(wait);
+
+    [AsyncMethodBuilder(typeof(PoolingAsyncValueTaskMethodBuilder))]
+    static async ValueTask PooledInner(Task wait) => await wait;
+}

@@ -1,0 +1,194 @@
+// Threads that are stuck, or only seem so, in the ways that the arguments name. It is ready once
+// they are, and reports each thread's tid and line by its name.
+using System.Collections.Concurrent;
+using System.Reflection;
+
+namespace Workloads;
+
+sealed class Stuck : Scenario
+{
+    /// <summary>A Monitor, or a System.Threading.Lock, which .NET 8 cannot name.</summary>
+    sealed class Gate
+    {
+        readonly Func<int, bool> enter;
+
+        public Gate(char kind)
+        {
+            if (kind == 'M')
+            {
+                enter = timeout => Monitor.TryEnter(this, timeout);
+                Exit = () => Monitor.Exit(this);
+                return;
+            }
+            Type type = Type.GetType("System.Threading.Lock", throwOnError: true)!;
+            object gate = Activator.CreateInstance(type)!;
+            MethodInfo tryEnter = type.GetMethod("TryEnter", [typeof(int)])!;
+            enter = tryEnter.CreateDelegate<Func<int, bool>>(gate);
+            Exit = type.GetMethod("Exit")!.CreateDelegate<Action>(gate);
+        }
+
+        public Action Exit { get; }
+
+        public bool Enter(int timeout = Timeout.Infinite) => enter(timeout);
+    }
+
+    readonly ConcurrentDictionary<string, int> tids = new();
+    readonly List<Thread> stuck = new();
+    readonly TaskCompletionSource<int> never = new();
+    int resultLine;
+
+    // An argument is a way and, after a colon, a letter for each lock: M for Monitor, L for Lock.
+    public override void Start(string[] arguments)
+    {
+        foreach (string argument in arguments)
+        {
+            Gate[] gates = argument.SkipWhile(letter => letter != ':').Skip(1)
+                .Select(kind => new Gate(kind)).ToArray();
+            Action way = argument.Split(':')[0] switch
+            {
+                "cycle" => () => Cycle(argument, gates, Timeout.Infinite),
+                "timed" => () => Cycle(argument, gates, 3_600_000),
+                "queue" => () => Queue(argument, gates[0]),
+                "abandoned" => () => Abandon(argument, gates[0]),
+                "convoy" => () => Convoy(argument, gates),
+                "starved" => Starve,
+                "collecting" => () => Repeat("collecting", Collect),
+                "undumpable" => () => prctl(SetDumpable, 0),
+                _ => throw new ArgumentException(argument),
+            };
+            way();
+        }
+        // A thread spins for a while before it sleeps.
+        foreach (Thread thread in stuck)
+        {
+            SpinWait.SpinUntil(() => thread.ThreadState.HasFlag(ThreadState.WaitSleepJoin));
+        }
+    }
+
+    public override object Report() => new
+    {
+        tids,
+        result_line = resultLine,
+        queued = ThreadPool.PendingWorkItemCount,
+        workers = ThreadPool.ThreadCount,
+    };
+
+    Thread Begin(string name, Action body)
+    {
+        var thread = new Thread(() =>
+        {
+            tids[name] = (int)syscall(GetTid);
+            body();
+        })
+        { Name = name, IsBackground = true };
+        thread.Start();
+        return thread;
+    }
+
+    void Cycle(string name, Gate[] gates, int timeout)
+    {
+        int holding = 0;
+        foreach (int index in Enumerable.Range(0, gates.Length))
+        {
+            stuck.Add(Begin($"{name} philosopher {index}", () =>
+            {
+                gates[index].Enter();
+                Interlocked.Increment(ref holding);
+                while (Volatile.Read(ref holding) < gates.Length)
+                {
+                    Thread.Yield();
+                }
+                TakeSecond(gates[(index + 1) % gates.Length], timeout);
+            }));
+        }
+    }
+
+    [MethodImpl(Work.Stable)]
+    static void TakeSecond(Gate gate, int timeout) => Work.Sink += gate.Enter(timeout) ? 1UL : 0;
+
+    void Queue(string name, Gate gate)
+    {
+        using var held = new ManualResetEventSlim();
+        Begin($"{name} owner", () =>
+        {
+            gate.Enter();
+            held.Set();
+            Thread.Sleep(Timeout.Infinite);
+        });
+        held.Wait();
+        for (int index = 0; index < 20; index++)
+        {
+            stuck.Add(Begin($"{name} waiter {index}", () => TakeSecond(gate, Timeout.Infinite)));
+        }
+    }
+
+    void Abandon(string name, Gate gate)
+    {
+        Thread owner = Begin($"{name} owner", () => gate.Enter());
+        owner.Join();
+        stuck.Add(Begin($"{name} waiter", () => TakeSecond(gate, Timeout.Infinite)));
+        // While it lives, its managed id is not given to another thread.
+        stuck.Add(Begin($"{name} keeper", () =>
+        {
+            Thread.Sleep(Timeout.Infinite);
+            GC.KeepAlive(owner);
+        }));
+    }
+
+    // Each thread holds one lock at a time, so waits read at different moments can form a cycle.
+    void Convoy(string name, Gate[] gates)
+    {
+        for (int index = 0; index < 20; index++)
+        {
+            Begin($"{name} {index}", () =>
+            {
+                while (true)
+                {
+                    Gate gate = gates[Random.Shared.Next(gates.Length)];
+                    gate.Enter();
+                    Thread.Sleep(1);
+                    gate.Exit();
+                }
+            });
+        }
+    }
+
+    void Starve()
+    {
+        ThreadPool.SetMinThreads(4, 4);
+        ThreadPool.SetMaxThreads(4, 4);
+        int arrived = 0;
+        for (int index = 0; index < 104; index++)
+        {
+            ThreadPool.QueueUserWorkItem(_ => Handle(ref arrived));
+        }
+        SpinWait.SpinUntil(() => Volatile.Read(ref arrived) == 4);
+    }
+
+    // No other worker is free to steal what this one queues.
+    [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization)]
+    void Handle(ref int arrived)
+    {
+        ThreadPool.QueueUserWorkItem(_ => { }, 0, preferLocal: true);
+        Interlocked.Increment(ref arrived);
+        resultLine = Line() + 1;
+        Work.Sink += (ulong)never.Task.Result;
+    }
+
+    static int Line([CallerLineNumber] int line = 0) => line;
+
+    static void Collect()
+    {
+        GC.Collect(2, GCCollectionMode.Forced, blocking: true, compacting: true);
+        Thread.Sleep(2);
+    }
+
+    const int SetDumpable = 4;
+    const long GetTid = 186;
+
+    [DllImport("libc")]
+    static extern int prctl(int option, long value);
+
+    [DllImport("libc")]
+    static extern long syscall(long number);
+}
