@@ -4,7 +4,7 @@ import os
 import platform
 import time
 
-from . import accuracy, convert, cost, decode, latency, overhead, stacks
+from . import accuracy, convert, cost, decode, heap, latency, overhead, stacks
 from .figures import Effort
 
 PARTS = {
@@ -15,6 +15,7 @@ PARTS = {
     "latency": latency.run,
     "decode": decode.run,
     "convert": convert.run,
+    "heap": heap.run,
 }
 
 

@@ -68,16 +68,23 @@ static void end_row(struct database *database)
 static void insert_objects(struct database *database, const struct heap_analysis *analysis)
 {
     const struct heap_graph *graph = &analysis->graph;
+    const struct heap_dominators *tree = &analysis->tree;
+    CLEANUP(cleanup_free)
+    uint32_t *vertices = memory_allocate(graph->objects.count, sizeof *vertices);
+    for (uint32_t vertex = 1; vertex <= graph->objects.count; vertex++) {
+        vertices[tree->object[vertex]] = vertex;
+    }
     begin_table(database, "INSERT INTO objects VALUES (?, ?, ?, ?, ?)");
     for (uint32_t object = 0; object < graph->objects.count; object++) {
+        const struct heap_dominance *vertex = &tree->vertices[vertices[object]];
         put_number(database, object);
         put_number(database, heap_graph_type(graph, object)->name);
         put_number(database, heap_graph_size(graph, object));
-        put_number(database, analysis->tree.retained[object]);
-        if (analysis->tree.dominator[object] == HEAP_NONE) {
+        put_number(database, vertex->retained);
+        if (vertex->dominator == 0) {
             put_text(database, NULL);
         } else {
-            put_number(database, analysis->tree.dominator[object]);
+            put_number(database, tree->object[vertex->dominator]);
         }
         end_row(database);
     }

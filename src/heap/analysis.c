@@ -6,18 +6,9 @@
 #include "base/memory.h"
 
 enum {
-    MOST_RETAINERS = 100
+    MOST_RETAINERS = 100,
+    LOOKAHEAD = 32,
 };
-
-static uint32_t type_of(const void *graph, uint32_t object)
-{
-    return heap_graph_type(graph, object)->name;
-}
-
-static uint32_t path_of(const void *paths, uint32_t object)
-{
-    return ((const struct heap_paths *)paths)->of_object[object];
-}
 
 static int compare_types(const void *left, const void *right)
 {
@@ -40,13 +31,37 @@ static int compare_retainers(const void *left, const void *right)
     return (one->holder > other->holder) - (one->holder < other->holder);
 }
 
-static void sum_types(struct heap_analysis *analysis, const struct heap_dominators *tree)
+// An object's path tells its type, unless it lies beyond the limit on paths.
+static void sum_retained(struct heap_analysis *analysis, const struct heap_dominators *tree,
+                         struct heap_group_sum *by_type)
+{
+    const struct heap_graph *graph = &analysis->graph;
+    const struct heap_paths *paths = &analysis->paths;
+    CLEANUP(cleanup_free)
+    struct heap_group_sum *by_path = memory_allocate(paths->list.count, sizeof *by_path);
+    for (uint32_t place = 0; place < graph->objects.count; place++) {
+        if (graph->objects.count - place > LOOKAHEAD) {
+            __builtin_prefetch(&paths->of_object[tree->object[tree->order[place + LOOKAHEAD]]]);
+        }
+        uint32_t object = tree->object[tree->order[place]];
+        uint32_t path = paths->of_object[object];
+        uint32_t type = paths->list.items[path].type;
+        heap_dominators_add(tree, place, &by_path[path]);
+        heap_dominators_add(
+            tree, place, &by_type[type == HEAP_NONE ? heap_graph_type(graph, object)->name : type]);
+    }
+    analysis->retained = memory_allocate(paths->list.count, sizeof *analysis->retained);
+    for (size_t path = 0; path < paths->list.count; path++) {
+        analysis->retained[path] = by_path[path].retained;
+    }
+}
+
+static void sum_types(struct heap_analysis *analysis, const struct heap_group_sum *kept)
 {
     const struct heap_graph *graph = &analysis->graph;
     size_t names = graph->type_names.entries.count;
     CLEANUP(cleanup_free) double *counts = memory_allocate(names, sizeof *counts);
     CLEANUP(cleanup_free) uint64_t *bytes = memory_allocate(names, sizeof *bytes);
-    CLEANUP(cleanup_free) uint64_t *kept = heap_dominators_sum(tree, graph, type_of, graph, names);
     for (uint32_t object = 0; object < graph->objects.count; object++) {
         const struct heap_type *type = heap_graph_type(graph, object);
         counts[type->name] += type->weight;
@@ -56,7 +71,7 @@ static void sum_types(struct heap_analysis *analysis, const struct heap_dominato
         if (counts[name] > 0) {
             uint64_t count = heap_whole_count(counts[name]);
             array_push(&analysis->types,
-                       (struct heap_type_total){name, count, bytes[name], kept[name]});
+                       (struct heap_type_total){name, count, bytes[name], kept[name].retained});
             analysis->objects += count;
             analysis->bytes += bytes[name];
         }
@@ -67,11 +82,16 @@ static void sum_types(struct heap_analysis *analysis, const struct heap_dominato
 void heap_analysis_run(struct heap_analysis *analysis)
 {
     struct heap_graph *graph = &analysis->graph;
-    CLEANUP(heap_dominators_free) struct heap_dominators tree = heap_dominators_find(graph);
-    sum_types(analysis, &tree);
     analysis->paths = heap_paths_find(graph);
-    analysis->retained =
-        heap_dominators_sum(&tree, graph, path_of, &analysis->paths, analysis->paths.list.count);
+    if (!analysis->wants_dominators) {
+        array_free(&graph->fields);
+    }
+    CLEANUP(heap_dominators_free) struct heap_dominators tree = heap_dominators_find(graph);
+    CLEANUP(cleanup_free)
+    struct heap_group_sum *by_type =
+        memory_allocate(graph->type_names.entries.count, sizeof *by_type);
+    sum_retained(analysis, &tree, by_type);
+    sum_types(analysis, by_type);
     analysis->retainers = heap_analysis_rank(analysis, (int64_t *)analysis->retained);
 
     if (analysis->wants_dominators) {

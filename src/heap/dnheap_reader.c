@@ -66,13 +66,28 @@ static bool refuse(const struct dnheap_reader *reader, const char *what, struct 
                      reader->position, what);
 }
 
-// Most numbers have one byte.
+// Half of the numbers have one byte, and the lengths of the rest cannot be predicted.
 static inline uint64_t read_number(struct cursor *cursor)
 {
-    if (cursor->position < cursor->size && cursor->data[cursor->position] < 0x80) {
-        return cursor->data[cursor->position++];
+    uint32_t word = UINT32_MAX;
+    if (cursor->size - cursor->position >= sizeof word) {
+        memcpy(&word, cursor->data + cursor->position, sizeof word);
     }
-    return cursor_varint(cursor);
+    if (!(word & 0x80)) {
+        cursor->position++;
+        return word & 0x7f;
+    }
+    uint32_t ends = ~word & 0x80808080;
+    if (ends == 0) {
+        struct cursor copy = *cursor;
+        uint64_t value = cursor_varint(&copy);
+        *cursor = copy;
+        return value;
+    }
+    cursor->position += (unsigned)__builtin_ctz(ends) / 8 + 1;
+    word &= ends ^ (ends - 1);
+    return (word & 0x7f) | (word >> 1 & 0x7f << 7) | (word >> 2 & 0x7f << 14) |
+           (word >> 3 & 0x7f << 21);
 }
 
 // Works on copies of the counts, which the compiler can then keep in registers.

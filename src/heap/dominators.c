@@ -1,54 +1,136 @@
 // Lengauer and Tarjan's algorithm with path compression. Semi-NCA is shorter, but quadratic on a
-// long list whose last node holds many shared objects. Vertices are numbered in depth-first order;
-// vertex 0 stands above all roots.
+// long list whose last node holds many shared objects. Vertices are numbered in depth-first order.
+// Its time is that of its cache misses, so all of a vertex lies together, the graph is read once,
+// and the many vertices with one predecessor take no part.
 #include "heap/dominators.h"
 
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "heap/room.h"
 
-// All arrays but `number` are indexed by vertex.
+enum {
+    LOOKAHEAD = 16,
+    NEAR_VERTICES = 16,
+    SWEPT_PER_STEP = 4,
+};
+
+union vertex {
+    struct {
+        uint32_t ancestor; // at first the parent
+        uint32_t semi;
+        // In the depth-first search: its next reference. Until it is linked: the head of its
+        // bucket. Then: the vertex with the least `semi` on the way to its `ancestor`.
+        uint32_t label;
+        // Until it is linked: its first source. While it is in a bucket: the next one there.
+        uint32_t dominator;
+    };
+    struct heap_dominance result;
+};
+
+// A reference from a later vertex. Those from earlier ones go straight to `semi`.
+struct source {
+    uint32_t vertex;
+    uint32_t next; // of the same target, or 0
+};
+
+// A reference to a vertex that had its number, waiting for that vertex to come into the cache.
+struct note {
+    uint32_t source;
+    uint32_t target;
+    uint32_t root; // the first vertex of the search that found it
+};
+
 struct search {
     const struct heap_graph *graph;
     uint32_t count;          // of vertices
     uint32_t first_unrooted; // this and later vertices are reached from unknown roots only
     uint32_t *number;        // each object's vertex; once that is not needed, evaluate()'s stack
     uint32_t *object;
-    uint32_t *ancestor; // at first the parent
-    uint32_t *semi;
-    // Until its vertex is linked: the head of its bucket. Then: the vertex with the least `semi` on
-    // the way to its `ancestor`.
-    uint32_t *label;
-    uint32_t *dominator; // while its vertex is in a bucket, the next one there
-    uint32_t *first_source;
-    uint32_t *sources; // of the references from later vertices; earlier ones go straight to `semi`
+    union vertex *vertices;
+    struct source *sources;
+    uint32_t source_count;
+    struct note notes[LOOKAHEAD];
+    size_t note_count;
+    size_t long_steps; // those of evaluate() that are likely to have missed the cache
 };
 
-static uint32_t *allocate_indices(size_t count)
+HEAP_PREFETCHER void prefetch_target(const struct search *search, uint32_t reference)
 {
-    return memory_allocate(count, sizeof(uint32_t));
+    uint32_t target = search->graph->references.items[reference];
+    __builtin_prefetch(&search->number[target]);
+    __builtin_prefetch(&search->graph->objects.items[target]);
 }
 
-// The parents are the stack, and `semi` holds each vertex's next reference.
+static inline void apply_note(struct search *search, struct note note)
+{
+    union vertex *vertex = &search->vertices[note.target];
+    if (note.target < note.root) {
+        // Two roots lead to it, and no `semi` is less than that.
+        if (note.target >= search->first_unrooted || note.source < search->first_unrooted) {
+            vertex->semi = 0;
+        }
+    } else if (note.source < note.target) {
+        vertex->semi = MINIMUM(vertex->semi, note.source);
+    } else if (note.source > note.target) {
+        search->sources[++search->source_count] = (struct source){note.source, vertex->dominator};
+        vertex->dominator = search->source_count;
+    }
+}
+
+static inline void add_note(struct search *search, struct note note)
+{
+    struct note *oldest = &search->notes[search->note_count++ % LOOKAHEAD];
+    __builtin_prefetch(&search->vertices[note.target]);
+    apply_note(search, *oldest);
+    *oldest = note;
+}
+
+// The parents are the stack.
 static void number_from(struct search *search, uint32_t start)
 {
     const struct heap_graph *graph = search->graph;
+    union vertex *vertices = search->vertices;
+    uint32_t root = search->count;
     uint32_t vertex = 0;
-    for (uint32_t target = start;; target = graph->references.items[search->semi[vertex]++]) {
-        if (search->number[target] == 0) {
-            search->ancestor[search->count] = vertex;
-            vertex = search->count++;
-            search->number[target] = vertex;
-            search->object[vertex] = target;
-            search->semi[vertex] = graph->objects.items[target].first_reference;
+    uint32_t next = 0;
+    uint32_t end = 0;
+    for (uint32_t target = start;; target = graph->references.items[next++]) {
+        if (search->number[target] != 0) {
+            add_note(search, (struct note){vertex, search->number[target], root});
+        } else {
+            uint32_t added = search->count++;
+            search->number[target] = added;
+            search->object[added] = target;
+            vertices[added] = (union vertex){.ancestor = vertex, .semi = vertex};
+            uint32_t first = graph->objects.items[target].first_reference;
+            uint32_t last = heap_graph_references_end(graph, target);
+            if (first < last) {
+                vertices[vertex].label = next;
+                vertex = added;
+                next = first;
+                end = last;
+                for (uint32_t ahead = first + 1; ahead < last && ahead - first < LOOKAHEAD;
+                     ahead++) {
+                    prefetch_target(search, ahead);
+                }
+            }
         }
-        while (vertex != 0 &&
-               search->semi[vertex] == heap_graph_references_end(graph, search->object[vertex])) {
-            search->semi[vertex] = search->ancestor[vertex];
-            vertex = search->ancestor[vertex];
+        while (vertex != 0 && next == end) {
+            vertices[vertex].label = 0;
+            vertex = vertices[vertex].ancestor;
+            next = vertices[vertex].label;
+            end = vertex ? heap_graph_references_end(graph, search->object[vertex]) : 0;
         }
         if (vertex == 0) {
             return;
+        }
+        // Also past this object's references: its neighbours, made or found with it, come soon.
+        if (graph->references.count - next > (size_t)4 * LOOKAHEAD) {
+            __builtin_prefetch(&search->number[graph->references.items[next + 4 * LOOKAHEAD]]);
+        }
+        if (end - next > LOOKAHEAD) {
+            prefetch_target(search, next + LOOKAHEAD);
         }
     }
 }
@@ -56,179 +138,163 @@ static void number_from(struct search *search, uint32_t start)
 static void number_vertices(struct search *search)
 {
     search->count = 1;
-    search->first_unrooted = 1;
+    search->first_unrooted = HEAP_NONE;
     array_for_each (root, &search->graph->roots) {
+        if (root->kind == HEAP_ROOT_UNKNOWN) {
+            search->first_unrooted = MINIMUM(search->first_unrooted, search->count);
+        }
         number_from(search, root->object);
-        search->semi[search->number[root->object]] = 0;
-        if (root->kind != HEAP_ROOT_UNKNOWN) {
-            search->first_unrooted = search->count;
-        }
     }
-}
-
-// Without `sources`, counts each vertex's; with it, fills each vertex's range from its end.
-static void visit_references(struct search *search)
-{
-    const struct heap_graph *graph = search->graph;
-    for (uint32_t object = 0; object < graph->objects.count; object++) {
-        uint32_t source = search->number[object];
-        heap_for_each_reference (index, graph, object) {
-            uint32_t target = search->number[graph->references.items[index]];
-            if (source < target) {
-                search->semi[target] = MINIMUM(search->semi[target], source);
-            } else if (source >= search->first_unrooted && target < search->first_unrooted) {
-                continue;
-            } else if (search->sources) {
-                search->sources[--search->first_source[target]] = source;
-            } else {
-                search->first_source[target]++;
-            }
-        }
+    for (size_t index = 0; index < LOOKAHEAD; index++) {
+        apply_note(search, search->notes[index]);
     }
-}
-
-static void collect_sources(struct search *search)
-{
-    search->first_source = allocate_indices((size_t)search->count + 1);
-    visit_references(search);
-    for (size_t vertex = 1; vertex <= search->count; vertex++) {
-        search->first_source[vertex] += search->first_source[vertex - 1];
-    }
-    search->sources = allocate_indices(search->first_source[search->count]);
-    visit_references(search);
 }
 
 // The vertex of least `semi` among `vertex` and its ancestors that come after `current`.
 static uint32_t evaluate(struct search *search, uint32_t vertex, uint32_t current)
 {
+    union vertex *vertices = search->vertices;
     uint32_t *stack = search->number;
     size_t depth = 0;
-    for (uint32_t next = vertex; search->ancestor[next] > current; next = search->ancestor[next]) {
-        stack[depth++] = next;
+    uint32_t top = vertex;
+    for (; vertices[top].ancestor > current; top = vertices[top].ancestor) {
+        stack[depth++] = top;
+        search->long_steps += top - vertices[top].ancestor > NEAR_VERTICES;
     }
+    uint32_t least = vertices[top].label;
     while (depth > 0) {
-        uint32_t below = stack[--depth];
-        uint32_t above = search->ancestor[below];
-        if (search->semi[search->label[above]] < search->semi[search->label[below]]) {
-            search->label[below] = search->label[above];
-        }
-        search->ancestor[below] = search->ancestor[above];
+        union vertex *below = &vertices[stack[--depth]];
+        least = vertices[least].semi < vertices[below->label].semi ? least : below->label;
+        below->label = least;
+        below->ancestor = vertices[top].ancestor;
     }
-    return search->label[vertex];
+    return least;
 }
 
 static void empty_bucket(struct search *search, uint32_t owner)
 {
-    for (uint32_t vertex = search->label[owner], next; vertex != 0; vertex = next) {
-        next = search->dominator[vertex];
+    union vertex *vertices = search->vertices;
+    for (uint32_t vertex = vertices[owner].label, next; vertex != 0; vertex = next) {
+        next = vertices[vertex].dominator;
         uint32_t least = evaluate(search, vertex, owner);
-        search->dominator[vertex] = search->semi[least] < owner ? least : owner;
+        vertices[vertex].dominator = vertices[least].semi < owner ? least : owner;
+    }
+}
+
+// On a deep tree with references at random, each evaluation takes a logarithm's worth of misses.
+// Once those have cost more than a sweep in order would, a sweep compresses every path.
+static void sweep_if_due(struct search *search, uint32_t current)
+{
+    if (search->long_steps * SWEPT_PER_STEP > search->count - current) {
+        for (uint32_t vertex = current + 1; vertex < search->count; vertex++) {
+            evaluate(search, vertex, current);
+        }
+        search->long_steps = 0;
+    }
+}
+
+// The sources of the vertices to come, in two stages.
+HEAP_PREFETCHER void prefetch_sources(const struct search *search, uint32_t current)
+{
+    if (current > 2 * LOOKAHEAD) {
+        const struct source *near =
+            &search->sources[search->vertices[current - LOOKAHEAD].dominator];
+        __builtin_prefetch(&search->sources[search->vertices[current - 2 * LOOKAHEAD].dominator]);
+        __builtin_prefetch(&search->sources[near->next]);
+        __builtin_prefetch(&search->vertices[near->vertex]);
     }
 }
 
 static void find_dominators(struct search *search)
 {
-    for (uint32_t vertex = search->count - 1; vertex > 0; vertex--) {
-        empty_bucket(search, vertex);
-        uint32_t semi = search->semi[vertex];
-        for (uint32_t index = search->first_source[vertex];
-             index < search->first_source[vertex + 1]; index++) {
-            if (search->sources[index] != vertex) {
-                uint32_t least = evaluate(search, search->sources[index], vertex);
-                semi = MINIMUM(semi, search->semi[least]);
-            }
+    union vertex *vertices = search->vertices;
+    for (uint32_t current = search->count - 1; current > 0; current--) {
+        union vertex *vertex = &vertices[current];
+        prefetch_sources(search, current);
+        sweep_if_due(search, current);
+        empty_bucket(search, current);
+        uint32_t semi = vertex->semi;
+        for (uint32_t next = vertex->dominator; next && semi; next = search->sources[next].next) {
+            uint32_t least = evaluate(search, search->sources[next].vertex, current);
+            semi = MINIMUM(semi, vertices[least].semi);
         }
-        search->semi[vertex] = semi;
-        search->label[vertex] = vertex;
-        search->dominator[vertex] = search->label[semi];
-        search->label[semi] = vertex;
-    }
-    empty_bucket(search, 0);
-    for (uint32_t vertex = 1; vertex < search->count; vertex++) {
-        if (search->dominator[vertex] != search->semi[vertex]) {
-            search->dominator[vertex] = search->dominator[search->dominator[vertex]];
+        vertex->semi = semi;
+        vertex->label = current;
+        if (semi == 0 || semi == vertex->ancestor) {
+            vertex->dominator = semi;
+        } else {
+            vertex->dominator = vertices[semi].label;
+            vertices[semi].label = current;
         }
     }
 }
 
 // A dominator comes before what it dominates, so one pass each way does for a walk of the tree.
-static void fill_tree(const struct search *search, struct heap_dominators *tree)
+static void sum_retained(const struct search *search, uint32_t *places)
 {
-    for (uint32_t vertex = search->count - 1; vertex > 0; vertex--) {
-        uint32_t object = search->object[vertex];
-        uint32_t above = search->object[search->dominator[vertex]];
-        tree->dominator[object] = above;
-        tree->span[object]++;
-        tree->retained[object] += heap_graph_size(search->graph, object);
-        if (above != HEAP_NONE) {
-            tree->span[above] += tree->span[object];
-            tree->retained[above] += tree->retained[object];
+    union vertex *vertices = search->vertices;
+    for (uint32_t current = 1; current < search->count; current++) {
+        if (search->count - current > 2 * LOOKAHEAD) {
+            __builtin_prefetch(
+                &search->graph->objects.items[search->object[current + 2 * LOOKAHEAD]]);
         }
+        uint32_t dominator = vertices[current].dominator;
+        if (dominator != vertices[current].semi) {
+            dominator = vertices[dominator].result.dominator;
+        }
+        vertices[current].result = (struct heap_dominance){
+            heap_graph_size(search->graph, search->object[current]), 1, dominator};
     }
-    // Once a vertex is placed, its entry in `dominator` is the place for its next child.
-    uint32_t *next_place = search->dominator;
-    tree->order = allocate_indices(search->count);
-    for (uint32_t vertex = 1; vertex < search->count; vertex++) {
-        uint32_t *place = &next_place[search->dominator[vertex]];
-        tree->order[*place] = search->object[vertex];
-        next_place[vertex] = *place + 1;
-        *place += tree->span[search->object[vertex]];
+    vertices[0].result = (struct heap_dominance){0};
+    for (uint32_t current = search->count - 1; current > 0; current--) {
+        const struct heap_dominance *below = &vertices[current].result;
+        struct heap_dominance *above = &vertices[below->dominator].result;
+        above->span += below->span;
+        above->retained += below->retained;
+        places[current] = above->span;
     }
+}
+
+// `places` comes with how far each vertex is from the end of its dominator's span, plus 1 for the
+// dominator itself.
+static uint32_t *find_order(const struct search *search, uint32_t *places)
+{
+    uint32_t *order = heap_room_allocate(search->count, sizeof *order);
+    places[0] = 0;
+    for (uint32_t current = 1; current < search->count; current++) {
+        uint32_t above = search->vertices[current].result.dominator;
+        uint32_t end = places[above] + search->vertices[above].result.span;
+        places[current] = end - places[current] + (above != 0);
+        order[places[current]] = current;
+    }
+    return order;
 }
 
 struct heap_dominators heap_dominators_find(const struct heap_graph *graph)
 {
     size_t count = graph->objects.count + 1;
-    CLEANUP(cleanup_free) uint32_t *object = allocate_indices(count);
-    CLEANUP(cleanup_free) uint32_t *dominator = allocate_indices(count);
+    CLEANUP(cleanup_free) uint32_t *number = heap_room_allocate(count, sizeof *number);
     struct search search = {
         .graph = graph,
-        .number = allocate_indices(count),
-        .object = object,
-        .ancestor = allocate_indices(count),
-        .semi = allocate_indices(count),
-        .label = allocate_indices(count),
-        .dominator = dominator,
+        .number = number,
+        .object = heap_room_allocate(count, sizeof *search.object),
+        .vertices = heap_room_allocate(count, sizeof *search.vertices),
+        // Only the part that is used becomes resident.
+        .sources = heap_room_allocate(graph->references.count + 1, sizeof *search.sources),
     };
-    object[0] = HEAP_NONE;
+    search.object[0] = HEAP_NONE;
     number_vertices(&search);
-    collect_sources(&search);
     find_dominators(&search);
-    uint32_t *spent[] = {search.number, search.ancestor,     search.semi,
-                         search.label,  search.first_source, search.sources};
-    for (size_t index = 0; index < COUNT_OF(spent); index++) {
-        free(spent[index]);
-    }
-    struct heap_dominators tree = {
-        .dominator = allocate_indices(count),
-        .span = allocate_indices(count),
-        .retained = memory_allocate(count, sizeof *tree.retained),
-    };
-    fill_tree(&search, &tree);
-    return tree;
+    free(search.sources);
+    sum_retained(&search, number);
+    return (struct heap_dominators){&search.vertices->result, search.object,
+                                    find_order(&search, number)};
 }
 
 void heap_dominators_free(struct heap_dominators *tree)
 {
-    free(tree->dominator);
+    free(tree->vertices);
+    free(tree->object);
     free(tree->order);
-    free(tree->span);
-    free(tree->retained);
     *tree = (struct heap_dominators){0};
-}
-
-uint64_t *heap_dominators_sum(const struct heap_dominators *tree, const struct heap_graph *graph,
-                              heap_grouping *group_of, const void *context, size_t group_count)
-{
-    uint64_t *sums = memory_allocate(group_count, sizeof *sums);
-    CLEANUP(cleanup_free) uint32_t *counted_until = allocate_indices(group_count);
-    for (uint32_t place = 0; place < graph->objects.count; place++) {
-        uint32_t object = tree->order[place];
-        uint32_t group = group_of(context, object);
-        if (place >= counted_until[group]) {
-            counted_until[group] = place + tree->span[object];
-            sums[group] += tree->retained[object];
-        }
-    }
-    return sums;
 }

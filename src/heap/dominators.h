@@ -5,22 +5,38 @@
 
 #include "heap/graph.h"
 
-// Each array has an entry for each object.
-struct heap_dominators {
-    uint32_t *dominator; // the nearest one, or HEAP_NONE
-    uint32_t *order;     // the objects, each followed by those that it dominates
-    uint32_t *span;      // how many objects it retains
-    uint64_t *retained;  // their bytes
+struct heap_dominance {
+    uint64_t retained;  // the bytes of the objects that it retains
+    uint32_t span;      // their number
+    uint32_t dominator; // the vertex of the nearest one
 };
 
-// O(references x log objects). At its peak it takes 28 bytes an object and at most 4 a reference.
+// Each object is a vertex, from 1 on. Vertex 0 stands above all roots, and its object is HEAP_NONE.
+struct heap_dominators {
+    struct heap_dominance *vertices;
+    uint32_t *object; // by vertex
+    uint32_t *order;  // the objects' vertices, each followed by those that it dominates
+};
+
+// O(references x log objects). At its peak it takes 20 bytes an object and 8 a reference, or 28
+// bytes an object if that is more.
 struct heap_dominators heap_dominators_find(const struct heap_graph *graph);
 // Fits CLEANUP().
 void heap_dominators_free(struct heap_dominators *tree);
 
-typedef uint32_t heap_grouping(const void *context, uint32_t object);
+// The bytes that a group of objects retains, where one that another of them retains counts once.
+struct heap_group_sum {
+    uint64_t retained;
+    uint32_t counted_until;
+};
 
-// The bytes that each group's objects retain, where one that another of its group retains is
-// counted once. Release with free().
-uint64_t *heap_dominators_sum(const struct heap_dominators *tree, const struct heap_graph *graph,
-                              heap_grouping *group_of, const void *context, size_t group_count);
+// Call it for the group's members as they come in `order`.
+static inline void heap_dominators_add(const struct heap_dominators *tree, uint32_t place,
+                                       struct heap_group_sum *sum)
+{
+    if (place >= sum->counted_until) {
+        const struct heap_dominance *vertex = &tree->vertices[tree->order[place]];
+        sum->counted_until = place + vertex->span;
+        sum->retained += vertex->retained;
+    }
+}

@@ -94,30 +94,46 @@ static int compare_roots(const void *left, const void *right, void *graph)
     return (one->object > other->object) - (one->object < other->object);
 }
 
-// `stack` has room for every object.
-static void reach(const struct heap_graph *graph, uint32_t start, uint8_t *marks, uint32_t *stack)
+// Marks all that a marked object leads to, but leaves those from `limit` on unvisited. `stack` has
+// room for every object.
+static void reach(const struct heap_graph *graph, uint32_t start, uint32_t limit, uint8_t *marks,
+                  uint32_t *stack)
 {
     size_t depth = 0;
-    if (marks[start] != MARK_REACHED) {
-        marks[start] = MARK_REACHED;
-        stack[depth++] = start;
-    }
+    stack[depth++] = start;
     while (depth > 0) {
         uint32_t object = stack[--depth];
         heap_for_each_reference (index, graph, object) {
             uint32_t target = graph->references.items[index];
-            if (marks[target] != MARK_REACHED) {
-                marks[target] = MARK_REACHED;
+            if (marks[target] != MARK_REACHED && target < limit) {
                 stack[depth++] = target;
             }
+            marks[target] = MARK_REACHED;
         }
     }
 }
 
-static void mark_referred_to(const struct heap_graph *graph, uint8_t *marks)
+static void add_unknown_roots(struct heap_graph *graph, uint8_t *marks, uint32_t *stack)
 {
-    array_for_each (target, &graph->references) {
-        marks[*target] = MAXIMUM(marks[*target], MARK_REFERRED_TO);
+    size_t count = graph->objects.count;
+    for (uint32_t object = 0; object < count; object++) {
+        if (marks[object] == MARK_REACHED) {
+            continue;
+        }
+        heap_for_each_reference (index, graph, object) {
+            uint8_t *mark = &marks[graph->references.items[index]];
+            *mark = MAXIMUM(*mark, MARK_REFERRED_TO);
+        }
+    }
+    // First the objects that nothing refers to; what is left then hangs from cycles.
+    for (int wanted = MARK_NONE; wanted <= MARK_REFERRED_TO; wanted++) {
+        for (uint32_t object = 0; object < count; object++) {
+            if (marks[object] == wanted) {
+                heap_graph_add_root(graph, object, HEAP_ROOT_UNKNOWN, "no known root");
+                marks[object] = MARK_REACHED;
+                reach(graph, object, HEAP_NONE, marks, stack);
+            }
+        }
     }
 }
 
@@ -128,20 +144,21 @@ void heap_graph_finish(struct heap_graph *graph)
                 graph);
     }
     size_t count = graph->objects.count;
-    CLEANUP(cleanup_free) uint8_t *marks = memory_allocate(count, sizeof *marks);
-    CLEANUP(cleanup_free) uint32_t *stack = memory_allocate(count, sizeof *stack);
+    CLEANUP(cleanup_free) uint8_t *marks = heap_room_allocate(count, sizeof *marks);
+    CLEANUP(cleanup_free) uint32_t *stack = heap_room_allocate(count, sizeof *stack);
     array_for_each (root, &graph->roots) {
-        reach(graph, root->object, marks, stack);
+        marks[root->object] = MARK_REACHED;
     }
-    mark_referred_to(graph, marks);
-    // First the objects that nothing refers to; what is left then hangs from cycles.
-    for (int wanted = MARK_NONE; wanted <= MARK_REFERRED_TO; wanted++) {
-        for (uint32_t object = 0; object < count; object++) {
-            if (marks[object] == wanted) {
-                heap_graph_add_root(graph, object, HEAP_ROOT_UNKNOWN, "no known root");
-                reach(graph, object, marks, stack);
-            }
+    // Most references lead forwards, so a sweep reads the graph in order.
+    size_t swept = 0;
+    for (uint32_t object = 0; object < count; object++) {
+        if (marks[object] == MARK_REACHED) {
+            reach(graph, object, object, marks, stack);
+            swept++;
         }
+    }
+    if (swept < count) {
+        add_unknown_roots(graph, marks, stack);
     }
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "heap/room.h"
 
 // These keep the paths of a tangled heap from outgrowing the heap itself.
 enum {
@@ -13,12 +14,25 @@ enum {
     OBJECTS_PER_TURN = 32,
 };
 
+enum {
+    RECENT_TURNS = 1 << 10,
+    LOOKAHEAD = 8,
+};
+
+struct turn {
+    uint32_t parent;
+    uint32_t via;
+    uint32_t type;
+    uint32_t path; // that results, plus 1
+};
+
 struct finder {
     const struct heap_graph *graph;
     struct heap_paths paths;
     struct map steps; // a `via` and a type, to a number from 1
     struct map turns; // a path and a step, to the path that results, plus 1
     size_t turn_limit;
+    struct turn recent[RECENT_TURNS]; // spares most objects the two maps
 };
 
 // The step that one of this type after `parent` would repeat, or HEAP_NONE. A type that merely
@@ -73,25 +87,34 @@ static uint32_t follow(struct finder *finder, uint32_t parent, uint32_t via, uin
     return (uint32_t)*turn - 1;
 }
 
-// False if the object has its path already.
-static bool discover(struct finder *finder, uint32_t object, uint32_t parent, uint32_t via)
+static void file_object(struct finder *finder, uint32_t object, uint32_t parent, uint32_t via)
 {
     struct heap_paths *paths = &finder->paths;
-    if (paths->of_object[object] != HEAP_NONE) {
-        return false;
-    }
     const struct heap_type *type = heap_graph_type(finder->graph, object);
-    uint32_t path = follow(finder, parent, via, type->name);
+    struct turn *turn = &finder->recent[(parent * 61 + via * 7 + type->name) % RECENT_TURNS];
+    if (turn->parent != parent || turn->via != via || turn->type != type->name || !turn->path) {
+        *turn = (struct turn){parent, via, type->name, follow(finder, parent, via, type->name) + 1};
+    }
+    uint32_t path = turn->path - 1;
     paths->of_object[object] = path;
     paths->list.items[path].count += type->weight;
     paths->list.items[path].bytes += heap_graph_size(finder->graph, object);
-    return true;
+}
+
+// False if the object has its path already.
+static inline bool discover(struct finder *finder, uint32_t object, uint32_t parent, uint32_t via)
+{
+    bool is_new = finder->paths.of_object[object] == HEAP_NONE;
+    if (is_new) {
+        file_object(finder, object, parent, via);
+    }
+    return is_new;
 }
 
 static struct finder start(const struct heap_graph *graph)
 {
     size_t count = graph->objects.count;
-    uint32_t *of_object = memory_allocate(count, sizeof *of_object);
+    uint32_t *of_object = heap_room_allocate(count, sizeof *of_object);
     memset(of_object, 0xff, count * sizeof *of_object);
     struct finder finder = {
         .graph = graph,
@@ -116,6 +139,29 @@ static struct heap_paths finish(struct finder *finder)
     return finder->paths;
 }
 
+// Each stage brings in what the next one reads, for an object nearer to the head of the queue.
+HEAP_PREFETCHER void prefetch(const struct finder *finder, const uint32_t *head, size_t waiting)
+{
+    const struct heap_graph *graph = finder->graph;
+    const size_t stage = LOOKAHEAD;
+    if (waiting <= 3 * stage) {
+        return;
+    }
+    __builtin_prefetch(&graph->objects.items[head[3 * stage]]);
+    __builtin_prefetch(&finder->paths.of_object[head[3 * stage]]);
+    uint32_t first = graph->objects.items[head[2 * stage]].first_reference;
+    if (first < graph->fields.count) {
+        __builtin_prefetch(&graph->fields.items[first]);
+    }
+    if (first < graph->references.count) {
+        __builtin_prefetch(&graph->references.items[first]);
+    }
+    heap_for_each_reference (index, graph, head[stage]) {
+        __builtin_prefetch(&finder->paths.of_object[graph->references.items[index]]);
+        __builtin_prefetch(&graph->objects.items[graph->references.items[index]]);
+    }
+}
+
 // `queue` has room for every object.
 static void search_from(struct finder *finder, enum heap_root_kind kind, uint32_t *queue)
 {
@@ -128,6 +174,7 @@ static void search_from(struct finder *finder, enum heap_root_kind kind, uint32_
     }
     for (size_t next = 0; next < queued; next++) {
         uint32_t object = queue[next];
+        prefetch(finder, queue + next, queued - next);
         heap_for_each_reference (index, graph, object) {
             uint32_t target = graph->references.items[index];
             uint32_t field = heap_graph_field(graph, index);
@@ -144,7 +191,7 @@ static void search_from(struct finder *finder, enum heap_root_kind kind, uint32_
 struct heap_paths heap_paths_find(const struct heap_graph *graph)
 {
     struct finder finder = start(graph);
-    CLEANUP(cleanup_free) uint32_t *queue = memory_allocate(graph->objects.count, sizeof *queue);
+    CLEANUP(cleanup_free) uint32_t *queue = heap_room_allocate(graph->objects.count, sizeof *queue);
     for (enum heap_root_kind kind = 0; kind <= HEAP_ROOT_UNKNOWN; kind++) {
         search_from(&finder, kind, queue);
     }
@@ -159,8 +206,8 @@ struct heap_paths heap_paths_of_dominators(const struct heap_graph *graph,
         discover(&finder, root->object, HEAP_NONE, root->name);
     }
     for (size_t place = 0; place < graph->objects.count; place++) {
-        uint32_t object = tree->order[place];
-        uint32_t above = tree->dominator[object];
+        uint32_t object = tree->object[tree->order[place]];
+        uint32_t above = tree->object[tree->vertices[tree->order[place]].dominator];
         if (above == HEAP_NONE) {
             discover(&finder, object, HEAP_NONE, shared);
         } else {

@@ -6,6 +6,9 @@
 
 #include "base/error.h"
 
+// GCC drops the call of a function that only prefetches, as one with no effect.
+#define HEAP_PREFETCHER static inline __attribute__((always_inline))
+
 // In bytes, at the peak; rather too many than too few.
 uint64_t heap_room_needed(uint64_t objects, uint64_t references);
 // Sets the error, with the number ENOMEM, for an analysis that does not fit. Returns false.

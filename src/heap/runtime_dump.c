@@ -29,6 +29,7 @@ enum {
     ROOT_IS_PINNING = 1,
     ROOT_IS_WEAK = 2,
     STATIC_IS_THREAD_LOCAL = 1,
+    LARGEST_SIZE_BITS = 48,
     SLICE_BITS = 10, // no two regions share a slice, and a region is walked upwards
 };
 
@@ -159,7 +160,8 @@ static void read_node(struct runtime_dump *dump, struct cursor *payload)
     uint64_t size = cursor_u64(payload);
     uint32_t type = number_type(dump, cursor_u64(payload));
     uint64_t edges = cursor_u64(payload);
-    payload->failed |= edges >= HEAP_NONE || dump->addresses.count + 1 >= HEAP_NONE;
+    payload->failed |=
+        size >> LARGEST_SIZE_BITS || edges >= HEAP_NONE || dump->addresses.count + 1 >= HEAP_NONE;
     array_push(&dump->addresses, address);
     uint64_t *first = map_insert(&dump->slices, address >> SLICE_BITS);
     *first = *first ? *first : dump->addresses.count;

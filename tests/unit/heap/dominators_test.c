@@ -73,7 +73,7 @@ static uint64_t bytes_of(const struct heap_graph *graph, uint64_t set)
     return bytes;
 }
 
-static uint32_t type_of(const void *graph, uint32_t object)
+static uint32_t type_of(const struct heap_graph *graph, uint32_t object)
 {
     return heap_graph_type(graph, object)->name;
 }
@@ -88,22 +88,23 @@ TEST(an_object_retains_what_its_removal_would_free)
         uint64_t live = reached_without(&graph, HEAP_NONE, 0, false);
         assert_int_equal(live | reached_without(&graph, HEAP_NONE, live, true), all);
         uint64_t freed_by_type[TYPES] = {0};
+        struct heap_group_sum sums[TYPES] = {0};
         for (uint32_t place = 0; place < count; place++) {
-            uint32_t object = tree.order[place];
+            const struct heap_dominance *vertex = &tree.vertices[tree.order[place]];
+            uint32_t object = tree.object[tree.order[place]];
             uint64_t freed = all & ~reached_without(&graph, object, 0, false) &
                              ~reached_without(&graph, object, live, true);
             uint64_t below = 0;
-            for (uint32_t next = place; next < place + tree.span[object]; next++) {
-                below |= UINT64_C(1) << tree.order[next];
+            for (uint32_t next = place; next < place + vertex->span; next++) {
+                below |= UINT64_C(1) << tree.object[tree.order[next]];
             }
             assert_int_equal(below, freed);
-            assert_int_equal(tree.retained[object], bytes_of(&graph, freed));
+            assert_int_equal(vertex->retained, bytes_of(&graph, freed));
             freed_by_type[type_of(&graph, object)] |= freed;
+            heap_dominators_add(&tree, place, &sums[type_of(&graph, object)]);
         }
-        CLEANUP(cleanup_free)
-        uint64_t *sums = heap_dominators_sum(&tree, &graph, type_of, &graph, TYPES);
         for (int type = 0; type < TYPES; type++) {
-            assert_int_equal(sums[type], bytes_of(&graph, freed_by_type[type]));
+            assert_int_equal(sums[type].retained, bytes_of(&graph, freed_by_type[type]));
         }
     }
 }
@@ -128,10 +129,14 @@ TEST(a_long_list_whose_last_node_holds_many_shared_objects)
     heap_graph_add_root(&graph, 0, HEAP_ROOT_STACK, "stack");
     heap_graph_finish(&graph);
     CLEANUP(heap_dominators_free) struct heap_dominators tree = heap_dominators_find(&graph);
-    assert_int_equal(tree.retained[0], (2 * LARGE + 1) * 24);
-    for (uint32_t object = 1; object <= LARGE; object++) {
-        assert_int_equal(tree.retained[object], (LARGE + 1 - object) * 24);
-        assert_int_equal(tree.dominator[LARGE + object], 0);
+    assert_int_equal(tree.vertices[1].retained, (2 * LARGE + 1) * 24);
+    for (uint32_t vertex = 2; vertex <= 2 * LARGE + 1; vertex++) {
+        uint32_t object = tree.object[vertex];
+        if (object <= LARGE) {
+            assert_int_equal(tree.vertices[vertex].retained, (LARGE + 1 - object) * 24);
+        } else {
+            assert_int_equal(tree.object[tree.vertices[vertex].dominator], 0);
+        }
     }
 }
 

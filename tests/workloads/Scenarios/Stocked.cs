@@ -6,7 +6,7 @@ namespace Workloads;
 
 sealed class Stocked : Scenario
 {
-    const int ObjectsPerCustomer = 25;
+    const int ObjectsPerCustomer = 24;
 
     static readonly Dictionary<string, Customer> Customers = new();
     static readonly ConcurrentDictionary<int, Product> Products = new();
