@@ -5,8 +5,10 @@ MAKEFLAGS += --no-print-directory
 PYTHON ?= /usr/bin/python3
 # Picks tests (as pytest's -k does), benchmarks or lints by name.
 ONLY ?=
+# Picks end-to-end tests by their marks, as pytest's -m does.
+MARKS ?=
 
-.PHONY: all demo test unit fuzz e2e soak bench lint dotnet clean
+.PHONY: all demo test unit sanitized unit-clang fuzz e2e soak bench lint dotnet clean
 .NOTPARALLEL:
 
 all:
@@ -19,24 +21,32 @@ demo: all dotnet
 	@scripts/build-dotnet examples/demo
 	@examples/demo/run
 
-test: unit fuzz e2e
+test: unit-clang fuzz e2e
 
 unit:
 	@scripts/install-packages build unit
 	@cmake -S . -B build/unit -DDNPROF_TESTS=ON -DDNPROF_SANITIZE=ON -DDNPROF_WERROR=ON >/dev/null
 	@cmake --build build/unit -j $(JOBS)
-	@ctest --test-dir build/unit --output-on-failure
+	@ctest --test-dir build/unit --output-on-failure -j $(JOBS)
 
-fuzz: dotnet
-	@scripts/install-packages build fuzz
+# One build by clang serves both the fuzzers and the unit tests.
+sanitized:
+	@scripts/install-packages build unit fuzz
+	@CC=clang cmake -S . -B build/fuzz -DDNPROF_FUZZ=ON -DDNPROF_TESTS=ON -DDNPROF_SANITIZE=ON \
+		>/dev/null
+	@cmake --build build/fuzz --target fuzzers unit_tests -j $(JOBS)
+
+unit-clang: sanitized
+	@ctest --test-dir build/fuzz --output-on-failure -j $(JOBS)
+
+fuzz: dotnet sanitized
 	@scripts/build-dotnet tests/workloads
-	@CC=clang cmake -S . -B build/fuzz -DDNPROF_FUZZ=ON -DDNPROF_SANITIZE=ON >/dev/null
-	@cmake --build build/fuzz --target fuzzers -j $(JOBS)
 	@JOBS=$(JOBS) scripts/fuzz $(ONLY)
 
 e2e: all dotnet node_modules
 	@scripts/install-packages load test
-	@$(PYTHON) -m pytest -k '$(ONLY)' -n $(JOBS) --maxprocesses 4 --dist loadfile tests/e2e
+	@$(PYTHON) -m pytest -k '$(ONLY)' -m '$(MARKS)' -n $(JOBS) --maxprocesses 4 --dist loadfile \
+		--durations 10 tests/e2e
 
 soak: all dotnet
 	@scripts/install-packages test

@@ -1,12 +1,47 @@
-"""The fixtures that all end-to-end tests share."""
+"""The fixtures that all end-to-end tests share, their order, and the account of their time."""
+import os
+from collections import defaultdict
+
 import pytest
 
 from harness.lab import Lab, staged_native
 from harness.tools import MAJOR_VERSIONS, Runtime
 
+LONGEST_FILES = ("stacks", "accuracy", "no_harm", "ps", "endings", "trace", "coexistence", "report",
+                 "symbols", "counters")
+CPU_NOTED = pytest.StashKey()
+
 
 def pytest_addoption(parser):
     parser.addoption("--soak", action="store_true", help="give the soak tests their full counts")
+
+
+def pytest_collection_modifyitems(items):
+    """Workers take whole files in this order, and a long one must not come last."""
+    places = {f"test_{name}": place for place, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """Notes the CPU time that this worker and its ended children have used since the last note."""
+    used = sum(os.times()[:4])
+    report = (yield).get_result()
+    report.cpu_seconds = used - item.config.stash.get(CPU_NOTED, 0)
+    item.config.stash[CPU_NOTED] = used
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not config.getoption("durations"):
+        return
+    wall, cpu = defaultdict(float), defaultdict(float)
+    for reports in terminalreporter.stats.values():
+        for report in (one for one in reports if hasattr(one, "cpu_seconds")):
+            wall[report.fspath] += report.duration
+            cpu[report.fspath] += report.cpu_seconds
+    terminalreporter.section("time by file")
+    for path in sorted(wall, key=wall.get, reverse=True):
+        terminalreporter.line(f"{wall[path]:5.0f} s, {cpu[path]:4.0f} s of CPU  {path}")
 
 
 @pytest.fixture
