@@ -5,7 +5,7 @@
 PHASE = scripts/phase $@
 # Two phases must not make the same thing at once, so these are left to their own.
 MADE = make --old-file=all --old-file=dotnet --old-file=node_modules --old-file=sanitized
-# The end-to-end tests take longest and often wait; the others fill the gaps.
+# The end-to-end tests take longest and often wait. Work with no time-outs fills the gaps.
 FILLER = $(PHASE) nice -n 19
 CORES := $(or $(JOBS),$(shell nproc))
 
@@ -26,9 +26,9 @@ sanitized: packages
 lint: build node
 	$(FILLER) $(MADE) lint
 unit: sanitized
-	$(FILLER) $(MADE) unit-clang
+	$(PHASE) $(MADE) unit-clang
 fuzz: sanitized projects
-	$(FILLER) $(MADE) fuzz
+	$(PHASE) $(MADE) fuzz
 e2e: build projects node
 	$(PHASE) $(MADE) e2e MARKS='not quiet' JOBS=$$((2 * $(CORES)))
 
