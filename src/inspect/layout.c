@@ -61,8 +61,10 @@ static bool check_types(struct inspect *inspect)
     struct inspect_type *object = inspect_find_type(inspect, "System.Object");
     struct inspect_type *string = inspect_find_type(inspect, "System.String");
     struct inspect_type *number = inspect_find_type(inspect, "System.Int32");
-    return object && string && number && object->size == OBJECT_SIZE &&
-           string->component_size == 2 && number->element == ELEMENT_INT32 && number->size == 4 &&
+    struct inspect_type *type = inspect_find_type(inspect, "System.Type");
+    return object && string && number && type && type->has_initializer &&
+           !object->has_initializer && object->size == OBJECT_SIZE && string->component_size == 2 &&
+           number->element == ELEMENT_INT32 && number->size == 4 &&
            has_field(inspect, string, "_stringLength", ELEMENT_INT32, 0) &&
            has_field(inspect, string, "_firstChar", ELEMENT_CHAR, 4);
 }
@@ -90,10 +92,14 @@ static bool find_instantiations(struct inspect *inspect)
     for (uint32_t offset = inspect->layout.module_type_map; offset < MODULE_SIZE; offset += WORD) {
         uint64_t table = peek(&inspect->live, core, offset);
         CLEANUP(array_free) address_list handles = {0};
-        if (peek(&inspect->live, table, 0) == core) {
-            tables_read_hash(inspect, table, &handles);
+        if (peek(&inspect->live, table, 0) != core) {
+            continue;
         }
-        if (holds_known_types(inspect, &handles)) {
+        tables_read_instantiations(inspect, core, offset, &handles);
+        session_cache_pages(inspect, true);
+        bool is_found = holds_known_types(inspect, &handles);
+        session_cache_pages(inspect, false);
+        if (is_found) {
             inspect->layout.module_instantiations = offset;
             return true;
         }
@@ -109,6 +115,19 @@ static bool finds_empty_string(struct inspect *inspect)
     uint64_t empty = peek(&inspect->live, slot, 0);
     return peek(&inspect->live, empty, 0) == string->method_table &&
            inspect_length(inspect, empty) == 0;
+}
+
+// Passes if the class that knows it has not run yet.
+static bool finds_processor_count(struct inspect *inspect)
+{
+    struct inspect_type *type = inspect_find_type(inspect, "System.Environment");
+    const struct inspect_field *field = inspect_find_field(inspect, type, "ProcessorCount");
+    if (!field || inspect_class_state(inspect, type) == INSPECT_CLASS_UNINITIALIZED) {
+        return true;
+    }
+    uint64_t count =
+        inspect_read_integer(inspect, inspect_static_value_address(inspect, field, 0), 4);
+    return count > 0 && count <= UINT16_MAX;
 }
 
 static bool find_statics(struct inspect *inspect)
@@ -147,13 +166,12 @@ bool layout_find(struct inspect *inspect, struct error *error)
         {check_types, "its types and fields read wrongly"},
         {find_instantiations, "its table of generic types was not found"},
         {find_statics, "its static fields were not found"},
+        {finds_processor_count, "its primitive static fields read wrongly"},
     };
-    session_cache_pages(inspect, true);
     size_t done = 0;
     while (done < COUNT_OF(steps) && steps[done].run(inspect)) {
         done++;
     }
-    session_cache_pages(inspect, false);
     return done == COUNT_OF(steps) || error_set(error, "%s", steps[done].failure);
 }
 
@@ -170,18 +188,22 @@ static bool is_module_table(struct inspect *inspect, uint64_t table)
     return type && strcmp(inspect_name(inspect, type), "System.Object[]") == 0;
 }
 
+// It points back to its thread, and starts with the size of the array that follows.
+static bool is_local_data(struct inspect *inspect, uint64_t local, uint64_t thread)
+{
+    const struct inspect_memory *live = &inspect->live;
+    return peek(live, local, LOCAL_THREAD) == thread &&
+           peek_integer(live, local, 0, 4) ==
+               (uint64_t)inspect_length(inspect, peek(live, local, WORD)) + LOCAL_RESERVED_INDEXES;
+}
+
 void layout_find_thread_statics(struct inspect *inspect, uint64_t thread)
 {
     const struct inspect_memory *live = &inspect->live;
     struct layout *layout = &inspect->layout;
     for (uint32_t offset = WORD; !layout->thread_statics && offset < THREAD_SIZE; offset += WORD) {
-        uint64_t local = peek(live, thread, offset);
-        // The data is in the thread's own storage, and starts with two small counts.
         if (layout->is_version_8 ? is_module_table(inspect, thread + offset)
-                                 : peek(live, local, LOCAL_THREAD) == thread &&
-                                       peek_integer(live, local, 0, 4) < MOST_MODULES_8 &&
-                                       inspect_length(inspect, peek(live, local, WORD)) + 2ULL ==
-                                           peek_integer(live, local, 0, 4)) {
+                                 : is_local_data(inspect, peek(live, thread, offset), thread)) {
             layout->thread_statics = offset;
         }
     }

@@ -129,8 +129,9 @@ void module_close(struct inspect_module *module);
 
 // The method table that a TypeDef or TypeRef has been resolved to, or 0.
 uint64_t tables_look_up(struct inspect *inspect, uint64_t module, uint32_t token);
-// Appends the type handles in an EETypeHashTable. False unless they are as many as it says.
-bool tables_read_hash(struct inspect *inspect, uint64_t table, address_list *handles);
+// Appends the type handles in the EETypeHashTable at that offset. Leaves the page cache on.
+void tables_read_instantiations(struct inspect *inspect, uint64_t module, uint32_t offset,
+                                address_list *handles);
 
 // types.c
 
@@ -162,6 +163,10 @@ const char *signature_name(struct inspect *inspect, struct inspect_module *modul
                            const struct inspect_type *owner, struct cursor signature);
 
 // storage.c
+
+enum {
+    LOCAL_RESERVED_INDEXES = 2 // of thread statics, which have no place in a thread's array
+};
 
 // Where a module's thread statics are, on .NET 8, given the offset of the table in a Thread.
 uint64_t storage_thread_module(const struct inspect *inspect, const struct inspect_memory *memory,

@@ -35,7 +35,6 @@ enum {
     LOCAL_ARRAY = 8,
     LOCAL_COLLECTIBLE_HANDLES = 16,
     LOCAL_IN_FLIGHT = 32,
-    LOCAL_RESERVED_INDEXES = 2,
     MOST_IN_FLIGHT = 1024,
     // The high byte of an index into it.
     INDEX_IN_ARRAY = 0,

@@ -153,6 +153,17 @@ static void add_field(struct surveyor *surveyor, struct inspect_field *field)
     }
 }
 
+// A collectible module may have gone, and another taken its address.
+static enum survey_state absent_state(struct inspect *inspect, const struct inspect_module *module,
+                                      uint32_t token)
+{
+    uint64_t method_table = module->wire.flags & WIRE_MODULE_COLLECTIBLE
+                                ? 0
+                                : tables_look_up(inspect, module->wire.id, token);
+    const struct inspect_type *type = inspect_type_at(inspect, method_table);
+    return !method_table || (type && type->token == token) ? SURVEY_NOT_LOADED : SURVEY_UNREADABLE;
+}
+
 static void add_declared(struct surveyor *surveyor, struct inspect_module *module,
                          const struct metadata *metadata, uint32_t type_row)
 {
@@ -160,7 +171,6 @@ static void add_declared(struct surveyor *surveyor, struct inspect_module *modul
     struct survey_row row = {
         .module = module->wire.id,
         .is_collectible = module->wire.flags & WIRE_MODULE_COLLECTIBLE,
-        .state = SURVEY_NOT_LOADED,
     };
     struct field_rows rows = module_field_rows(metadata, type_row);
     for (uint32_t field = rows.first; field < rows.end; field++) {
@@ -175,6 +185,7 @@ static void add_declared(struct surveyor *surveyor, struct inspect_module *modul
             if (!surveyor->choice->wants_type(surveyor->choice->context, buffer_text(&name))) {
                 return;
             }
+            row.state = absent_state(inspect, module, TOKEN(TABLE_TYPE_DEF, type_row));
             row.type = intern_string(&inspect->texts, buffer_text(&name));
             row.assembly = intern_string(&inspect->texts, assembly_name(module->assembly));
         }

@@ -10,7 +10,7 @@ enum {
     HASH_COUNT = 24,
     // A bucket array starts with its length, its successor and the mark that ends its chains.
     FIRST_BUCKET = 3,
-    HASH_ATTEMPTS = 4,
+    HASH_ATTEMPTS = 6,
     TYPE_DESC_BIT = 2,
     FLAG_BIT = 1,
 };
@@ -54,7 +54,8 @@ static void read_map(struct inspect *inspect, uint64_t module, address_list *han
     }
 }
 
-bool tables_read_hash(struct inspect *inspect, uint64_t table, address_list *handles)
+// False unless the entries are as many as the table says.
+static bool read_hash(struct inspect *inspect, uint64_t table, address_list *handles)
 {
     const struct inspect_memory *live = &inspect->live;
     uint64_t buckets = peek(live, table, HASH_BUCKETS);
@@ -76,17 +77,18 @@ bool tables_read_hash(struct inspect *inspect, uint64_t table, address_list *han
 }
 
 // The entries of a table that is growing move from one bucket array to the next.
-static void read_instantiations(struct inspect *inspect, uint64_t module, address_list *handles)
+void tables_read_instantiations(struct inspect *inspect, uint64_t module, uint32_t offset,
+                                address_list *handles)
 {
     size_t before = handles->count;
     for (int attempt = 0; attempt < HASH_ATTEMPTS; attempt++) {
         handles->count = before;
-        uint64_t table = peek(&inspect->live, module, inspect->layout.module_instantiations);
-        if (!table || tables_read_hash(inspect, table, handles)) {
+        session_cache_pages(inspect, true);
+        uint64_t table = peek(&inspect->live, module, offset);
+        if (!table || read_hash(inspect, table, handles)) {
             return;
         }
-        clock_sleep(MILLISECOND);
-        session_cache_pages(inspect, true);
+        clock_sleep(MILLISECOND << attempt);
     }
 }
 
@@ -99,7 +101,8 @@ void inspect_list_types(struct inspect *inspect, inspect_types *types)
     session_cache_pages(inspect, true);
     array_for_each (module, &modules) {
         read_map(inspect, *module, &handles);
-        read_instantiations(inspect, *module, &handles);
+        tables_read_instantiations(inspect, *module, inspect->layout.module_instantiations,
+                                   &handles);
     }
     // A page may have been cached before a type in it was built.
     session_cache_pages(inspect, true);

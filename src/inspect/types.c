@@ -76,7 +76,11 @@ enum {
 
 static uint32_t token_in(const struct inspect *inspect, uint32_t second_flags)
 {
-    return TOKEN(TABLE_TYPE_DEF, second_flags >> (inspect->layout.is_version_8 ? 16 : 8));
+    if (!inspect->layout.is_version_8) {
+        return TOKEN(TABLE_TYPE_DEF, second_flags >> 8);
+    }
+    // The largest value says that the row did not fit. Such a type stays unnamed.
+    return TOKEN(TABLE_TYPE_DEF, second_flags >> 16 == UINT16_MAX ? 0 : second_flags >> 16);
 }
 
 uint32_t types_read_token(const struct inspect *inspect, const struct inspect_memory *memory,
@@ -93,15 +97,11 @@ static uint64_t read_loader_module(const struct inspect *inspect,
                : peek(memory, peek(memory, method_table, TYPE_AUXILIARY), AUXILIARY_LOADER_MODULE);
 }
 
-static bool is_collectible(const struct inspect *inspect, uint64_t flags)
-{
-    return flags & (inspect->layout.is_version_8 ? COLLECTIBLE_8 : COLLECTIBLE);
-}
-
 uint64_t types_collectible_module(const struct inspect *inspect,
                                   const struct inspect_memory *memory, uint64_t method_table)
 {
-    return is_collectible(inspect, peek_integer(memory, method_table, 0, 4))
+    uint64_t flag = inspect->layout.is_version_8 ? COLLECTIBLE_8 : COLLECTIBLE;
+    return peek_integer(memory, method_table, 0, 4) & flag
                ? read_loader_module(inspect, memory, method_table)
                : 0;
 }
@@ -205,7 +205,6 @@ static bool read_type(struct inspect *inspect, uint64_t address, struct inspect_
     type->parent = table.parent;
     type->auxiliary = table.auxiliary;
     type->token = token_in(inspect, table.second_flags);
-    type->is_collectible = is_collectible(inspect, table.flags);
     type->has_initializer =
         table.second_flags & (is_version_8 ? HAS_INITIALIZER_8 : HAS_INITIALIZER);
     type->field_list = class.field_list;
@@ -224,6 +223,8 @@ static bool read_type(struct inspect *inspect, uint64_t address, struct inspect_
     }
     type->module = module_at(inspect, module);
     type->loader_module = module_at(inspect, read_loader_module(inspect, live, address));
+    type->is_collectible =
+        type->loader_module && (type->loader_module->wire.flags & WIRE_MODULE_COLLECTIBLE);
     return type->module && type->loader_module && type->rank <= MOST_RANK &&
            read_arguments(inspect, &table, type);
 }

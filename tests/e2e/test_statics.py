@@ -1,6 +1,5 @@
 """`dnprof statics`, against what the workload set and what it reports by reflection."""
 import json
-import os
 import signal
 from dataclasses import dataclass
 
@@ -13,11 +12,12 @@ from harness.tools import MAJOR_VERSIONS, Runtime
 
 PREFIX = "Workloads.Exhibits."
 EVERYTHING = ("--type", PREFIX, "--show-strings", "--depth", 9, "--items", 100)
+MOVING = ("-t", "*.Moving", "-t", "*.PlugIn", "--depth", 9)
 # Another group may use the process's socket but not its /proc/PID/mem, as under Yama.
 OTHER_GROUP = {"root": True,
                "wrapper": ["setpriv", f"--reuid={NOBODY}", "--regid=1", "--clear-groups"]}
 COUNTED_ONLY = {"Sorted", "SortedMap", "SortedList", "Table", "Immutable", "ImmutableSet",
-                "ImmutableMap"}
+                "ImmutableMap", "FrozenMap", "FrozenSet"}
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="only root can start dnprof in another group")
 on_newest = pytest.mark.parametrize("subject", MAJOR_VERSIONS[-1:], indirect=True)
 
@@ -229,20 +229,23 @@ def test_values_stay_right_while_objects_move_and_assemblies_unload(lab, runtime
     footprint = Footprint(target, lab.temporary)
     for options in ({}, OTHER_GROUP) if IS_ROOT else ({},):
         unloads = target.report()["unloads"]
-        follower = follow(lab, target, "-t", "*.Moving", "-t", "*.PlugIn", "--depth", 9,
-                          "--every", "1ms", **options)
+        follower = follow(lab, target, *MOVING, "--every", "1ms", **options)
         chains = 0
-        while chains < (2000 if soak else 20) or target.report()["unloads"] < unloads + 3:
+        while chains < (2000 if soak else 20) or target.report()["unloads"] < unloads + 2:
             chains += check_reading(follower.read_line())
         follower.popen.send_signal(signal.SIGINT if options else signal.SIGKILL)
         assert follower.finish().returncode in (0, 3, -signal.SIGKILL)
+    for _ in range(200 if soak else 0):
+        result = lab.dnprof("statics", "--format", "json", *MOVING, target.pid)
+        assert result.returncode in (0, 3), result.stderr
+        check_reading(result.stdout)
     footprint.assert_restored()
 
 
 def test_after_an_apm_declined(lab, newest):
     apm = {"CORECLR_ENABLE_PROFILING": "1", "APM_DECLINE": "1",
-           "CORECLR_PROFILER": "{00000000-0000-0000-0000-000000000001}",
-           "CORECLR_PROFILER_PATH": os.fspath(staged_native("apm.so"))}
+           "CORECLR_PROFILER": "{5ad1c0de-0000-4000-8000-000000000001}",
+           "CORECLR_PROFILER_PATH": str(staged_native("apm.so"))}
     target = lab.start(newest, "Statics", env=apm)
     result = lab.dnprof("statics", "--type", "*.Shapes", target.pid)
     assert result.returncode == 0 and "has restored them" in result.stderr

@@ -1,6 +1,7 @@
 // The types whose static fields the Statics scenario shows.
 using System.Collections;
 using System.Collections.Concurrent;
+using System.Collections.Frozen;
 using System.Collections.Immutable;
 using System.Text;
 
@@ -54,7 +55,7 @@ public static class Scalars
     public static float Float = 0.1f, Bottom = float.NegativeInfinity;
     public static double Double = 1.0 / 3, Round = 1500, NotANumber = double.NaN;
     public static decimal Price = -1234.5600m, Tiny = 0.0000001m, Huge = decimal.MaxValue;
-    public static DateTime Utc = new DateTime(2024, 2, 29, 23, 59, 58, DateTimeKind.Utc).AddTicks(7);
+    public static DateTime Utc = new(2024, 2, 29, 23, 59, 58, 1, 7, DateTimeKind.Utc);
     public static DateTime Earliest = DateTime.MinValue, Latest = DateTime.MaxValue;
     public static DateTimeOffset Zoned = new(2020, 1, 1, 1, 2, 3, TimeSpan.FromMinutes(-210));
     public static TimeSpan Span = new(1, 2, 3, 4, 5), Least = TimeSpan.MinValue, Zero = default;
@@ -95,6 +96,8 @@ public static class Containers
     public static ImmutableList<int> Immutable = [1, 2, 3, 4];
     public static ImmutableHashSet<int> ImmutableSet = [1, 2];
     public static ImmutableDictionary<int, int> ImmutableMap = SortedList.ToImmutableDictionary();
+    public static FrozenDictionary<int, string> FrozenMap = Shared.ToFrozenDictionary();
+    public static FrozenSet<string> FrozenSet = Shared.Values.ToFrozenSet();
 
     static Containers()
     {
@@ -157,7 +160,8 @@ public static class PerThread
     [ThreadStatic] public static Point Point;
     [ThreadStatic] public static long Unused;
 
-    public static void Set(int seed) => (Number, Node, Point) = (seed, new(seed, null), new(seed, 1));
+    public static void Set(int seed) =>
+        (Number, Node, Point) = (seed, new(seed, null), new(seed, 1));
 }
 
 public static class PlugIn

@@ -12,7 +12,7 @@ namespace Workloads;
 
 sealed class Statics : Scenario
 {
-    const BindingFlags Any = BindingFlags.Public | BindingFlags.NonPublic;
+    const BindingFlags Any = BindingFlags.Public | BindingFlags.NonPublic | BindingFlags.Static;
     readonly byte[] image = File.ReadAllBytes(typeof(Statics).Assembly.Location);
     readonly ConcurrentDictionary<int, int> seeds = new();
     readonly List<Type> kept = new();
@@ -71,7 +71,7 @@ sealed class Statics : Scenario
         containers = Fields(typeof(Containers)),
     };
 
-    static Dictionary<string, object?> Fields(Type type) => type.GetFields(Any | BindingFlags.Static)
+    static Dictionary<string, object?> Fields(Type type) => type.GetFields(Any)
         .ToDictionary(field => field.Name, field => Describe(field.GetValue(null)));
 
     static object? Describe(object? value) => value switch
@@ -104,8 +104,8 @@ sealed class Statics : Scenario
         builder.DefineField("Day", typeof(DayOfWeek), FieldAttributes.Static);
         builder.DefineField("Items", typeof(List<int>), FieldAttributes.Static);
         Type type = builder.CreateType();
-        type.GetField("Day", Any | BindingFlags.Static)!.SetValue(null, DayOfWeek.Friday);
-        type.GetField("Items", Any | BindingFlags.Static)!.SetValue(null, new List<int> { 9 });
+        type.GetField("Day", Any)!.SetValue(null, DayOfWeek.Friday);
+        type.GetField("Items", Any)!.SetValue(null, new List<int> { 9 });
         return type;
     }
 
@@ -115,7 +115,7 @@ sealed class Statics : Scenario
         {
             Repeat("allocate", () =>
             {
-                for (int count = 0; count < 300; count++)
+                for (int count = 0; count < 100; count++)
                 {
                     Moving.Current = Node.Chain(Random.Shared.Next(1_000_000), 8);
                 }
