@@ -148,10 +148,11 @@ static bool find_core(struct inspect *inspect)
     CLEANUP(array_free) address_list modules = {0};
     session_list(inspect, WIRE_LIST_MODULES, &modules);
     inspect->core = modules.count ? module_at(inspect, modules.items[0]) : NULL;
-    if (inspect->core) {
-        inspect->allocator_token =
-            module_find_definition(inspect, inspect->core, "System.Reflection.LoaderAllocator");
+    if (!inspect->core) {
+        return false;
     }
+    inspect->allocator_token =
+        module_find_definition(inspect, inspect->core, "System.Reflection.LoaderAllocator");
     return inspect->allocator_token;
 }
 

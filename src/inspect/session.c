@@ -14,6 +14,7 @@
 
 enum {
     PAGE = 4096,
+    AGENT_BLOCK = 8 * PAGE,
     MOST_PAGES = 8192,
     MOST_IDS = 1 << 20,
     PLACEHOLDER_LIMIT = 8,
@@ -33,22 +34,31 @@ static bool read_now(void *context, uint64_t address, void *bytes, size_t size)
                : link_read(inspect->link, address, bytes, size);
 }
 
-static const uint8_t *cached_page(struct inspect *inspect, uint64_t start)
+static bool cache_block(struct inspect *inspect, uint64_t address, size_t size)
 {
-    uint8_t *page = map_get_pointer(&inspect->pages, start);
-    if (page) {
-        return page;
-    }
-    uint8_t bytes[PAGE];
-    if (!read_now(inspect, start, bytes, PAGE)) {
-        return NULL;
+    uint64_t start = address / size * size;
+    uint8_t bytes[AGENT_BLOCK];
+    if (!read_now(inspect, start, bytes, size)) {
+        return false;
     }
     if (inspect->pages.count >= MOST_PAGES) {
         session_cache_pages(inspect, true);
     }
-    page = arena_copy(&inspect->page_storage, bytes, PAGE);
-    map_put_pointer(&inspect->pages, start, page);
-    return page;
+    const uint8_t *copy = arena_copy(&inspect->page_storage, bytes, size);
+    for (size_t offset = 0; offset < size; offset += PAGE) {
+        map_put_pointer(&inspect->pages, start + offset, copy + offset);
+    }
+    return true;
+}
+
+// A question to the agent costs far more than its bytes do, above all in a busy process.
+static const uint8_t *cached_page(struct inspect *inspect, uint64_t start)
+{
+    if (!map_find(&inspect->pages, start) &&
+        (inspect->memory >= 0 || !cache_block(inspect, start, AGENT_BLOCK))) {
+        cache_block(inspect, start, PAGE);
+    }
+    return map_get_pointer(&inspect->pages, start);
 }
 
 bool session_read(struct inspect *inspect, uint64_t address, void *bytes, size_t size)
