@@ -88,7 +88,7 @@ def measure(table: Table, size: int, effort: Effort) -> None:
                 statistics.median(run.stall_ms for run in ours), theirs.stall_ms)
         compare(table, objects, "capture, s",
                 statistics.median(run.seconds for run in ours), theirs.seconds)
-        table.row(objects, "extra in the target, MB", f"{our_memory:.1f}", f"{their_memory:.1f}", "")
+        table.row(objects, "target's extra MB", f"{our_memory:.1f}", f"{their_memory:.1f}", "")
         reports = (dnprof_command("report", "ours.dnheap"),
                    [*peer("dotnet-gcdump"), "report", "peer.gcdump"])
         # Taking turns spreads any disturbance over both.

@@ -1,5 +1,6 @@
-"""Builds .gcdump files, for the heaps and the faults that no real program has on demand."""
+"""Builds snapshot files, for the heaps and the faults that no real program has on demand."""
 import struct
+import zlib
 
 
 def text(value):
@@ -57,3 +58,37 @@ def rooted(statics, objects):
     labels = {("static", name): (f"[static var {name}]", 0, [key]) for name, key in statics.items()}
     return {"root": ("[.NET Roots]", 0, ["statics"]), "statics": ("[static vars]", 0, [*labels]),
             **labels, **objects}
+
+
+def varints(*values):
+    encoded = bytearray()
+    for value in values:
+        while value >= 0x80:
+            encoded.append(value & 0x7f | 0x80)
+            value >>= 7
+        encoded.append(value)
+    return bytes(encoded)
+
+
+def texts(*values):
+    return b"".join(value.encode() + b"\0" for value in values)
+
+
+def dnheap(root, objects):
+    """As docs/dnheap-format.md says. Each object is (type, size, fields that lead to the next)."""
+    graph, fields = b"", []
+    for place, (_, size, references) in enumerate(objects):
+        graph += varints(place << 1, size)
+        for field in references:
+            fields.append(field or "")
+            graph += varints(2 << 2 | 1, len(fields))
+    totals = (len(objects), len(fields), sum(size for _, size, _ in objects), 1)
+    end = varints(*totals, 42, 10**18, 12_000_000) + texts("Shop", "8.0.1", "fork", "to come")
+    content, checksum = b"\x89DNHEAP\n\1\0\0\0", 0
+    for kind, payload in ((99, b"to come"), (1, graph), (2, varints(0, 0) + texts(root)),
+                          (3, texts(*(name for name, _, _ in objects))), (4, texts(*fields)),
+                          (6, end)):
+        block = struct.pack("<II", kind, len(payload)) + payload
+        checksum = zlib.crc32(block, checksum)
+        content += struct.pack("<I", checksum) + block
+    return content
