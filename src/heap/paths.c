@@ -247,14 +247,14 @@ const char *heap_paths_type_name(const struct heap_paths *paths, const struct he
     return type == HEAP_NONE ? "[further objects]" : heap_graph_type_name(graph, type);
 }
 
-// Outer<T>.Inner reads as Inner, after a field of Outer<T> or of another type within it.
+// Outer<T>.Inner reads as Inner, after Outer<T> or another type within it.
 static const char *without_known_outer(const struct heap_paths *paths,
                                        const struct heap_graph *graph, uint32_t path)
 {
     const struct heap_path *list = paths->list.items;
     const char *name = heap_paths_type_name(paths, graph, path);
     const char *end = strrchr(name, '>');
-    if (!end || end[1] != '.' || list[path].via == HEAP_NONE) {
+    if (!end || end[1] != '.') {
         return name;
     }
     for (uint32_t step = list[path].parent; step != HEAP_NONE; step = list[step].parent) {
