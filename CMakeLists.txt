@@ -22,7 +22,7 @@ include_directories(src)
 include(cmake/dnprof.cmake)
 
 foreach(folder base wire agent target nettrace symbols unwind profile heap counters record memory
-    inspect threads export cli)
+    inspect capture threads export cli)
   if(EXISTS ${CMAKE_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
     add_subdirectory(src/${folder})
   endif()

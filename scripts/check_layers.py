@@ -21,7 +21,7 @@ MAY_USE = {
     "heap": "base nettrace symbols",
     "counters": "base nettrace target",
     "record": "base wire target nettrace client symbols unwind profile heap",
-    "memory": "base wire target record",
+    "memory": "base wire target record inspect/inspect.h",
     "inspect": "base wire target symbols record",
     "capture": "base wire target heap record memory inspect",
     "threads": "base wire target symbols profile heap record inspect",

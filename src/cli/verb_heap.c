@@ -145,11 +145,7 @@ static bool capture_by_agent(struct session *session, const struct capture_optio
     if (!session->link) {
         return offer_no_agent(target, error);
     }
-#ifdef DNPROF_LACKS_CAPTURE
-    bool is_taken = options && writer && error_set(error, "this build has no src/capture");
-#else
     bool is_taken = capture_heap(session->link, options, writer, &session->result, error);
-#endif
     session->departure = agent_ask_to_leave(session->link);
     return is_taken || (error->number == CAPTURE_UNSUPPORTED && offer_no_agent(target, error));
 }

@@ -10,10 +10,6 @@
 #include "memory/owners.h"
 #include "target/process.h"
 
-enum {
-    GLOBALS_LIMIT = 2 * 1024 * 1024 // for one mapping
-};
-
 // The first pattern that matches a mapping's name decides.
 static const struct {
     const char *pattern;
@@ -52,44 +48,6 @@ static void sort_by_name(struct space *space)
     }
 }
 
-// The first mapping of a file whose name starts so, or NULL.
-static const struct area *find_library(const struct space *space, const char *stem)
-{
-    array_for_each (area, &space->areas) {
-        if (area->part == PART_DATA_FILES &&
-            strncmp(file_base_name(area->path), stem, strlen(stem)) == 0) {
-            return area;
-        }
-    }
-    return NULL;
-}
-
-static void copy_globals(struct access *access, const struct area *area, runtime_globals *globals)
-{
-    size_t count = MINIMUM(area->end - area->begin, GLOBALS_LIMIT) / sizeof *globals->items;
-    array_reserve(globals, globals->count + count);
-    if (access_read(access, area->begin, globals->items + globals->count,
-                    count * sizeof *globals->items)) {
-        globals->count += count;
-    }
-}
-
-static void read_globals(const struct space *space, struct access *access, runtime_globals *globals)
-{
-    // A single-file application has the runtime in its executable.
-    const struct area *runtime = find_library(space, "libcoreclr.so");
-    runtime = runtime ? runtime : find_library(space, access->target->executable);
-    uint64_t data_end = 0;
-    array_for_each (area, &space->areas) {
-        bool is_data = runtime && strcmp(area->path, runtime->path) == 0 && !area->is_executable;
-        bool is_bss = area->is_anonymous && area->begin == data_end;
-        if (area->is_writable && (is_data || is_bss)) {
-            copy_globals(access, area, globals);
-            data_end = is_data ? area->end : 0;
-        }
-    }
-}
-
 static void claim_for_owners(struct breakdown *breakdown, struct space *space,
                              struct access *access)
 {
@@ -103,7 +61,7 @@ static void claim_for_owners(struct breakdown *breakdown, struct space *space,
                   access->refusal.message);
         return;
     }
-    read_globals(space, access, &globals);
+    globals_read(space, access, &globals);
     if (!gc_heap_claim(space, access, &globals, &warning)) {
         *add_warning(breakdown) = warning;
     }
@@ -122,7 +80,7 @@ static void claim_for_owners(struct breakdown *breakdown, struct space *space,
 static void add_caveats(struct breakdown *breakdown, const struct space *space)
 {
     for (size_t i = 0; i < COUNT_OF(other_allocators); i++) {
-        const struct area *library = find_library(space, other_allocators[i]);
+        const struct area *library = space_find_file(space, other_allocators[i]);
         if (library) {
             error_set(add_warning(breakdown),
                       "what %s allocates is counted as unidentified: only glibc's malloc is known",

@@ -2,11 +2,7 @@
 // returns false has left memory unclaimed, and its error is a warning that says so.
 #pragma once
 
-#include "memory/access.h"
-#include "memory/space.h"
-
-// A copy of the runtime's global variables.
-typedef ARRAY(uint64_t) runtime_globals;
+#include "memory/globals.h"
 
 bool gc_heap_claim(struct space *space, struct access *access, const runtime_globals *globals,
                    struct error *error);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 
 // In an entry of pagemap.
@@ -209,4 +210,15 @@ void space_sum(const struct space *space, struct memory_amount parts[PART_COUNT]
     for (size_t part = 0; part < PART_COUNT; part++) {
         memory_amount_add(&parts[part], (struct memory_amount){resident[part], swapped[part]});
     }
+}
+
+const struct area *space_find_file(const struct space *space, const char *stem)
+{
+    array_for_each (area, &space->areas) {
+        bool is_file = area->path[0] == '/' && !strstr(area->path, ".dll");
+        if (is_file && strncmp(file_base_name(area->path), stem, strlen(stem)) == 0) {
+            return area;
+        }
+    }
+    return NULL;
 }

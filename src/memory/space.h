@@ -42,6 +42,9 @@ void space_claim(struct space *space, uint64_t begin, uint64_t end, enum memory_
 // Whether anonymous mappings cover all of the range.
 bool space_is_anonymous(const struct space *space, uint64_t begin, uint64_t end);
 
+// The first mapping of a file whose name starts so, or NULL.
+const struct area *space_find_file(const struct space *space, const char *stem);
+
 // These two take an address in an area that has `pages`.
 bool space_is_claimed(const struct space *space, const struct area *area, uint64_t address);
 // Whether the page is known to be in RAM, so that reading it changes nothing.

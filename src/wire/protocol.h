@@ -65,6 +65,9 @@ enum wire_request {
     WIRE_FIND_SYMBOL,   // a name -> wire_range, with the address to which it is bound
     WIRE_LEAVE,         // the last request; WIRE_OK: the agent is unloading
     WIRE_CHECK_HEARING, // after a placeholder has been loaded: WIRE_OK or WIRE_DEAF
+    // wire/walker.h. WIRE_IN_USE: another client has one. WIRE_NOT_FOUND: suspending is not safe.
+    WIRE_START_WALKER = 20, // wire_start_walker -> the descriptor of its socket
+    WIRE_STOP_WALKER = 21,  // -> wire_walker_end
     // wire/runtime.h
     WIRE_ACTIVITY = 30,         // -> wire_activity
     WIRE_LIST_MODULES = 31,     // wire_list_question -> ModuleIDs, CoreLib's first

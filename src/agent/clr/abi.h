@@ -23,6 +23,7 @@ struct clr_guid {
 #define CLR_FAILED ((hresult)0x80004005)
 #define CLR_FUNCTION_NOT_COMPILED ((hresult)0x80131350)
 #define CLR_CANCEL_ACTIVATION ((hresult)0x80131375)
+#define CLR_SUSPENSION_IN_PROGRESS ((hresult)0x80131388)
 
 // Event masks: COR_PRF_MONITOR in the low half, COR_PRF_HIGH_MONITOR in the high one.
 #define CLR_HIGH(bits) ((uint64_t)(bits) << 32)
@@ -49,6 +50,7 @@ struct clr_guid {
 enum {
     CLR_SUSPEND_FOR_GC = 1,
     CLR_SUSPEND_FOR_GC_PREPARATION = 7,
+    CLR_SUSPEND_FOR_PROFILER = 9,
 };
 
 enum {

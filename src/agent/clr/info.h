@@ -27,6 +27,8 @@ CLR_METHOD(clr_get_class_id_info2, 41, 7, clr_id, clr_id *, uint32_t *, clr_id *
 CLR_METHOD(clr_get_code_info2, 42, 4, clr_id, uint32_t, uint32_t *, struct clr_code_range *)
 CLR_METHOD(clr_request_profiler_detach, 58, 1, uint32_t)
 CLR_METHOD(clr_enum_modules, 66, 1, void **)
+CLR_METHOD(clr_get_runtime_information, 67, 9, uint16_t *, uint32_t *, uint16_t *, uint16_t *,
+           uint16_t *, uint16_t *, uint32_t, uint32_t *, clr_char *)
 CLR_METHOD(clr_get_module_info2, 70, 7, clr_id, uintptr_t *, uint32_t, uint32_t *, clr_char *,
            clr_id *, uint32_t *)
 CLR_METHOD(clr_enum_threads, 71, 1, void **)
@@ -38,6 +40,9 @@ CLR_METHOD(clr_get_dynamic_function_info, 89, 7, clr_id, clr_id *, const void **
 CLR_METHOD(clr_get_native_code_start_addresses, 90, 5, clr_id, clr_id, uint32_t, uint32_t *,
            uintptr_t *)
 CLR_METHOD(clr_get_il_to_native_mapping3, 91, 4, uintptr_t, uint32_t, uint32_t *, void *)
+#define CLR_SUSPEND_RUNTIME_SLOT 97 // call these two only through host/suspension.h
+CLR_METHOD(clr_suspend_runtime, CLR_SUSPEND_RUNTIME_SLOT, 0, )
+CLR_METHOD(clr_resume_runtime, 98, 0, )
 CLR_METHOD(clr_event_pipe_create_provider, 104, 2, const clr_char *, clr_id *)
 
 // ICorProfilerModuleEnum and ICorProfilerThreadEnum

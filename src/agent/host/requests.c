@@ -11,6 +11,7 @@
 #include "agent/collect/managed_code.h"
 #include "agent/collect/native_code.h"
 #include "agent/collect/sampler.h"
+#include "agent/collect/snapshot.h"
 #include "agent/collect/thread_watch.h"
 #include "agent/collect/tick_sources.h"
 #include "agent/host/event_pipe.h"
@@ -27,6 +28,7 @@ struct call {
         struct wire_start_sampler start_sampler;
         struct wire_code_question question;
         struct wire_range range;
+        struct wire_start_walker start_walker;
         struct wire_watch_threads watch_threads;
         struct wire_repeat_thread repeat_thread;
         struct wire_list_question list;
@@ -120,6 +122,19 @@ static enum wire_status check_hearing(struct call *call UNUSED)
     return hearing_check_now() == HEARING_GOOD ? WIRE_OK : WIRE_DEAF;
 }
 
+static enum wire_status start_walker(struct call *call)
+{
+    return snapshot_start(call->client, &call->arguments.start_walker, call->reply);
+}
+
+static enum wire_status stop_walker(struct call *call)
+{
+    struct wire_walker_end end = {0};
+    bool had_one = snapshot_stop(call->client, &end);
+    reply_set(call->reply, end);
+    return had_one ? WIRE_OK : WIRE_NOT_FOUND;
+}
+
 static enum wire_status find_code(struct call *call)
 {
     const struct wire_code_question *question = &call->arguments.question;
@@ -195,6 +210,8 @@ static enum wire_status (*const handlers[])(struct call *) = {
     [WIRE_REPEAT_THREAD] = repeat_thread,
     [WIRE_STOP_WATCHING] = stop_watching,
     [WIRE_STATUS] = report_status,
+    [WIRE_START_WALKER] = start_walker,
+    [WIRE_STOP_WALKER] = stop_walker,
     [WIRE_FIND_CODE] = find_code,
     [WIRE_IL_MAP] = map_il,
     [WIRE_READ] = read_memory,

@@ -2,18 +2,18 @@
 #include "agent/host/server.h"
 
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "agent/collect/sampler.h"
+#include "agent/collect/snapshot.h"
 #include "agent/collect/thread_watch.h"
 #include "agent/host/departure.h"
 #include "agent/host/endpoint.h"
 #include "agent/host/event_pipe.h"
+#include "agent/host/own_thread.h"
 #include "agent/host/requests.h"
 #include "base/clock.h"
 #include "base/macros.h"
@@ -64,6 +64,7 @@ static bool release_collection(struct client *client)
         launcher_holds = false;
         launcher_present = false;
     }
+    snapshot_stop(number_of(client), &(struct wire_walker_end){0});
     sampler_stop(number_of(client));
     thread_watch_stop(number_of(client));
     return event_pipe_close(number_of(client), clock_now() + EVACUATION_WAIT);
@@ -170,6 +171,7 @@ static bool answer_request(struct client *client, struct cursor packet)
     if (reply.descriptor >= 0) {
         close(reply.descriptor);
     }
+    snapshot_hold();
     return sent;
 }
 
@@ -246,26 +248,10 @@ static void *run(void *unused UNUSED)
             next_chores = more ? clock_now() + CHORE_INTERVAL : UINT64_MAX;
         }
     }
+    snapshot_halt();
     sampler_halt();
     ended = true;
     return NULL;
-}
-
-// With every signal blocked from its first instruction, it takes none that is meant for the target.
-static bool create_thread(void)
-{
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0) {
-        return false;
-    }
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool created = pthread_create(&thread, &attributes, run, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return created;
 }
 
 bool server_start(int own_listener, int launcher)
@@ -282,7 +268,7 @@ bool server_start(int own_listener, int launcher)
         launcher_present = true;
     }
     wake_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (wake_up >= 0 && !create_thread()) {
+    if (wake_up >= 0 && !own_thread_start(&thread, STACK_SIZE, run)) {
         close(wake_up);
         wake_up = -1;
     }

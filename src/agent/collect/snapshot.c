@@ -1,0 +1,220 @@
+// The agent's side of the walker: suspend, clone, resume, and reap.
+#include "agent/collect/snapshot.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/host/hearing.h"
+#include "agent/host/own_thread.h"
+#include "agent/host/safe_memory.h"
+#include "agent/host/suspension.h"
+#include "agent/walker/walker.h"
+#include "base/clock.h"
+#include "base/macros.h"
+
+#define SUSPENSION_WAIT (5 * SECOND)
+#define LONGEST_LIFE (3600 * SECOND)
+#define WATCH_INTERVAL MILLISECOND
+#define LARGEST_HEAP (UINT64_C(1) << 44)
+
+enum {
+    WATCHER_STACK_SIZE = 256 * 1024
+};
+
+static struct snapshot {
+    bool has_client;
+    unsigned client;
+    struct wire_start_walker limits;
+    long pid; // 0 once it has been reaped
+    void *room;
+    size_t room_size;
+    bool is_suspended;
+    uint64_t began;
+    uint64_t faults_before;
+    bool has_watcher;
+    pthread_t watcher;
+    atomic_bool watch_is_over;
+    struct wire_walker_end end;
+} snapshot;
+
+// Each page that is copied on write, or is new, costs the target a fault.
+static uint64_t count_faults(void)
+{
+    struct rusage usage = {0};
+    syscall(SYS_getrusage, RUSAGE_SELF, &usage);
+    return (uint64_t)usage.ru_minflt + (uint64_t)usage.ru_majflt;
+}
+
+static void resume(void)
+{
+    if (snapshot.is_suspended) {
+        suspension_end();
+        snapshot.is_suspended = false;
+        snapshot.end.pause_ns = clock_now() - snapshot.began;
+    }
+}
+
+static void free_room(void)
+{
+    if (snapshot.room) {
+        munmap(snapshot.room, snapshot.room_size);
+        snapshot.room = NULL;
+    }
+}
+
+// Returns whether the walker is gone. It sends no SIGCHLD, so only __WALL finds it, and the
+// target's own waits do not.
+static bool reap(int options)
+{
+    int status = 0;
+    if (snapshot.pid && syscall(SYS_wait4, snapshot.pid, &status, __WALL | options, NULL) != 0) {
+        snapshot.pid = 0;
+        if (status != 0 && snapshot.end.fate == WIRE_WALKER_FINISHED) {
+            snapshot.end.fate = WIRE_WALKER_FAILED;
+        }
+    }
+    return !snapshot.pid;
+}
+
+static void kill_walker(enum wire_walker_fate fate)
+{
+    syscall(SYS_kill, snapshot.pid, SIGKILL);
+    if (snapshot.end.fate == WIRE_WALKER_FINISHED) {
+        snapshot.end.fate = fate;
+    }
+}
+
+static bool is_out_of_time(void)
+{
+    return clock_now() - snapshot.began > snapshot.limits.time_limit_ns;
+}
+
+// On a thread of its own: the agent's can be kept waiting by a GC, which is when the most is
+// copied. The walker is not reaped while this runs, so its pid stays its own.
+static void *watch_fork(void *unused UNUSED)
+{
+    uint64_t most_faults = snapshot.limits.growth_limit / SAFE_MEMORY_PAGE;
+    for (; !snapshot.watch_is_over; clock_sleep(WATCH_INTERVAL)) {
+        bool has_grown = count_faults() - snapshot.faults_before > most_faults;
+        if (has_grown || is_out_of_time()) {
+            kill_walker(has_grown ? WIRE_WALKER_OUT_OF_MEMORY : WIRE_WALKER_OUT_OF_TIME);
+            break;
+        }
+    }
+    return NULL;
+}
+
+// The walker only reads, so the target need not wait for its death.
+static void end_walker(enum wire_walker_fate fate)
+{
+    if (snapshot.has_watcher) {
+        snapshot.watch_is_over = true;
+        pthread_join(snapshot.watcher, NULL);
+        snapshot.has_watcher = false;
+    }
+    if (!reap(WNOHANG)) {
+        kill_walker(fate);
+    }
+    resume();
+    reap(0);
+    free_room();
+}
+
+static enum wire_status clone_walker(int socket, struct reply *reply)
+{
+    static const enum wire_status refusals[] = {
+        [SUSPENSION_BUSY] = WIRE_LATER,
+        [SUSPENSION_UNSAFE] = WIRE_NOT_FOUND,
+        [SUSPENSION_REFUSED] = WIRE_LATER,
+    };
+    snapshot.room_size = walker_room_size(MINIMUM(snapshot.limits.heap_bytes, LARGEST_HEAP));
+    // Mapped without access first: under mlockall() a writable mapping would be filled at once.
+    void *room = mmap(NULL, snapshot.room_size, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED) {
+        return reply_system_error(reply);
+    }
+    snapshot.room = room;
+    syscall(SYS_munlock, room, snapshot.room_size);
+    if (syscall(SYS_mprotect, room, snapshot.room_size, PROT_READ | PROT_WRITE) != 0) {
+        return reply_system_error(reply);
+    }
+    enum suspension suspension = suspension_begin(clock_now() + SUSPENSION_WAIT, &snapshot.began);
+    if (suspension != SUSPENSION_HELD) {
+        return refusals[suspension];
+    }
+    snapshot.is_suspended = true;
+    snapshot.faults_before = count_faults();
+    long pid = walker_start(room, snapshot.room_size, socket, snapshot.limits.in_place);
+    snapshot.pid = MAXIMUM(pid, 0);
+    errno = (int)-pid;
+    return pid > 0 ? WIRE_OK : reply_system_error(reply);
+}
+
+enum wire_status snapshot_start(unsigned client, const struct wire_start_walker *request,
+                                struct reply *reply)
+{
+    if (snapshot.has_client) {
+        return WIRE_IN_USE;
+    }
+    enum hearing hearing = hearing_check(SECOND);
+    if (hearing != HEARING_GOOD) {
+        return hearing == HEARING_DEAF ? WIRE_DEAF : WIRE_LATER;
+    }
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+        return reply_system_error(reply);
+    }
+    snapshot = (struct snapshot){.client = client, .limits = *request};
+    snapshot.limits.time_limit_ns = MINIMUM(request->time_limit_ns, LONGEST_LIFE);
+    enum wire_status status = clone_walker(ends[0], reply);
+    if (status == WIRE_OK && !request->in_place) {
+        resume();
+        free_room();
+        snapshot.has_watcher = own_thread_start(&snapshot.watcher, WATCHER_STACK_SIZE, watch_fork);
+        errno = EAGAIN;
+        status = snapshot.has_watcher ? WIRE_OK : reply_system_error(reply);
+    }
+    close(ends[0]);
+    snapshot.has_client = status == WIRE_OK;
+    if (status == WIRE_OK) {
+        reply->descriptor = ends[1];
+    } else {
+        close(ends[1]);
+        end_walker(WIRE_WALKER_FAILED);
+    }
+    return status;
+}
+
+void snapshot_hold(void)
+{
+    if (snapshot.is_suspended) {
+        while (!reap(WNOHANG) && !is_out_of_time()) {
+            clock_sleep(WATCH_INTERVAL);
+        }
+        end_walker(WIRE_WALKER_OUT_OF_TIME);
+    }
+}
+
+bool snapshot_stop(unsigned client, struct wire_walker_end *end)
+{
+    if (!snapshot.has_client || snapshot.client != client) {
+        return false;
+    }
+    snapshot_halt();
+    *end = snapshot.end;
+    return true;
+}
+
+void snapshot_halt(void)
+{
+    end_walker(WIRE_WALKER_FAILED);
+    snapshot.has_client = false;
+}

@@ -1,0 +1,125 @@
+// Suspends and resumes, and guards against a race in .NET 8. ResumeRuntime does nothing unless a
+// flag says that a profiler has suspended. .NET 8 sets that flag before it waits for its turn, and
+// clears it after it has resumed. So when two profilers meet, the first clears the second's flag,
+// and the runtime never resumes. The guard sets the flag again for whichever comes second.
+#include "agent/host/suspension.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "agent/clr/info.h"
+#include "agent/host/dispatch.h"
+#include "base/clock.h"
+#include "base/macros.h"
+
+#define RETRY_INTERVAL (200 * MICROSECOND)
+#define RESUME_WAIT (2 * SECOND)
+
+enum {
+    LAST_RACY_VERSION = 8,
+    CODE_SIZE = 192,           // of SuspendRuntime, at most
+    CONTROL_BLOCK_SIZE = 4096, // at most; it holds each profiler's record, and then the flag
+    RESUME_ATTEMPTS = 100,
+};
+
+static _Atomic int32_t *_Atomic flag; // NULL where no guard is needed
+static atomic_uint resumes_under_way;
+static atomic_bool is_for_profiler;
+
+static intptr_t read_signed(const uint8_t *code)
+{
+    int32_t value;
+    memcpy(&value, code, sizeof value);
+    return value;
+}
+
+// The address to which the x86-64 instructions at `code` store a 32-bit 1, or 0.
+static uintptr_t find_store(const uint8_t *code)
+{
+    bool loads_address = code[0] == 0x48 && code[1] == 0x8d && (code[2] & 0xc7) == 0x05;
+    if (loads_address && code[7] == 0xc7 && code[8] == (0x80 | code[2] >> 3) &&
+        read_signed(code + 13) == 1) {
+        return (uintptr_t)code + 7 + (uintptr_t)(read_signed(code + 3) + read_signed(code + 9));
+    }
+    bool stores = code[0] == 0xc7 && code[1] == 0x05 && read_signed(code + 6) == 1;
+    return stores ? (uintptr_t)code + 10 + (uintptr_t)read_signed(code + 2) : 0;
+}
+
+// The flag is what SuspendRuntime sets to 1 a little way behind this profiler's own record.
+static _Atomic int32_t *find_flag(void)
+{
+    const uint8_t *code = (*(const uint8_t ***)clr_info)[CLR_SUSPEND_RUNTIME_SLOT];
+    uintptr_t own_record = ((const uintptr_t *)clr_info)[1];
+    for (size_t i = 0; i < CODE_SIZE; i++) {
+        uintptr_t address = find_store(code + i);
+        if (address % sizeof(int32_t) == 0 && address > own_record &&
+            address - own_record < CONTROL_BLOCK_SIZE) {
+            return (_Atomic int32_t *)address;
+        }
+    }
+    return NULL;
+}
+
+static void suspend_started(void *context UNUSED, uint32_t reason)
+{
+    is_for_profiler = reason == CLR_SUSPEND_FOR_PROFILER;
+}
+
+// On the thread of the profiler that suspends. All that it can wait for is the last few
+// instructions of our ResumeRuntime.
+static void suspend_finished(void *context UNUSED)
+{
+    if (is_for_profiler && flag) {
+        uint64_t deadline = clock_now() + RESUME_WAIT;
+        while (resumes_under_way && clock_now() < deadline) {
+            clock_sleep(20 * MICROSECOND);
+        }
+        *flag = 1;
+    }
+}
+
+static bool install_guard(void)
+{
+    static const struct collector guard = {
+        .mask = CLR_MASK_SUSPENDS,
+        .runtime_suspend_started = suspend_started,
+        .runtime_suspend_finished = suspend_finished,
+    };
+    uint16_t major = 0;
+    if (flag || (clr_get_runtime_information(clr_info, NULL, NULL, &major, NULL, NULL, NULL, 0,
+                                             NULL, NULL) == CLR_OK &&
+                 major > LAST_RACY_VERSION)) {
+        return true;
+    }
+    _Atomic int32_t *found = find_flag();
+    flag = found && dispatch_add(&guard) ? found : NULL;
+    return flag != NULL;
+}
+
+enum suspension suspension_begin(uint64_t deadline, uint64_t *began)
+{
+    if (!install_guard()) {
+        return SUSPENSION_UNSAFE;
+    }
+    for (;;) {
+        *began = clock_now();
+        hresult result = clr_suspend_runtime(clr_info);
+        if (result != CLR_SUSPENSION_IN_PROGRESS) {
+            return result == CLR_OK ? SUSPENSION_HELD : SUSPENSION_REFUSED;
+        }
+        if (*began >= deadline) {
+            return SUSPENSION_BUSY;
+        }
+        clock_sleep(RETRY_INTERVAL);
+    }
+}
+
+void suspension_end(void)
+{
+    resumes_under_way++;
+    for (unsigned i = 0; clr_resume_runtime(clr_info) != CLR_OK && flag && i < RESUME_ATTEMPTS;
+         i++) {
+        *flag = 1;
+    }
+    resumes_under_way--;
+}

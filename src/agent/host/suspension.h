@@ -1,0 +1,18 @@
+// The one way to suspend the runtime. For threads that run no managed code.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum suspension {
+    SUSPENSION_HELD,
+    SUSPENSION_BUSY,   // a GC or another profiler had it until the deadline
+    SUSPENSION_UNSAFE, // this runtime could stay suspended for ever, and the guard does not fit it
+    SUSPENSION_REFUSED,
+};
+
+// The caller has made sure that the agent is not deaf. `began` receives the time at which the
+// target's threads began to stop.
+enum suspension suspension_begin(uint64_t deadline, uint64_t *began);
+// On the same thread.
+void suspension_end(void);

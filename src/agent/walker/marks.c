@@ -1,0 +1,221 @@
+// A depth-first marker with a bounded stack.
+#include "agent/walker/marks.h"
+
+#include "base/macros.h"
+
+enum {
+    PREFETCH_DISTANCE = 8, // objects
+    SMALLEST_OBJECT = 16,  // without its header word
+};
+
+struct place {
+    struct cell *cell; // NULL if no object can start at the address
+    uint64_t bit;
+};
+
+bool marks_add_segment(struct marks *marks, uintptr_t begin, uintptr_t end)
+{
+    struct segment segment = {begin, end, marks->cells};
+    struct segment *slot = &marks->segments[marks->segment_count];
+    if (marks->segment_count == WALKER_MOST_SEGMENTS || begin >= end || begin % 8 != 0 ||
+        (marks->segment_count > 0 && begin < slot[-1].end) ||
+        segment_cell_count(&segment) > marks->cells_left) {
+        return false;
+    }
+    *slot = segment;
+    marks->last_segment = slot;
+    marks->segment_count++;
+    marks->cells += segment_cell_count(&segment);
+    marks->cells_left -= segment_cell_count(&segment);
+    return true;
+}
+
+static inline const struct segment *find_segment(struct marks *marks, uintptr_t address)
+{
+    const struct segment *segment = marks->last_segment;
+    if (!segment || address - segment->begin < segment->end - segment->begin) {
+        return segment;
+    }
+    segment = marks->segments;
+    for (size_t count = marks->segment_count; count > 1; count -= count / 2) {
+        segment += segment[count / 2].begin <= address ? count / 2 : 0;
+    }
+    marks->last_segment = segment;
+    return address - segment->begin < segment->end - segment->begin ? segment : NULL;
+}
+
+static inline struct place find_place(struct marks *marks, uintptr_t object)
+{
+    const struct segment *segment = find_segment(marks, object);
+    if (!segment || object % 8 != 0) {
+        return (struct place){0};
+    }
+    size_t offset = object - segment->begin;
+    return (struct place){&segment->cells[offset / CELL_SPAN], UINT64_C(1) << (offset / 8 % 64)};
+}
+
+// NULL unless a whole object, or a gap between objects, starts there.
+static inline struct type *check_object(struct marks *marks, const struct segment *segment,
+                                        uintptr_t object)
+{
+    uint64_t room = segment->end - object;
+    struct type *type = room >= SMALLEST_OBJECT ? types_of(&marks->types, object) : NULL;
+    return type && type_size(type, object) <= room ? type : NULL;
+}
+
+// The last object at or before the address whose start is known.
+static uintptr_t find_known_start(const struct marks *marks, const struct segment *segment,
+                                  uintptr_t address)
+{
+    uintptr_t start =
+        marks->found >= segment->begin && marks->found <= address ? marks->found : segment->begin;
+    size_t cell = (address - segment->begin) / CELL_SPAN;
+    uint64_t bits =
+        segment->cells[cell].marks & (UINT64_MAX >> (63 - (address - segment->begin) / 8 % 64));
+    while (!bits && cell > (start - segment->begin) / CELL_SPAN) {
+        bits = segment->cells[--cell].marks;
+    }
+    uint64_t highest = bits ? UINT64_C(1) << (63 - __builtin_clzll(bits)) : 0;
+    return highest ? MAXIMUM(start, segment_object(segment, cell, highest)) : start;
+}
+
+// What a thread has been given to allocate from, and has not used, is zeros. The word after them is
+// the next object's header or is left over, so it may look like the start of an object.
+static bool is_left_over(struct marks *marks, const struct segment *segment, uintptr_t word)
+{
+    return check_object(marks, segment, word + 8) != NULL;
+}
+
+uintptr_t marks_find(struct marks *marks, uintptr_t address)
+{
+    const struct segment *segment = find_segment(marks, address);
+    if (!segment) {
+        return 0;
+    }
+    bool is_after_gap = false;
+    for (uintptr_t object = find_known_start(marks, segment, address); object <= address;) {
+        const struct type *type = word_at(object) ? check_object(marks, segment, object) : NULL;
+        if (!type || (is_after_gap && is_left_over(marks, segment, object))) {
+            is_after_gap = !type;
+            object += 8;
+            continue;
+        }
+        is_after_gap = false;
+        marks->found = object;
+        object += ALIGN_UP(type_size(type, object), 8);
+        if (object > address) {
+            return type->is_free_space ? 0 : marks->found;
+        }
+    }
+    return 0;
+}
+
+static inline void push(void *context, uint32_t offset UNUSED, uintptr_t object)
+{
+    struct marks *marks = context;
+    struct place place = find_place(marks, object);
+    if (!place.cell) {
+        marks->broken_references++;
+    } else if (!(place.cell->marks & place.bit)) {
+        place.cell->marks |= place.bit;
+        if (marks->depth < MARK_STACK_SIZE) {
+            marks->stack[marks->depth++] = object;
+        } else {
+            place.cell->unscanned |= place.bit;
+            marks->has_unscanned = true;
+        }
+    }
+}
+
+static inline void scan(struct marks *marks, uintptr_t object)
+{
+    struct type *type = check_object(marks, find_segment(marks, object), object);
+    if (type && !type->is_free_space) {
+        type->facts.is_marked = true;
+        type_visit_references(type, object, marks, push);
+    } else {
+        struct place place = find_place(marks, object);
+        place.cell->marks &= ~place.bit;
+        marks->broken_references++;
+    }
+}
+
+// Objects wait in a short queue while their memory is fetched.
+static void drain(struct marks *marks)
+{
+    uintptr_t queue[PREFETCH_DISTANCE];
+    for (size_t head = 0, tail = 0; marks->depth > 0 || head != tail;) {
+        if (marks->depth > 0 && tail - head < PREFETCH_DISTANCE) {
+            uintptr_t object = marks->stack[--marks->depth];
+            __builtin_prefetch((const void *)object);
+            queue[tail++ % PREFETCH_DISTANCE] = object;
+        } else {
+            scan(marks, queue[head++ % PREFETCH_DISTANCE]);
+        }
+    }
+}
+
+static void drain_unscanned(struct marks *marks, const struct segment *segment)
+{
+    for (size_t i = 0; i < segment_cell_count(segment); i++) {
+        struct cell *cell = &segment->cells[i];
+        if (cell->unscanned) {
+            for (; cell->unscanned; cell->unscanned &= cell->unscanned - 1) {
+                marks->stack[marks->depth++] = segment_object(segment, i, cell->unscanned);
+            }
+            drain(marks);
+        }
+    }
+}
+
+void marks_mark(struct marks *marks, const uint64_t *objects, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        push(marks, 0, objects[i]);
+    }
+    drain(marks);
+    while (marks->has_unscanned) {
+        marks->has_unscanned = false;
+        for (size_t i = 0; i < marks->segment_count; i++) {
+            drain_unscanned(marks, &marks->segments[i]);
+        }
+    }
+}
+
+bool marks_test(struct marks *marks, uintptr_t object)
+{
+    struct place place = find_place(marks, object);
+    return place.cell && (place.cell->marks & place.bit);
+}
+
+// The compiler's own is a call, unless it may assume a recent CPU.
+static inline unsigned count_bits(uint64_t bits)
+{
+    bits -= bits >> 1 & UINT64_C(0x5555555555555555);
+    bits = (bits & UINT64_C(0x3333333333333333)) + (bits >> 2 & UINT64_C(0x3333333333333333));
+    bits = (bits + (bits >> 4)) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+    return (unsigned)(bits * UINT64_C(0x0101010101010101) >> 56);
+}
+
+void marks_number(struct marks *marks)
+{
+    if (marks->is_numbered || marks->segment_count == 0) {
+        return;
+    }
+    marks->is_numbered = true;
+    for (struct cell *cell = marks->segments[0].cells; cell < marks->cells; cell++) {
+        if (cell->marks) { // a page of cells that is never written takes no memory
+            cell->first_number = marks->object_count;
+            marks->object_count += count_bits(cell->marks);
+        }
+    }
+}
+
+uint32_t marks_number_of(struct marks *marks, uintptr_t object)
+{
+    struct place place = find_place(marks, object);
+    if (!place.cell || !(place.cell->marks & place.bit)) {
+        return WALKER_NO_NUMBER;
+    }
+    return (uint32_t)place.cell->first_number + count_bits(place.cell->marks & (place.bit - 1));
+}

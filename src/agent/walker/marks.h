@@ -1,0 +1,65 @@
+// Marks the objects that roots reach, in a bitmap of its own, and numbers them by address. It
+// trusts no reference: a stack can point to a dead object, whose fields are stale.
+#pragma once
+
+#include "agent/walker/types.h"
+
+enum {
+    CELL_SPAN = 64 * 8, // bytes of heap
+    MARK_STACK_SIZE = 1 << 18,
+};
+
+// A bit for each word of heap.
+struct cell {
+    uint64_t marks;
+    union {
+        uint64_t unscanned;    // marked objects for which the stack had no room
+        uint64_t first_number; // once marking is over
+    };
+};
+_Static_assert(CELL_SPAN / sizeof(struct cell) == WALKER_BYTES_PER_BYTE, "the client counts on it");
+
+struct segment {
+    uintptr_t begin;
+    uintptr_t end;
+    struct cell *cells;
+};
+
+// Zeroed at first, but for the cells.
+struct marks {
+    struct cell *cells;
+    size_t cells_left;
+    size_t segment_count;
+    const struct segment *last_segment;
+    size_t depth;
+    bool has_unscanned;
+    bool is_numbered;
+    uint64_t object_count; // once it is numbered
+    uint64_t broken_references;
+    uintptr_t found; // the object at which the last search ended
+    uintptr_t stack[MARK_STACK_SIZE];
+    struct segment segments[WALKER_MOST_SEGMENTS];
+    struct types types;
+};
+
+// False if it is out of order, or there is no room.
+bool marks_add_segment(struct marks *marks, uintptr_t begin, uintptr_t end);
+// The object that the address points into, or 0.
+uintptr_t marks_find(struct marks *marks, uintptr_t address);
+void marks_mark(struct marks *marks, const uint64_t *objects, size_t count);
+bool marks_test(struct marks *marks, uintptr_t object);
+// Ends the marking.
+void marks_number(struct marks *marks);
+// Or WALKER_NO_NUMBER.
+uint32_t marks_number_of(struct marks *marks, uintptr_t object);
+
+static inline size_t segment_cell_count(const struct segment *segment)
+{
+    return (segment->end - segment->begin + CELL_SPAN - 1) / CELL_SPAN;
+}
+
+// The object for the lowest of `bits`, which are a cell's.
+static inline uintptr_t segment_object(const struct segment *segment, size_t cell, uint64_t bits)
+{
+    return segment->begin + cell * CELL_SPAN + (unsigned)__builtin_ctzll(bits) * sizeof(uintptr_t);
+}

@@ -1,0 +1,136 @@
+// Checks a method table, and turns the GC descriptor that precedes it into runs of references.
+#include "agent/walker/types.h"
+
+#include <errno.h>
+
+#include "agent/host/safe_memory.h"
+#include "agent/walker/system.h"
+
+#define HAS_ELEMENTS UINT32_C(0x80000000) // the low half of the flags is then their size
+#define HAS_REFERENCES UINT32_C(0x01000000)
+
+// Offsets that .NET 8 to 10 share.
+enum {
+    TABLE_CLASS = 40, // the class, or with a low bit set the method table that has it
+    TABLE_SIZE = 48,
+    CLASS_TABLE = 16,
+    SMALLEST_BASE_SIZE = 22, // of a string
+    ARRAY_BASE_SIZE = 24,
+};
+
+// As safe_memory_is_readable(), which sets errno.
+bool walker_can_read(uintptr_t begin, uintptr_t end)
+{
+    for (uintptr_t page = begin & ~(uintptr_t)(SAFE_MEMORY_PAGE - 1); page < end;
+         page += SAFE_MEMORY_PAGE) {
+        if (!page || walker_system_call(SYS_rt_sigprocmask, -1, (long)page, 0, 8) != -EINVAL) {
+            return false;
+        }
+    }
+    return begin < end;
+}
+
+static uintptr_t try_word_at(uintptr_t address)
+{
+    return address % 8 == 0 && walker_can_read(address, address + 8) ? word_at(address) : 0;
+}
+
+static bool class_points_back(uintptr_t method_table)
+{
+    uintptr_t class = word_at(method_table + TABLE_CLASS);
+    if (class % 8) {
+        method_table = class & ~(uintptr_t)7;
+        class = try_word_at(method_table + TABLE_CLASS);
+    }
+    return class && try_word_at(class + CLASS_TABLE) == method_table;
+}
+
+static bool add_run(struct types *types, struct type *type, uint64_t offset, uint64_t count)
+{
+    uint64_t limit =
+        type->facts.element_size ? type->facts.element_size : type->facts.base_size - 8;
+    size_t index = types->run_count + type->run_count++;
+    if (index >= MOST_RUNS) {
+        walker_exit(1);
+    }
+    types->runs[index] = (struct run){(uint32_t)offset, (uint32_t)count};
+    return offset % 8 == 0 && offset <= limit && count <= (limit - offset) / 8;
+}
+
+// The descriptor grows downwards from the word before the method table, which has a count. Each
+// series is an offset, and under it the series' size less the base size.
+static bool add_series(struct types *types, struct type *type, uint64_t count)
+{
+    uintptr_t top = type->facts.method_table - 16;
+    if (type->facts.element_size) {
+        return count == 1 && word_at(top) == type->facts.base_size - 8 &&
+               add_run(types, type, 0, type->facts.element_size / 8);
+    }
+    bool is_sound = true;
+    for (uintptr_t series = top; is_sound && series > top - count * 16; series -= 16) {
+        uint64_t size = word_at(series - 8) + type->facts.base_size;
+        is_sound = add_run(types, type, word_at(series), size / 8);
+    }
+    return is_sound;
+}
+
+// For an array of structs: the first reference's offset, then words that each count references and
+// the bytes to skip after them.
+static bool add_pattern(struct types *types, struct type *type, uint64_t count)
+{
+    uintptr_t top = type->facts.method_table - 24;
+    uint64_t offset = word_at(top + 8) - (type->facts.base_size - 8);
+    bool is_sound = type->facts.element_size != 0;
+    for (uintptr_t item = top; is_sound && item > top - count * 8; item -= 8) {
+        uint64_t references = (uint32_t)word_at(item);
+        is_sound = add_run(types, type, offset, references);
+        offset += references * 8 + (word_at(item) >> 32);
+    }
+    return is_sound;
+}
+
+static bool add_runs(struct types *types, struct type *type)
+{
+    uintptr_t end = type->facts.method_table - 8;
+    int64_t count = (int64_t)try_word_at(end);
+    if (count > 0 && count < MOST_RUNS) {
+        return walker_can_read(end - (uint64_t)count * 16, end) &&
+               add_series(types, type, (uint64_t)count);
+    }
+    return count < 0 && count > -MOST_RUNS &&
+           walker_can_read(end - (uint64_t)(1 - count) * 8, end) &&
+           add_pattern(types, type, (uint64_t)-count);
+}
+
+struct type *types_add(struct types *types, uintptr_t method_table)
+{
+    if (!walker_can_read(method_table, method_table + TABLE_SIZE)) {
+        return NULL;
+    }
+    if (types->count == WALKER_MOST_TYPES) {
+        walker_exit(1);
+    }
+    uint64_t head = word_at(method_table);
+    uint32_t flags = (uint32_t)head;
+    struct type **bucket = types_bucket(types, method_table);
+    struct type *type = &types->items[types->count];
+    *type = (struct type){
+        .facts = {method_table, (uint32_t)(head >> 32), flags & HAS_ELEMENTS ? (uint16_t)flags : 0,
+                  0},
+        .runs = types->runs + types->run_count,
+        .next = *bucket,
+    };
+    type->is_free_space = flags == (HAS_ELEMENTS | 1) && type->facts.base_size == ARRAY_BASE_SIZE &&
+                          !word_at(method_table + TABLE_CLASS);
+    // Checked last, and the head again, so that an unload meanwhile is noticed.
+    if (type->facts.base_size < SMALLEST_BASE_SIZE ||
+        ((flags & HAS_REFERENCES) && !add_runs(types, type)) ||
+        !(type->is_free_space || class_points_back(method_table)) ||
+        word_at(method_table) != head) {
+        return NULL;
+    }
+    types->run_count += type->run_count;
+    types->count++;
+    *bucket = type;
+    return type;
+}

@@ -1,0 +1,95 @@
+// The size of an object and the places of its references, from its method table. Method tables lie
+// in a mapping that a fork does not freeze, and an unload wipes them. So each is checked and copied
+// when it is first met.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "wire/walker.h"
+
+enum {
+    TYPE_BUCKETS = 1 << 14,
+    MOST_RUNS = 1 << 21,
+};
+
+// References that follow each other. In an array the offset counts from each element's start.
+struct run {
+    uint32_t offset;
+    uint32_t count;
+};
+
+struct type {
+    struct walker_type facts;
+    const struct run *runs;
+    uint32_t run_count;
+    bool is_free_space;
+    struct type *next; // in its bucket
+};
+
+// Zeroed at first.
+struct types {
+    size_t count;
+    size_t run_count;
+    struct type *buckets[TYPE_BUCKETS];
+    struct type items[WALKER_MOST_TYPES];
+    struct run runs[MOST_RUNS];
+};
+
+static inline uintptr_t word_at(uintptr_t address)
+{
+    return *(const volatile uintptr_t *)address;
+}
+
+bool walker_can_read(uintptr_t begin, uintptr_t end);
+// NULL if that is no method table.
+struct type *types_add(struct types *types, uintptr_t method_table);
+
+static inline struct type **types_bucket(struct types *types, uintptr_t method_table)
+{
+    return &types->buckets[(method_table * UINT64_C(0x9e3779b97f4a7c15) >> 40) % TYPE_BUCKETS];
+}
+
+// NULL if no object starts there. The GC keeps flags in the low bits of an object's first word.
+static inline struct type *types_of(struct types *types, uintptr_t object)
+{
+    uintptr_t method_table = word_at(object) & ~(uintptr_t)7;
+    struct type *type = *types_bucket(types, method_table);
+    while (type && type->facts.method_table != method_table) {
+        type = type->next;
+    }
+    return type ? type : types_add(types, method_table);
+}
+
+static inline uint32_t type_length(const struct type *type, uintptr_t object)
+{
+    return type->facts.element_size ? (uint32_t)word_at(object + 8) : 0;
+}
+
+// With the header word that lies before the object, and no padding.
+static inline uint64_t type_size(const struct type *type, uintptr_t object)
+{
+    // A gap between objects is an array of bytes whose length may need all of its word.
+    uint64_t length = type->is_free_space ? word_at(object + 8) : type_length(type, object);
+    return type->facts.base_size + length * type->facts.element_size;
+}
+
+// Calls `visit` for each reference that is not null, with its offset as a run has it.
+static inline __attribute__((always_inline)) void
+type_visit_references(const struct type *type, uintptr_t object, void *context,
+                      void (*visit)(void *context, uint32_t offset, uintptr_t target))
+{
+    uint32_t step = type->facts.element_size;
+    uintptr_t start = step ? object + type->facts.base_size - 8 : object;
+    uint32_t repeats = !type->run_count ? 0 : step ? type_length(type, object) : 1;
+    for (; repeats > 0; repeats--, start += step) {
+        for (const struct run *run = type->runs; run < type->runs + type->run_count; run++) {
+            for (uint32_t i = 0, offset = run->offset; i < run->count; i++, offset += 8) {
+                uintptr_t target = word_at(start + offset);
+                if (target) {
+                    visit(context, offset, target);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,1 @@
+dnprof_library(capture dnprof_heap dnprof_inspect dnprof_memory)

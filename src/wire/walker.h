@@ -1,0 +1,66 @@
+// The heap walker: a process that the agent starts while the runtime is suspended. It sees the heap
+// as it was then, and answers one client on a stream socket. The client finds the roots.
+#pragma once
+
+#include <stdint.h>
+
+// As the kernel shows it.
+#define WIRE_WALKER_NAME "dnprof-walker"
+
+struct wire_start_walker {
+    uint64_t heap_bytes;    // that the walker must have room to mark
+    uint64_t time_limit_ns; // after which it is killed
+    uint64_t growth_limit;  // the same, in bytes that the target has touched since the fork
+    uint32_t in_place;      // it shares the target's memory, which stays suspended until it ends
+};
+
+enum wire_walker_fate {
+    WIRE_WALKER_FINISHED,
+    WIRE_WALKER_FAILED,
+    WIRE_WALKER_OUT_OF_TIME,
+    WIRE_WALKER_OUT_OF_MEMORY,
+};
+
+struct wire_walker_end {
+    uint64_t pause_ns;
+    uint32_t fate;
+};
+
+enum {
+    WALKER_BATCH = 8192, // the most words in a request or an answer
+    WALKER_MOST_SEGMENTS = 1 << 20,
+    WALKER_MOST_TYPES = 1 << 20,
+    WALKER_BYTES_PER_BYTE = 32, // of heap, for each that the walker needs
+};
+
+// A request is this, and `count` words. An answer is a count of words, and those words. The walker
+// ends at a bad request, and when the client hangs up.
+struct walker_request {
+    uint32_t operation;
+    uint32_t count;
+};
+
+enum walker_operation {
+    WALKER_READ,         // an aligned address and a count of words -> those words, or none
+    WALKER_ADD_SEGMENTS, // pairs of a first object and an end, by address -> nothing
+    WALKER_FIND,         // addresses, rising -> for each the object that it points into, or 0
+    WALKER_MARK,         // objects -> how many references have so far led to no object
+    WALKER_TEST,         // objects -> for each whether it is marked
+    WALKER_LIST_TYPES,   // the first one's number -> a walker_type for each that fits
+    // No more can be marked after either of these. Marked objects are numbered by address.
+    WALKER_NUMBER, // objects -> their numbers, or WALKER_NO_NUMBER
+    WALKER_EMIT,   // -> the count of marked objects, then the stream below; the walker then ends
+};
+
+#define WALKER_NO_NUMBER UINT32_MAX
+
+struct walker_type {
+    uint64_t method_table;
+    uint32_t base_size;
+    uint16_t element_size; // 0 but for arrays and strings
+    uint16_t is_marked;    // has a marked instance
+};
+
+// The stream has 32-bit numbers. For each object: its type; its length, if the type has elements;
+// for each reference, its place and its target; then 0. A place is 1 + the offset in words, from
+// the object's start or from that of the array's element.
