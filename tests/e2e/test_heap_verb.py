@@ -121,6 +121,15 @@ def test_what_does_not_fit_in_memory_is_refused(lab, take):
     assert_refused(lab.dnprof("report", save(lab, STORED), **options), 1, "can be spared here")
 
 
+def test_a_snapshot_that_cannot_be_analysed_here_is_kept(lab, shop):
+    target, temporary = shop
+    result = lab.dnprof("heap", "-o", "a.json", target.pid, env={"TMPDIR": str(temporary)},
+                        **short_of_memory(lab, 9000))
+    assert result.returncode == 3 and "run `dnprof report` there" in result.stderr
+    [name] = files(lab)
+    assert "Stocked.Line" in lab.dnprof("report", name, root=True).stdout
+
+
 @pytest.mark.parametrize("content, status, words", [
     (STORED[:-1], 3, f"cut short at byte {len(STORED) - 1}"),
     (STORED[:100] + bytes([STORED[100] ^ 1]) + STORED[101:], 1, "checksum"),
