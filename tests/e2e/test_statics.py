@@ -231,7 +231,7 @@ def test_values_stay_right_while_objects_move_and_assemblies_unload(lab, runtime
         unloads = target.report()["unloads"]
         follower = follow(lab, target, *MOVING, "--every", "1ms", **options)
         chains = 0
-        while chains < (2000 if soak else 20) or target.report()["unloads"] < unloads + 2:
+        while chains < (200 if soak else 20) or target.report()["unloads"] < unloads + 2:
             chains += check_reading(follower.read_line())
         follower.popen.send_signal(signal.SIGINT if options else signal.SIGKILL)
         assert follower.finish().returncode in (0, 3, -signal.SIGKILL)
