@@ -93,7 +93,8 @@ def measure(table: Table, size: int, effort: Effort) -> None:
                    [*peer("dotnet-gcdump"), "report", "peer.gcdump"])
         # Taking turns spreads any disturbance over both.
         turns = [[seconds_taken(lab, one) for one in reports] for _ in range(effort.count(5))]
-        compare(table, objects, "report, s", *map(statistics.median, zip(*turns)))
+        compare(table, objects, "report, s", statistics.median(turn[0] for turn in turns),
+                statistics.median(turn[1] for turn in turns))
         quiet = ["sh", "-c", 'exec "$@" >/dev/null', "sh"]
         peaks = [peak_kib_until_exit(lab.spawn([*quiet, *one])) * 1024 for one in reports]
         compare(table, objects, "report, bytes an object", *(peak / objects for peak in peaks))

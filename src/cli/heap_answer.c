@@ -36,11 +36,13 @@ int heap_answer_check(struct outputs *outputs, bool is_diff)
 {
     array_for_each (output, &outputs->list) {
         const struct export_format *format = output->format;
-        bool is_of_one = shows_dominators(format) || is_format(format, "gcdump") || format == &outputs_dnheap;
+        bool is_of_one =
+            shows_dominators(format) || is_format(format, "gcdump") || format == &outputs_dnheap;
         if (!is_format(format, "txt") && !is_format(format, "json") && (is_diff || !is_of_one)) {
             console_say("%s is not a format for %s", format ? format->name : "nettrace",
-                        is_diff ? "a diff; use txt or json"
-                                : "heap snapshots; use txt, json, html, collapsed, sqlite or gcdump");
+                        is_diff
+                            ? "a diff; use txt or json"
+                            : "heap snapshots; use txt, json, html, collapsed, sqlite or gcdump");
             return EXIT_STATUS_USAGE;
         }
     }
@@ -125,7 +127,8 @@ static bool mark_types(const struct heap_analysis *analysis, const char *text,
     return found;
 }
 
-int heap_answer_explain(const struct heap_analysis *analysis, const char *why, struct outputs *outputs)
+int heap_answer_explain(const struct heap_analysis *analysis, const char *why,
+                        struct outputs *outputs)
 {
     CLEANUP(array_free) heap_retainer_list why_paths = {0};
     if (why) {
@@ -150,7 +153,8 @@ int heap_answer_report(const char *path, const char *why, struct outputs *output
 {
     array_for_each (output, &outputs->list) {
         if (output->format == &outputs_dnheap) {
-            console_say("only `dnprof heap` writes dnheap; choose another format, or copy the file");
+            console_say(
+                "only `dnprof heap` writes dnheap; choose another format, or copy the file");
             return EXIT_STATUS_USAGE;
         }
     }

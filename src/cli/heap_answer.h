@@ -12,6 +12,7 @@ int heap_answer_check(struct outputs *outputs, bool is_diff);
 int heap_answer_load(const char *path, struct heap_analysis *analysis);
 int heap_answer_give(const struct heap_report *report, struct outputs *outputs);
 // Gives the answer for one snapshot. `why` is a type's name or a pattern, or NULL.
-int heap_answer_explain(const struct heap_analysis *analysis, const char *why, struct outputs *outputs);
+int heap_answer_explain(const struct heap_analysis *analysis, const char *why,
+                        struct outputs *outputs);
 // Checks, loads and explains.
 int heap_answer_report(const char *path, const char *why, struct outputs *outputs);

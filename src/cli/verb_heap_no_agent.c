@@ -117,8 +117,7 @@ static bool receive(struct eventpipe *session, const struct capture_options *opt
     CLEANUP(buffer_free) struct buffer bytes = {0};
     for (enum eventpipe_result result = EVENTPIPE_OPEN; result == EVENTPIPE_OPEN;) {
         result = eventpipe_read(session, clock_now() + READING_TURN, &bytes, error);
-        if (result == EVENTPIPE_FAILED ||
-            !keep_going(options, runtime_dump_objects(dump), error) ||
+        if (result == EVENTPIPE_FAILED || !keep_going(options, runtime_dump_objects(dump), error) ||
             (bytes.size > 0 && !nettrace_reader_feed(reader, bytes.data, bytes.size, error))) {
             return false;
         }

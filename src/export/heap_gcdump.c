@@ -65,8 +65,8 @@ static void put_string(struct exporter *exporter, const char *text)
 static void begin_object(struct exporter *exporter, const char *name, uint32_t version,
                          uint32_t oldest_reader)
 {
-    buffer_append(&exporter->bytes, (uint8_t[]){GCDUMP_TAG_BEGIN, GCDUMP_TAG_BEGIN, GCDUMP_TAG_NULL},
-                  3);
+    buffer_append(&exporter->bytes,
+                  (uint8_t[]){GCDUMP_TAG_BEGIN, GCDUMP_TAG_BEGIN, GCDUMP_TAG_NULL}, 3);
     put(exporter, version, 4);
     put(exporter, oldest_reader, 4);
     put_string(exporter, name);
@@ -252,7 +252,8 @@ static void put_file(struct exporter *exporter, const struct heap_report *report
     put(exporter, exporter->graph->objects.count, 4); // the root
     put_types(exporter, report->analysis);
     put_nodes(exporter);
-    buffer_append(&exporter->bytes, (uint8_t[]){GCDUMP_TAG_BYTE, true, GCDUMP_TAG_END}, 3); // 64 bits
+    buffer_append(&exporter->bytes, (uint8_t[]){GCDUMP_TAG_BYTE, true, GCDUMP_TAG_END},
+                  3); // 64 bits
     put_details(exporter, report);
     buffer_append(&exporter->bytes, (uint8_t[]){GCDUMP_TAG_END, GCDUMP_TAG_END}, 2);
     // An empty table of forward references, a trailer that points to it, and the trailer's place.
