@@ -68,13 +68,19 @@ function describeGc(gc, durationNs) {
 function describeJit(jit) {
   /** @param {number | null} nanoseconds */
   const time = (nanoseconds) => (nanoseconds === null ? "unknown" : formatDuration(nanoseconds));
-  const figures = [["Methods", formatCount(jit.methods)], ["Compiling", time(jit.time_ns)],
-    ["Code", formatBytes(jit.code_bytes)]];
+  const figures = [["Methods", formatCount(jit.methods)], ["Compiling", time(jit.time_ns)]];
+  // The agent learns neither sizes nor tiers.
+  const tiers = jit.code_bytes ? jit.tiers : [];
+  if (jit.code_bytes) {
+    figures.push(["Code", formatBytes(jit.code_bytes)]);
+  }
   const cards = [
-    cardOf("Tiers", ["Tier", "Methods", "Code", "Time"], jit.tiers.map((tier) => (
-      [tier.tier, formatCount(tier.methods), formatBytes(tier.code_bytes), time(tier.time_ns)]))),
-    cardOf("Slowest to compile", ["Method", "Tier", "At", "Time"], jit.slowest.map((method) => (
-      [method.name, method.tier, formatMoment(method.start_ns), time(method.duration_ns)]))),
+    cardOf("Tiers", ["Tier", "Methods", "Code", "Time"], tiers.map((tier) => [
+      tier.tier, formatCount(tier.methods), formatBytes(tier.code_bytes ?? 0), time(tier.time_ns),
+    ])),
+    cardOf("Slowest to compile", ["Method", tiers.length ? "Tier" : "", "At", "Time"],
+      jit.slowest.map((method) => [method.name, tiers.length ? method.tier : "",
+        formatMoment(method.start_ns), time(method.duration_ns)])),
   ].flat();
   return { label: "JIT", figures, cards };
 }

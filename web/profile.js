@@ -17,7 +17,7 @@
  * @typedef {{name: string, kind: number, module: string, file: string}} Method
  *
  * @typedef {{name: string, start_ns: number, duration_ns: number}} Episode
- * @typedef {{methods: number, time_ns: number | null, code_bytes: number}} JitTotals
+ * @typedef {{methods: number, time_ns: number | null, code_bytes: number | null}} JitTotals
  * @typedef {{tiers: (JitTotals & {tier: string})[], slowest: (Episode & {tier: string})[]}} JitList
  * @typedef {JitTotals & JitList} JitActivity
  *
@@ -35,6 +35,13 @@
  * @property {number | null} promoted_bytes
  * @property {Record<string, number | null>} sizes
  *
+ * @typedef {object} TimelineSlice
+ * @property {number} start_ns
+ * @property {number[]} busy_ns for each track
+ * @property {{name: string, reason: string, duration_ns: number}} [longest_pause]
+ *
+ * @typedef {{slice_ns: number, slices: TimelineSlice[]}} Timeline with no empty slices
+ *
  * @typedef {object} ProfileData
  * @property {number} pid
  * @property {string} name
@@ -46,6 +53,7 @@
  * @property {number} cgroup_throttled
  * @property {GcActivity | null} gc
  * @property {JitActivity | null} jit
+ * @property {Timeline} timeline
  * @property {string} caveats those that concern no one series
  * @property {Kind[]} kinds
  * @property {[string, number, number, number][]} methods name, kind, and module and file in `paths`

@@ -1,6 +1,7 @@
 // The time strip: activity in each slice by kind of code, and the choice of a range.
 import { byId, element, onResize, prepareCanvas, snap } from "./dom.js";
 import { formatMoment, formatWeight } from "./format.js";
+import { Lanes } from "./lanes.js";
 import { themeColor } from "./theme.js";
 import { hideTooltip, showTooltip, tooltipRow } from "./tooltip.js";
 /** @import { SliceRange, Tally } from "./tally.js" */
@@ -19,6 +20,7 @@ export class TimeStrip {
   #anchor = null;
   #tally;
   #onSelect;
+  #lanes;
 
   /**
    * @param {Tally} tally
@@ -27,6 +29,7 @@ export class TimeStrip {
   constructor(tally, onSelect) {
     this.#tally = tally;
     this.#onSelect = onSelect;
+    this.#lanes = new Lanes(tally.profile.data.timeline);
     const canvas = this.#canvas;
     onResize(canvas, () => this.paint());
     canvas.addEventListener("pointerdown", (event) => {
@@ -197,6 +200,7 @@ export class TimeStrip {
     const floor = this.#canvas.clientHeight - AXIS_HEIGHT;
     this.#paintBars(context, floor);
     this.#paintAxis(context, floor);
+    this.#lanes.paint(STRIP_MARGIN, this.#sliceWidth / this.#tally.series.slice_ns);
     if (this.#range) {
       const left = this.#edgeOf(this.#range.first);
       context.strokeStyle = themeColor("accent");

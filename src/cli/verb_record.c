@@ -143,7 +143,8 @@ static int give_answer(const struct settings *settings, struct session *session)
         return console_fail(EXIT_STATUS_FAILED, &error);
     }
     if (session->traced) {
-        no_agent_complete(profile, session->traced, &session->warning, &session->partial);
+        no_agent_complete(profile, session->options.kinds, session->traced, &session->warning,
+                          &session->partial);
     }
     outputs_begin_stream(&session->outputs, profile->process_name);
     int status = answer_give(&settings->answer, profile, &session->outputs);
@@ -154,12 +155,20 @@ static int give_answer(const struct settings *settings, struct session *session)
 // `cause` is why the agent cannot be used, or NULL if it is not wanted.
 static int trace_and_answer(struct settings *settings, struct session *session, const char *cause)
 {
+    struct error error;
+    uint32_t kinds = session->options.kinds;
+    if (!no_agent_check_kinds(kinds, &error)) {
+        error_prefix(&error, "the agent cannot be loaded (%s)", cause);
+        return console_fail(EXIT_STATUS_FAILED, &error);
+    }
     if (cause) {
-        error_set(&session->warning,
-                  "the agent could not be loaded, so this is thread time from EventPipe, not CPU "
-                  "time: %s",
+        error_set(&session->warning, "the agent could not be loaded, so this is %s: %s",
+                  kinds & PROFILE_KINDS(CPU) ? "thread time from EventPipe, not CPU time"
+                                             : "from EventPipe, with managed frames only",
                   cause);
         console_say("falling back to --no-agent: %s", cause);
+    }
+    if (!settings->answer.kind || strcmp(settings->answer.kind, "cpu") == 0) {
         settings->answer.kind = NULL;
         settings->answer.recorded_kinds = 0;
     }
@@ -172,9 +181,8 @@ static int trace_and_answer(struct settings *settings, struct session *session, 
                                  .stdout_is_taken = options->command_output_to_stderr};
     struct port port = PORT_CLOSED;
     struct eventpipe eventpipe = {0};
-    struct error error;
     int status;
-    if (port_choice_start(&choice, &no_agent_request, &port, &eventpipe, &error)) {
+    if (port_choice_start(&choice, no_agent_request(kinds), &port, &eventpipe, &error)) {
         session->traced = &port.target;
         no_agent_run(&eventpipe, options, &session->warning, &session->partial);
         status = give_answer(settings, session);
@@ -225,9 +233,12 @@ static bool plan(struct settings *settings, const struct operands *operands,
         return error_set(error, "with --no-agent the runtime does the sampling, every millisecond; "
                                 "leave out -i and --engine");
     }
-    if (settings->no_agent && settings->answer.kind && strcmp(settings->answer.kind, "cpu") == 0) {
+    if (settings->no_agent && (settings->answer.recorded_kinds & PROFILE_KINDS(CPU))) {
         return error_set(error, "--no-agent gives thread time, not CPU time; leave out one of "
                                 "--no-agent and -e cpu");
+    }
+    if (settings->no_agent && !no_agent_check_kinds(settings->answer.recorded_kinds, error)) {
+        return false;
     }
     uint32_t timed = settings->answer.recorded_kinds & (PROFILE_KINDS(CPU) | PROFILE_KINDS(WALL));
     if (settings->wall_interval_ns && (settings->no_agent || !(timed & PROFILE_KINDS(WALL)))) {
@@ -312,7 +323,7 @@ static void free_settings(void *settings)
 
 const struct verb verb_record = {
     .name = "record",
-    .summary = "Show where a .NET process spends its CPU time",
+    .summary = "Show where a .NET process runs, waits, allocates, leaks or throws",
     .forms = {"[OPTION]... [TARGET]", "[OPTION]... -- COMMAND [ARGUMENT]..."},
     .groups =
         {

@@ -91,6 +91,7 @@ static void write_spans(struct writer *writer)
         [PROFILE_TRACK_PAUSE] = {"GC pauses", "gc", "reason"},
         [PROFILE_TRACK_BACKGROUND] = {"Background GC", "gc.background", "reason"},
         [PROFILE_TRACK_JIT] = {"JIT", "jit", "tier"},
+        [PROFILE_TRACK_THROTTLING] = {"CPU throttling", "throttling", "periods"},
     };
     const struct profile_thread *threads = writer->profile->threads.items;
     array_for_each (span, &writer->profile->spans) {
@@ -105,13 +106,36 @@ static void write_spans(struct writer *writer)
     }
 }
 
+static int compare_moments(const void *left_item, const void *right_item)
+{
+    const struct profile_moment *left = left_item;
+    const struct profile_moment *right = right_item;
+    if (left->thread != right->thread) {
+        return left->thread < right->thread ? -1 : 1;
+    }
+    return (left->time_ns > right->time_ns) - (left->time_ns < right->time_ns);
+}
+
+typedef ARRAY(struct profile_moment) moment_list;
+
+static moment_list by_thread_and_time(const struct profile_series *series)
+{
+    moment_list moments = {0};
+    array_for_each (moment, &series->moments) {
+        array_push(&moments, *moment);
+    }
+    array_sort(&moments, compare_moments);
+    return moments;
+}
+
 // Waits are slices, and anything else an instant, named after the last frame.
 static void write_occurrences(struct writer *writer, const struct profile_series *series)
 {
     const struct profile *profile = writer->profile;
     bool lasts = series->unit == PROFILE_UNIT_NANOSECONDS;
     CLEANUP(buffer_free) struct buffer frames = {0};
-    array_for_each (moment, &series->moments) {
+    CLEANUP(array_free) moment_list moments = by_thread_and_time(series);
+    array_for_each (moment, &moments) {
         const char *name = PROFILE_UNKNOWN_NAME;
         buffer_truncate(&frames, 0);
         for (uint32_t stack = moment->stack; stack; stack = profile->stacks.items[stack].parent) {
@@ -124,7 +148,12 @@ static void write_occurrences(struct writer *writer, const struct profile_series
         begin_entry(writer,
                     (struct entry){lasts ? "X" : "i", name, series->kind, tid, moment->time_ns});
         if (lasts) {
-            write_duration(writer, moment->time_ns, moment->weight);
+            // A sample that stands for many short waits may outweigh the time until the next.
+            const struct profile_moment *next = moment + 1;
+            bool has_next = next < moments.items + moments.count && next->thread == moment->thread;
+            write_duration(writer, moment->time_ns,
+                           has_next ? MINIMUM(moment->weight, next->time_ns - moment->time_ns)
+                                    : moment->weight);
         }
         end_entry(writer, "stack", buffer_text(&frames));
     }
@@ -160,24 +189,10 @@ static void move_to(struct writer *writer, const struct profile_series *series, 
     }
 }
 
-static int compare_moments(const void *left_item, const void *right_item)
-{
-    const struct profile_moment *left = left_item;
-    const struct profile_moment *right = right_item;
-    if (left->thread != right->thread) {
-        return left->thread < right->thread ? -1 : 1;
-    }
-    return (left->time_ns > right->time_ns) - (left->time_ns < right->time_ns);
-}
-
 // A sample lasts until the thread's next, unless that is so late that some are missing between.
 static void write_stacks(struct writer *writer, const struct profile_series *series)
 {
-    CLEANUP(array_free) ARRAY(struct profile_moment) moments = {0};
-    array_for_each (moment, &series->moments) {
-        array_push(&moments, *moment);
-    }
-    array_sort(&moments, compare_moments);
+    CLEANUP(array_free) moment_list moments = by_thread_and_time(series);
     // A filter's gaps must stay gaps.
     uint64_t slack_ns = wording_is_cpu_time(series) || series->filtered || series->idle
                             ? series->period_ns / 2

@@ -74,6 +74,37 @@ static void write_threads(struct json_writer *json, const struct profile *profil
     json_end_array(json);
 }
 
+static void write_timeline(struct json_writer *json, const struct profile_timeline *timeline)
+{
+    json_begin_object(json, "timeline");
+    json_write_unsigned(json, "slice_ns", timeline->slice_ns);
+    json_begin_array(json, "slices");
+    for (size_t index = 0; index < PROFILE_TIMELINE_SLICES; index++) {
+        const struct profile_timeline_slice *slice = &timeline->slices[index];
+        if (memcmp(slice->busy_ns, (uint64_t[PROFILE_TRACK_COUNT]){0}, sizeof slice->busy_ns) ==
+            0) {
+            continue;
+        }
+        json_begin_object(json, NULL);
+        json_write_unsigned(json, "start_ns", index * timeline->slice_ns);
+        json_begin_array(json, "busy_ns");
+        for (size_t track = 0; track < PROFILE_TRACK_COUNT; track++) {
+            json_write_unsigned(json, NULL, slice->busy_ns[track]);
+        }
+        json_end_array(json);
+        if (slice->longest_pause.duration_ns) {
+            json_begin_object(json, "longest_pause");
+            json_write_string(json, "name", slice->longest_pause.name);
+            json_write_string(json, "reason", slice->longest_pause.detail);
+            json_write_unsigned(json, "duration_ns", slice->longest_pause.duration_ns);
+            json_end_object(json);
+        }
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
 static void write_series(struct json_writer *json, const struct profile *profile,
                          const struct profile_series *series)
 {
@@ -116,6 +147,7 @@ void export_html_with(const struct profile *profile, const struct export_options
     json_begin_object(&json, NULL);
     export_json_process(&json, profile);
     export_json_activity(&json, profile);
+    write_timeline(&json, &profile->timeline);
     write_kinds(&json);
     write_methods(&json, profile);
     write_stacks(&json, profile);

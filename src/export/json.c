@@ -32,6 +32,7 @@ void export_json_series(struct json_writer *json, const struct profile_series *s
     json_write_string(json, "engine", series->engine);
     json_write_unsigned(json, "period_ns", series->period_ns);
     json_write_string(json, "note", wording_note(series));
+    export_json_if_known(json, "count", series->count, series->count);
 }
 
 static void write_totals(struct json_writer *json, const struct profile_series *series,
@@ -134,6 +135,7 @@ static void write_all_series(struct json_writer *json, const struct profile *pro
         json_begin_object(json, NULL);
         export_json_series(json, series);
         json_write_unsigned(json, "total", tally.total);
+        json_write_unsigned(json, "lost", series->lost);
         write_types(json, profile, &tally);
         json_end_object(json);
     }

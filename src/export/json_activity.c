@@ -66,7 +66,7 @@ static void write_jit_totals(struct json_writer *json, const struct jit_totals *
 {
     json_write_unsigned(json, "methods", totals->methods);
     export_json_if_known(json, "time_ns", timed, totals->time_ns);
-    json_write_unsigned(json, "code_bytes", totals->code_bytes);
+    export_json_if_known(json, "code_bytes", totals->code_bytes, totals->code_bytes);
 }
 
 static void write_jit(struct json_writer *json, const struct jit_activity *jit)

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "export/formats.h"
+#include "profile/kind.h"
 
 enum {
     DEFAULT_ROWS = 15,
@@ -55,6 +56,15 @@ static void append_seconds(struct buffer *out, uint64_t nanoseconds)
                          (double)nanoseconds / SECOND);
 }
 
+static void append_count(struct buffer *out, const struct profile_series *series)
+{
+    enum profile_kind kind = profile_kind_named(series->kind, strlen(series->kind));
+    if (series->count && kind < PROFILE_KIND_COUNT && profile_kinds[kind].counted) {
+        buffer_append_text(out, " in about ");
+        wording_count(out, series->count, profile_kinds[kind].counted);
+    }
+}
+
 static void put_totals(struct summary *summary)
 {
     const struct profile *profile = summary->profile;
@@ -62,6 +72,7 @@ static void put_totals(struct summary *summary)
     struct buffer *phrase = &summary->phrase;
     uint64_t recorded = summary->tally->total + series->filtered;
     wording_amount(phrase, series, recorded);
+    append_count(phrase, series);
     if (wording_is_cpu_time(series)) {
         buffer_append_text(phrase, ": ");
         append_seconds(phrase, recorded * series->period_ns);
@@ -77,7 +88,7 @@ static void put_totals(struct summary *summary)
         buffer_append_text(phrase, " thread-s");
     }
     summary_put_phrase(summary, "", NULL);
-    if (profile->cgroup_throttled && series->unit == PROFILE_UNIT_SAMPLES) {
+    if (profile->cgroup_throttled) {
         buffer_append_text(phrase, "throttled in ");
         wording_percent(phrase, profile->cgroup_throttled, profile->cgroup_periods);
         buffer_append_text(phrase, " of periods");
@@ -192,19 +203,34 @@ static void put_tables(struct summary *summary, size_t rows)
 static void put_other_series(const struct summary *first, const struct profile_series *series)
 {
     CLEANUP(tally_free) struct tally tally = tally_series(first->profile, series);
-    if (!tally.total) {
+    if (!tally.total && series->filtered) {
         return;
     }
     struct summary summary = {first->profile, series, &tally, first->screen, {0}};
     screen_put(&summary.screen, series->kind, SUMMARY_BOLD);
     wording_amount(&summary.phrase, series, tally.total);
     summary_put_phrase(&summary, "  ", NULL);
-    buffer_append_format(&summary.phrase, "%smore with -e %s",
-                         wording_note(series) ? "an estimate; " : "", series->kind);
-    summary_put_phrase(&summary, "  ", SUMMARY_FAINT);
+    if (series->lost) {
+        put_flaw(&summary, "lost", series->lost, tally.total + series->filtered + series->lost);
+    }
+    if (tally.total) {
+        buffer_append_format(&summary.phrase, "%smore with -e %s",
+                             wording_note(series) && !series->note ? "an estimate; " : "",
+                             series->kind);
+        summary_put_phrase(&summary, "  ", SUMMARY_FAINT);
+    }
     screen_end_line(&summary.screen);
-    summary_put_table(&summary, tally.types.count ? SUMMARY_TABLE_TYPES : SUMMARY_TABLE_METHODS,
-                      BRIEF_ROWS);
+    if (series->note) {
+        buffer_append_text(&summary.phrase, series->note);
+        summary_put_phrase(&summary, "", SUMMARY_FAINT);
+        screen_end_line(&summary.screen);
+    }
+    if (tally.total) {
+        summary_put_table(&summary, tally.types.count ? SUMMARY_TABLE_TYPES : SUMMARY_TABLE_METHODS,
+                          BRIEF_ROWS);
+    } else {
+        screen_end_line(&summary.screen);
+    }
     buffer_free(&summary.phrase);
 }
 

@@ -34,23 +34,24 @@ static void put_right_aligned(struct summary *summary, size_t end, const char *c
     buffer_truncate(&summary->phrase, 0);
 }
 
-// `headings` are those of the duration, the detail and the name.
+// `headings` are those of the duration, the detail (NULL to leave it out) and the name.
 static void put_ranking(struct summary *summary, const struct activity_ranking *ranking,
                         size_t limit, const char *const headings[3])
 {
     struct screen *screen = &summary->screen;
     size_t count = MINIMUM(limit, ranking->count);
-    size_t detail_columns = strlen(headings[1]);
-    for (size_t index = 0; index < count; index++) {
-        detail_columns = MAXIMUM(detail_columns, strlen(ranking->items[index].detail));
+    size_t detail_columns = headings[1] ? strlen(headings[1]) + GAP_COLUMNS : 0;
+    for (size_t index = 0; headings[1] && index < count; index++) {
+        detail_columns =
+            MAXIMUM(detail_columns, strlen(ranking->items[index].detail) + GAP_COLUMNS);
     }
-    size_t name_start = START_END + GAP_COLUMNS + detail_columns + GAP_COLUMNS;
+    size_t name_start = START_END + GAP_COLUMNS + detail_columns;
     size_t name_columns =
         screen->width ? MAXIMUM(screen->width, name_start + NAME_MINIMUM) - name_start : SIZE_MAX;
     if (count > 0) {
         buffer_append_format(&summary->phrase, "%*s%*s%*s%-*s%s", DURATION_END, headings[0],
-                             START_END - DURATION_END, "AT", GAP_COLUMNS, "",
-                             (int)detail_columns + GAP_COLUMNS, headings[1], headings[2]);
+                             START_END - DURATION_END, "AT", GAP_COLUMNS, "", (int)detail_columns,
+                             headings[1] ? headings[1] : "", headings[2]);
         put_right_aligned(summary, 0, SUMMARY_BOLD);
         screen_end_line(screen);
     }
@@ -61,7 +62,7 @@ static void put_ranking(struct summary *summary, const struct activity_ranking *
         buffer_append_format(&summary->phrase, "%.3f s", (double)episode->start_ns / SECOND);
         put_right_aligned(summary, START_END, NULL);
         screen_move_to(screen, START_END + GAP_COLUMNS);
-        screen_put(screen, episode->detail, NULL);
+        screen_put(screen, headings[1] ? episode->detail : "", NULL);
         screen_move_to(screen, name_start);
         screen_put_name(screen, episode->name, name_columns, NULL);
         screen_end_line(screen);
@@ -112,6 +113,10 @@ void summary_put_gc(struct summary *summary, size_t limit)
     for (size_t reason = 0; reason < GC_REASON_COUNT; reason++) {
         put_figure(summary, gc_reason_names[reason], gc->by_reason[reason]);
     }
+    if (gc->by_reason[GC_REASON_OTHER] && !gc->has_sizes) {
+        screen_put_phrase(&summary->screen, "   ", "mostly allocation; -e alloc tells which",
+                          SUMMARY_FAINT);
+    }
     screen_end_line(&summary->screen);
     if (gc->has_sizes) {
         put_sizes(summary, gc);
@@ -133,15 +138,22 @@ void summary_put_jit(struct summary *summary, size_t limit)
         wording_duration(&summary->phrase, jit->all.time_ns);
     }
     summary_put_phrase(summary, "  ", NULL);
-    put_size(summary, "code", jit->all.code_bytes);
+    // The agent learns neither sizes nor tiers.
+    bool has_details = jit->all.code_bytes > 0;
+    if (has_details) {
+        put_size(summary, "code", jit->all.code_bytes);
+    }
     if (!jit->timed_methods) {
         screen_put_phrase(&summary->screen, "   ", "times need JIT events at level 5",
                           SUMMARY_FAINT);
     }
     screen_end_line(&summary->screen);
-    for (size_t tier = 0; tier < JIT_TIER_COUNT; tier++) {
-        put_figure(summary, jit_tier_names[tier], jit->by_tier[tier].methods);
+    if (has_details) {
+        for (size_t tier = 0; tier < JIT_TIER_COUNT; tier++) {
+            put_figure(summary, jit_tier_names[tier], jit->by_tier[tier].methods);
+        }
+        screen_end_line(&summary->screen);
     }
-    screen_end_line(&summary->screen);
-    put_ranking(summary, &jit->slowest, limit, (const char *const[]){"SLOWEST", "TIER", "METHOD"});
+    put_ranking(summary, &jit->slowest, limit,
+                (const char *const[]){"SLOWEST", has_details ? "TIER" : NULL, "METHOD"});
 }

@@ -9,7 +9,10 @@ enum {
     GC_GENERATION_COUNT = 3,
     GC_AREA_COUNT = 5,    // the generations, then the large and the pinned object heap
     GC_REASON_COUNT = 19, // by the runtime's numbers; the last stands for any newer one
-    JIT_TIER_COUNT = 8,   // by the runtime's numbers
+    GC_REASON_INDUCED = 1,
+    GC_REASON_OTHER =
+        GC_REASON_COUNT - 1, // also any but GC_REASON_INDUCED, where only that is told
+    JIT_TIER_COUNT = 8,      // by the runtime's numbers
     ACTIVITY_RANK_COUNT = 10,
 };
 

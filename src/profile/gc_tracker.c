@@ -1,7 +1,31 @@
 // Puts the collector's steps in order of time, and pairs them into collections and pauses.
 #include "profile/gc_tracker.h"
 
+#include "profile/timeline.h"
+
+enum {
+    SUSPEND_FOR_GC = 1,
+    SUSPEND_FOR_GC_PREPARATION = 6, // a background collection's second pause
+    GC_TYPE_BACKGROUND = 1,
+};
+
 #define BACKGROUND_NAME "background gen2"
+
+struct gc_step gc_step_start(uint64_t number, uint64_t depth, uint64_t reason, uint64_t type)
+{
+    return (struct gc_step){
+        .kind = GC_STEP_START,
+        .number = (uint32_t)number,
+        .generation = MINIMUM(depth, GC_GENERATION_COUNT - 1),
+        .reason = MINIMUM(reason, GC_REASON_COUNT - 1),
+        .is_background = type == GC_TYPE_BACKGROUND,
+    };
+}
+
+bool gc_step_suspends_for_gc(uint64_t reason)
+{
+    return reason == SUSPEND_FOR_GC || reason == SUSPEND_FOR_GC_PREPARATION;
+}
 
 void gc_tracker_add(struct gc_tracker *tracker, struct gc_step step)
 {
@@ -11,9 +35,8 @@ void gc_tracker_add(struct gc_tracker *tracker, struct gc_step step)
 static void add_span(struct profile *profile, enum profile_track track,
                      struct activity_episode episode)
 {
-    if (profile->has_timeline) {
-        array_push(&profile->spans, (struct profile_span){.track = track, .episode = episode});
-    }
+    timeline_add_span(profile, (struct profile_span){.track = track, .episode = episode},
+                      episode.duration_ns);
 }
 
 static void on_suspend(struct gc_tracker *tracker, const struct gc_step *step)

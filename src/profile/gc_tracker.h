@@ -1,9 +1,10 @@
 // Follows collections through their events, which several threads write and a trace therefore holds
-// out of order, and adds them to a profile. Private to this folder.
+// out of order, and adds them to a profile.
 #pragma once
 
 #include "profile/profile.h"
 
+// Stored in recordings: add at the end only.
 enum gc_step_kind {
     GC_STEP_SUSPEND, // a thread begins to stop the others, for the collector
     GC_STEP_START,
@@ -21,6 +22,10 @@ struct gc_step {
     uint8_t reason;
     bool is_background;
 };
+
+// These two take the fields of the runtime's events.
+struct gc_step gc_step_start(uint64_t number, uint64_t depth, uint64_t reason, uint64_t type);
+bool gc_step_suspends_for_gc(uint64_t reason);
 
 // Zeroed but for `profile` at first.
 struct gc_tracker {

@@ -1,5 +1,5 @@
-// Turns a recording's events, or the Universal ones of another writer, into a profile, and passes
-// all others to runtime_loader.c.
+// Reads a stream, hands a recording's events, or the Universal ones of another writer, to
+// loader_events.c and all others to runtime_loader.c, and sums up at the end.
 #include "profile/loader.h"
 
 #include <errno.h>
@@ -14,182 +14,7 @@
 #include "profile/recording.h"
 #include "profile/runtime_loader.h"
 
-// What PerfView takes a sample's unit of weight to be.
-#define ASSUMED_PERIOD_NS MILLISECOND
 #define FIRST_RUNTIME_TAG ((uint64_t)RECORDING_EVENT_COUNT + 1)
-
-typedef void event_handler(struct profile_loader *loader, const struct nettrace_event *event,
-                           const struct recording_value *values);
-
-#define HANDLER(name)                                                                              \
-    static void name(struct profile_loader *loader,                                                \
-                     __attribute__((unused)) const struct nettrace_event *event,                   \
-                     const struct recording_value *values)
-
-static struct profile_series *series_of(struct profile_loader *loader, enum profile_kind kind)
-{
-    struct profile *profile = loader->profile;
-    if (!loader->series_plus_one[kind]) {
-        enum profile_unit unit = profile_kinds[kind].unit;
-        uint32_t series = profile_add_series(profile, profile_kinds[kind].name, unit);
-        profile->series.items[series].period_ns =
-            unit == PROFILE_UNIT_SAMPLES ? ASSUMED_PERIOD_NS : 0;
-        loader->series_plus_one[kind] = series + 1;
-    }
-    return &profile->series.items[loader->series_plus_one[kind] - 1];
-}
-
-// NULL for a kind that is newer than this reader.
-static struct profile_series *series_named(struct profile_loader *loader, const char *name)
-{
-    enum profile_kind kind = profile_kind_named(name, strlen(name));
-    return kind < PROFILE_KIND_COUNT ? series_of(loader, kind) : NULL;
-}
-
-static void extend_duration(struct profile *profile, uint64_t time_ns)
-{
-    profile->duration_ns = MAXIMUM(profile->duration_ns, time_ns);
-}
-
-HANDLER(on_sample)
-{
-    struct profile *profile = loader->profile;
-    enum profile_kind kind = (enum profile_kind)(event->metadata->tag - 1 - RECORDING_CPU);
-    struct profile_series *series = series_of(loader, kind);
-    uint64_t time_ns = nettrace_time_ns(loader->header, event->timestamp);
-    extend_duration(profile, time_ns);
-    if (kind != PROFILE_KIND_CPU) {
-        series->count += values[1].number;
-        time_ns = MINIMUM(time_ns, values[2].number);
-    }
-    (kind == PROFILE_KIND_WALL ? profile_add_lasting_sample : profile_add_sample)(
-        profile, (uint32_t)(series - profile->series.items),
-        address_stacks_add(&loader->stacks, event, false), loader_thread(loader, event), time_ns,
-        values[0].number);
-}
-
-HANDLER(on_process)
-{
-    map_put_pointer(&loader->process_names, event->thread->pid, values[1].text);
-}
-
-HANDLER(on_mapping)
-{
-    struct address_range mapping = {
-        .owner = event->thread->pid,
-        .id = values[0].number,
-        .start = values[1].number,
-        .last = values[2].number - 1,
-        .file_offset = values[3].number,
-        .name = values[4].text,
-    };
-    array_push(&loader->stacks.mappings, mapping);
-}
-
-HANDLER(on_symbol)
-{
-    struct address_range symbol = {
-        .id = values[0].number,
-        .owner = values[1].number,
-        .start = values[2].number,
-        .last = values[3].number,
-        .name = values[4].text,
-    };
-    array_push(&loader->stacks.symbols, symbol);
-}
-
-HANDLER(on_runtime)
-{
-    loader->profile->runtime = values[0].text;
-}
-
-HANDLER(on_series)
-{
-    struct profile_series *series = series_named(loader, values[0].text);
-    if (series) {
-        series->period_ns = values[1].number ? values[1].number : series->period_ns;
-        series->engine = values[2].text;
-    }
-}
-
-HANDLER(on_series_status)
-{
-    struct profile_series *series = series_named(loader, values[0].text);
-    if (series) {
-        series->lost = values[1].number;
-        series->note = *values[2].text ? values[2].text : NULL;
-    }
-}
-
-HANDLER(on_function)
-{
-    uint64_t kind = values[1].number < CODE_KIND_COUNT ? values[1].number : CODE_KIND_UNKNOWN;
-    address_stacks_describe(&loader->stacks, values[0].number,
-                            (struct address_function){kind, values[2].text});
-}
-
-static void name_thread(struct profile_loader *loader, uint64_t tid, const char *name)
-{
-    if (*name) {
-        map_put_pointer(&loader->thread_names, tid, profile_string(loader->profile, name));
-    }
-}
-
-HANDLER(on_thread_name)
-{
-    name_thread(loader, event->thread->tid, values[0].text);
-}
-
-HANDLER(on_status)
-{
-    struct profile *profile = loader->profile;
-    extend_duration(profile, values[0].number);
-    profile->kernel_cpu_ns = values[1].number;
-    if (loader->series_plus_one[PROFILE_KIND_CPU]) {
-        series_of(loader, PROFILE_KIND_CPU)->lost = values[2].number;
-    }
-    profile->cgroup_periods = values[3].number;
-    profile->cgroup_throttled = values[4].number;
-}
-
-HANDLER(on_warning)
-{
-    array_push(&loader->profile->warnings, values[0].text);
-}
-
-HANDLER(on_extent)
-{
-    loader->profile->extent = values[0].number ? PROFILE_EXTENT_RUN : PROFILE_EXTENT_WINDOW;
-}
-
-HANDLER(on_end)
-{
-    loader->has_end = true;
-    loader->profile->partial = *values[0].text ? values[0].text : NULL;
-    extend_duration(loader->profile, nettrace_time_ns(loader->header, event->timestamp));
-}
-
-static event_handler *const handlers[RECORDING_EVENT_COUNT] = {
-    [RECORDING_CPU] = on_sample,
-    [RECORDING_WALL] = on_sample,
-    [RECORDING_ALLOC] = on_sample,
-    [RECORDING_LIVE] = on_sample,
-    [RECORDING_LOCK] = on_sample,
-    [RECORDING_EXCEPTION] = on_sample,
-    [RECORDING_EXISTING_PROCESS] = on_process,
-    [RECORDING_NEW_PROCESS] = on_process,
-    [RECORDING_MAPPING] = on_mapping,
-    [RECORDING_SYMBOL] = on_symbol,
-    [RECORDING_RUNTIME] = on_runtime,
-    [RECORDING_SERIES] = on_series,
-    [RECORDING_FUNCTION] = on_function,
-    [RECORDING_THREAD_NAME] = on_thread_name,
-    [RECORDING_STATUS] = on_status,
-    [RECORDING_WARNING] = on_warning,
-    [RECORDING_EXTENT] = on_extent,
-    [RECORDING_END] = on_end,
-    [RECORDING_SERIES_STATUS] = on_series_status,
-};
 
 static bool read_header(void *context, const struct nettrace_header *header, struct error *error)
 {
@@ -242,7 +67,7 @@ static void read_sequence_point(void *context, uint64_t timestamp UNUSED)
 
 static void read_thread(void *context, struct nettrace_thread *thread)
 {
-    name_thread(context, thread->tid, thread->name);
+    loader_name_thread(context, thread->tid, thread->name);
 }
 
 static const char *read_text(struct profile_loader *loader, struct cursor *payload)
@@ -278,7 +103,7 @@ static bool read_event(void *context, const struct nettrace_event *event, struct
         return error_set(error, "the trace is damaged: a %s/%s event lacks some of its fields",
                          known->provider, known->name);
     }
-    handlers[event->metadata->tag - 1](context, event, values);
+    loader_handlers[event->metadata->tag - 1](context, event, values);
     return true;
 }
 
@@ -293,7 +118,7 @@ struct profile_loader *profile_loader_create(void)
     };
     struct profile_loader *loader = memory_allocate(1, sizeof *loader);
     loader->reader = nettrace_reader_create(&reader_handlers, loader);
-    loader->profile = profile_create();
+    loader->profile = loader->gc.profile = profile_create();
     return loader;
 }
 
@@ -309,6 +134,7 @@ void profile_loader_destroy(struct profile_loader *loader)
         return;
     }
     runtime_loader_destroy(loader->runtime);
+    gc_tracker_free(&loader->gc);
     buffer_free(&loader->text);
     map_free(&loader->sampled_pids);
     map_free(&loader->process_names);
@@ -356,7 +182,7 @@ static void add_warnings(struct profile_loader *loader)
     if (!loader->is_recording && loader->series_plus_one[PROFILE_KIND_CPU]) {
         profile_add_warning(
             profile, "the trace does not state its sampling period; %" PRIu64 " ms is assumed",
-            ASSUMED_PERIOD_NS / MILLISECOND);
+            LOADER_ASSUMED_PERIOD_NS / MILLISECOND);
     }
 }
 
@@ -398,11 +224,12 @@ static struct profile *finish(struct profile_loader *loader, const struct error 
     } else if (loader->is_recording && !loader->has_end) {
         profile->partial = "the recording lacks its end marker";
     }
+    gc_tracker_settle(&loader->gc, UINT64_MAX);
     name_process_and_threads(loader);
     add_warnings(loader);
     if (loader->is_recording) {
         if (profile->series.count == 0) {
-            series_of(loader, PROFILE_KIND_CPU);
+            loader_series(loader, PROFILE_KIND_CPU);
         }
         address_stacks_resolve(&loader->stacks, profile);
     } else {

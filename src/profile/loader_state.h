@@ -2,10 +2,16 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "nettrace/reader.h"
 #include "profile/address_stacks.h"
+#include "profile/gc_tracker.h"
 #include "profile/kind.h"
 #include "profile/loader.h"
+#include "profile/recording.h"
+
+// What PerfView takes a sample's unit of weight to be.
+#define LOADER_ASSUMED_PERIOD_NS MILLISECOND
 
 struct profile_loader {
     struct nettrace_reader *reader;
@@ -19,9 +25,21 @@ struct profile_loader {
     struct map sampled_pids;
     struct buffer text;
     uint32_t series_plus_one[PROFILE_KIND_COUNT]; // of the kinds that a recording's events fill
+    struct gc_tracker gc;
+    uint64_t gc_step_count;
+    uint64_t status_ns; // the time of the last status
     bool is_recording;
     bool has_end;
 };
+
+typedef void loader_handler(struct profile_loader *loader, const struct nettrace_event *event,
+                            const struct recording_value *values);
+
+extern loader_handler *const loader_handlers[RECORDING_EVENT_COUNT];
+
+// Adds the series if need be. The pointer lasts until another is added.
+struct profile_series *loader_series(struct profile_loader *loader, enum profile_kind kind);
+void loader_name_thread(struct profile_loader *loader, uint64_t tid, const char *name);
 
 // The index of the event's thread in the profile. A thread's tag is that + 1.
 static inline uint32_t loader_thread(struct profile_loader *loader,

@@ -82,6 +82,7 @@ enum profile_track {
     PROFILE_TRACK_PAUSE,      // the collector held all managed threads
     PROFILE_TRACK_BACKGROUND, // it ran beside them
     PROFILE_TRACK_JIT,
+    PROFILE_TRACK_THROTTLING, // the cgroup hit its CPU limit in some of the span's periods
     PROFILE_TRACK_COUNT,
 };
 
@@ -89,6 +90,21 @@ struct profile_span {
     enum profile_track track;
     uint32_t thread; // of PROFILE_TRACK_JIT only
     struct activity_episode episode;
+};
+
+enum {
+    PROFILE_TIMELINE_SLICES = 512
+};
+
+struct profile_timeline_slice {
+    uint64_t busy_ns[PROFILE_TRACK_COUNT];
+    struct activity_episode longest_pause; // of those that reach into it
+};
+
+// The spans, summed in slices that widen as the profile grows.
+struct profile_timeline {
+    uint64_t slice_ns; // 0 if there was no span
+    struct profile_timeline_slice slices[PROFILE_TIMELINE_SLICES];
 };
 
 enum profile_unit {
@@ -140,6 +156,7 @@ struct profile {
 
     struct gc_activity gc;
     struct jit_activity jit;
+    struct profile_timeline timeline;
     // Set before the first sample, this keeps every moment and span: the size then follows time.
     bool has_timeline;
     ARRAY(struct profile_span) spans; // in no set order

@@ -243,6 +243,33 @@ void recorder_status(struct recorder *recorder, const struct recorder_status *st
                        {.number = status->cgroup_throttled}));
 }
 
+void recorder_gc_step(struct recorder *recorder, const struct gc_step *step)
+{
+    write_event(recorder, RECORDING_GC_STEP,
+                VALUES({.number = step->time_ns}, {.number = step->tid}, {.number = step->kind},
+                       {.number = step->number}, {.number = step->generation},
+                       {.number = step->reason}, {.number = step->is_background}));
+}
+
+void recorder_heap_sizes(struct recorder *recorder, const uint64_t figures[TIMELINE_HEAP_FIGURES])
+{
+    struct recording_value values[TIMELINE_HEAP_FIGURES];
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        values[i] = (struct recording_value){.number = figures[i]};
+    }
+    write_event(recorder, RECORDING_HEAP_SIZES, values);
+}
+
+void recorder_compilation(struct recorder *recorder, uint64_t tid,
+                          const struct compilation *compilation, const char *method)
+{
+    write_event(recorder, RECORDING_COMPILATION,
+                VALUES({.number = compilation->start_ns}, {.number = tid},
+                       {.number = compilation->duration_ns}, {.number = compilation->own_ns},
+
+                       {.text = method}));
+}
+
 void recorder_warning(struct recorder *recorder, const char *text)
 {
     write_event(recorder, RECORDING_WARNING, VALUES({.text = text}));

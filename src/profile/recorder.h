@@ -4,7 +4,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "profile/gc_tracker.h"
 #include "profile/kind.h"
+#include "profile/timeline.h"
 
 // Takes the next bytes of the stream.
 typedef void recorder_sink(void *context, const void *bytes, size_t size);
@@ -58,6 +60,11 @@ void recorder_series_status(struct recorder *recorder, enum profile_kind kind, u
                             const char *note);
 void recorder_sample(struct recorder *recorder, const struct recorder_sample *sample);
 void recorder_status(struct recorder *recorder, const struct recorder_status *status);
+void recorder_gc_step(struct recorder *recorder, const struct gc_step *step);
+void recorder_heap_sizes(struct recorder *recorder, const uint64_t figures[TIMELINE_HEAP_FIGURES]);
+// `method` may be NULL.
+void recorder_compilation(struct recorder *recorder, uint64_t tid,
+                          const struct compilation *compilation, const char *method);
 void recorder_warning(struct recorder *recorder, const char *text);
 // Whether the recording ran from the launch of the process to its exit.
 void recorder_extent(struct recorder *recorder, bool is_whole_run);

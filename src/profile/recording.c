@@ -48,4 +48,12 @@ const struct nettrace_metadata recording_events[RECORDING_EVENT_COUNT] = {
     [RECORDING_END] = EVENT(DNPROF, 7, "End", TEXT("PartialReason")),
     [RECORDING_SERIES_STATUS] =
         EVENT(DNPROF, 8, "SeriesStatus", TEXT("Kind"), NUMBER("Lost"), TEXT("Note")),
+    [RECORDING_GC_STEP] =
+        EVENT(DNPROF, 9, "GcStep", NUMBER("TimeNs"), NUMBER("ThreadId"), NUMBER("Step"),
+              NUMBER("Number"), NUMBER("Generation"), NUMBER("Reason"), NUMBER("IsBackground")),
+    [RECORDING_HEAP_SIZES] =
+        EVENT(DNPROF, 10, "HeapSizes", NUMBER("Gen0"), NUMBER("Gen1"), NUMBER("Gen2"),
+              NUMBER("Loh"), NUMBER("Poh"), NUMBER("PromotedGen0"), NUMBER("PromotedGen1")),
+    [RECORDING_COMPILATION] = EVENT(DNPROF, 11, "Compilation", NUMBER("TimeNs"), NUMBER("ThreadId"),
+                                    NUMBER("DurationNs"), NUMBER("OwnNs"), TEXT("Method")),
 };

@@ -33,11 +33,14 @@ enum recording_event {
     RECORDING_EXTENT,
     RECORDING_END,
     RECORDING_SERIES_STATUS,
+    RECORDING_GC_STEP,
+    RECORDING_HEAP_SIZES,
+    RECORDING_COMPILATION,
     RECORDING_EVENT_COUNT,
 };
 
 enum {
-    RECORDING_FIELD_LIMIT = 6
+    RECORDING_FIELD_LIMIT = 7
 };
 
 // Every field is an unsigned varint or a text with a 16-bit size, as in the Universal providers.

@@ -4,10 +4,10 @@
 #include "nettrace/fields.h"
 #include "profile/gc_tracker.h"
 #include "profile/runtime_loader.h"
+#include "profile/timeline.h"
 
 enum {
     RUNTIME_FIELD_LIMIT = 7,
-    RUNTIME_NESTING_LIMIT = 4, // compilations within one another, as a class constructor causes
 };
 
 // The indexes of the profile's series, until the empty ones are dropped.
@@ -31,20 +31,13 @@ struct runtime_sample {
     enum runtime_series series;
 };
 
-struct runtime_compilation {
-    uint64_t method;
-    uint64_t start_ns;
-    uint64_t inner_ns; // taken by other compilations within it
-};
-
 // One thread's events come in order, so what it has begun can be kept until it ends.
 struct runtime_thread {
     uint64_t round; // the sampler's, in which it was last seen
     bool suspends_without_gc;
     bool is_waiting;
     struct runtime_sample wait;
-    uint32_t compilation_count;
-    struct runtime_compilation compilations[RUNTIME_NESTING_LIMIT];
+    struct compilations compilations;
 };
 
 // The sampler visits each thread once a round, and sleeps for the stated period between rounds.

@@ -16,8 +16,11 @@ struct collection {
 
 // Every step but `start` may be NULL. `state` is `state_size` bytes, zeroed at first.
 struct record_kind {
-    uint32_t kinds; // it runs if any of these is wanted; with 0, always
+    uint32_t kinds; // it runs if any of these is wanted
+    bool always_runs;
     size_t state_size;
+    // Does what takes time, or disturbs the target, before the clock starts. There is no recorder.
+    bool (*prepare)(struct collection *collection, void *state, struct error *error);
     // Has the agent begin, and calls recorder_series(). A launched runtime has not yet started.
     bool (*start)(struct collection *collection, void *state, struct error *error);
     // Gets every event in the ring, of whichever provider.
@@ -34,6 +37,7 @@ struct record_kind {
 
 extern const struct record_kind record_kind_cpu;
 extern const struct record_kind record_kind_wall;
+extern const struct record_kind record_kind_events;
 
 static inline uint64_t collection_since(uint64_t start, uint64_t now)
 {

@@ -115,3 +115,22 @@ struct method_identity method_identity_read(struct modules *modules, struct curs
     arena_free(&reader.arena);
     return identity;
 }
+
+struct method_identity method_identity_ask(struct modules *modules,
+                                           struct wire_identity_question question)
+{
+    struct link *link = modules->link;
+    CLEANUP(buffer_free) struct buffer copy = {0};
+    if (link_request(link, WIRE_IDENTIFY, &question, sizeof question, NULL) == WIRE_OK) {
+        buffer_append(&copy, link->answer.data.data, link->answer.data.size);
+    }
+    struct reader reader = {.modules = modules, .cursor = cursor_make(copy.data, copy.size)};
+    if (question.is_method) {
+        return method_identity_read(modules, reader.cursor);
+    }
+    const char *name = read_type(&reader, 0);
+    struct method_identity identity = {.is_collectible = reader.is_collectible};
+    buffer_append_text(&identity.name, name ? name : "");
+    arena_free(&reader.arena);
+    return identity;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/modules.h"
+#include "wire/runtime_events.h"
 
 struct method_identity {
     struct buffer name;    // empty if it cannot be named
@@ -12,3 +13,6 @@ struct method_identity {
 
 // `description` must not point into the link, which this uses. Free `name` afterwards.
 struct method_identity method_identity_read(struct modules *modules, struct cursor description);
+// Asks the agent for the description. A class has only a name, and may be collectible.
+struct method_identity method_identity_ask(struct modules *modules,
+                                           struct wire_identity_question question);

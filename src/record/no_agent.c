@@ -10,18 +10,42 @@
 #include "target/process.h"
 
 #define PROGRESS_INTERVAL (100 * MILLISECOND)
-#define LOADER_AND_JIT UINT64_C(0x18)
+#define GC_LOADER_AND_JIT UINT64_C(0x19)
+#define CONTENTION UINT64_C(0x4000)
+#define SAMPLED_ALLOCATIONS UINT64_C(0x80000000000)
+
+bool no_agent_check_kinds(uint32_t kinds, struct error *error)
+{
+    if (kinds & PROFILE_KINDS(LIVE)) {
+        return error_set(error,
+                         "-e live needs the agent, as EventPipe does not tell which objects "
+                         "are freed; without it, see what is kept with `dnprof heap --no-agent`");
+    }
+    return !(kinds & PROFILE_KINDS(EXCEPTION)) ||
+           error_set(error, "-e exception needs the agent, as EventPipe would put the messages in "
+                            "the recording; if they may be there, use `dnprof trace --clrevents "
+                            "exception`");
+}
+
+static uint32_t kinds_given(uint32_t kinds)
+{
+    return kinds & PROFILE_KINDS(CPU) ? (kinds | PROFILE_KINDS(WALL)) & ~PROFILE_KINDS(CPU) : kinds;
+}
 
 // Only the verbose method events have names. They cover code that is gone by the rundown.
-static struct provider providers[] = {
-    {PROVIDER_SAMPLER, 0, PROVIDER_LEVEL_INFORMATIONAL, NULL},
-    {PROVIDER_RUNTIME, LOADER_AND_JIT, PROVIDER_LEVEL_VERBOSE, NULL},
-};
-
-const struct eventpipe_request no_agent_request = {
-    .providers = {providers, COUNT_OF(providers), COUNT_OF(providers)},
-    .rundown_keywords = EVENTPIPE_DEFAULT_RUNDOWN,
-};
+const struct eventpipe_request *no_agent_request(uint32_t kinds)
+{
+    static struct provider providers[] = {
+        {PROVIDER_RUNTIME, 0, PROVIDER_LEVEL_VERBOSE, NULL},
+        {PROVIDER_SAMPLER, 0, PROVIDER_LEVEL_INFORMATIONAL, NULL},
+    };
+    static struct eventpipe_request request = {.rundown_keywords = EVENTPIPE_DEFAULT_RUNDOWN};
+    providers[0].keywords = GC_LOADER_AND_JIT | (kinds & PROFILE_KINDS(LOCK) ? CONTENTION : 0) |
+                            (kinds & PROFILE_KINDS(ALLOC) ? SAMPLED_ALLOCATIONS : 0);
+    request.providers.items = providers;
+    request.providers.count = kinds_given(kinds) & PROFILE_KINDS(WALL) ? 2 : 1;
+    return &request;
+}
 
 bool no_agent_is_only_way(const struct target *target, struct error *cause)
 {
@@ -53,8 +77,8 @@ static bool take_event(void *context, const struct nettrace_event *event,
     relay->epilogue.timestamp = MAXIMUM(relay->epilogue.timestamp, event->timestamp);
     if (event->metadata->known_provider == NETTRACE_SAMPLER) {
         relay->progress.samples++;
-        aot_names_note(&relay->names, event->stack);
     }
+    aot_names_note(&relay->names, event->stack);
     return true;
 }
 
@@ -128,9 +152,26 @@ void no_agent_run(struct eventpipe *session, const struct record_options *option
     nettrace_reader_destroy(reader);
 }
 
-void no_agent_complete(struct profile *profile, const struct target *target,
+// The collector's verbose events include allocations, wanted or not.
+static void keep_series(struct profile *profile, uint32_t kinds)
+{
+    for (uint32_t index = (uint32_t)profile->series.count; index-- > 0;) {
+        const char *name = profile->series.items[index].kind;
+        if (!(kinds & 1U << profile_kind_named(name, strlen(name)))) {
+            profile_remove_series(profile, index);
+        }
+    }
+    for (enum profile_kind kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
+        if (kinds & 1U << kind) {
+            profile_add_series(profile, profile_kinds[kind].name, profile_kinds[kind].unit);
+        }
+    }
+}
+
+void no_agent_complete(struct profile *profile, uint32_t kinds, const struct target *target,
                        const struct error *warning, const struct error *partial)
 {
+    keep_series(profile, kinds_given(kinds));
     profile->process_name = profile_string(profile, target->name);
     profile->pid = (uint64_t)target->pid;
     if (target->runtime[0]) {

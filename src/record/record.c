@@ -25,6 +25,7 @@ enum {
 static const struct record_kind *const kinds[] = {
     &record_kind_cpu,
     &record_kind_wall,
+    &record_kind_events,
 };
 
 struct running_kind {
@@ -83,21 +84,28 @@ static bool start_recorder(struct record *record, struct error *error)
     return true;
 }
 
-static bool start_kinds(struct record *record, struct error *error)
+static bool prepare_kinds(struct record *record, struct error *error)
 {
-    uint32_t missing = record->options.kinds;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (kinds[i]->kinds == 0 || (kinds[i]->kinds & record->options.kinds)) {
+        if (kinds[i]->always_runs || (kinds[i]->kinds & record->options.kinds)) {
             void *state = memory_allocate(1, kinds[i]->state_size);
             array_push(&record->running, (struct running_kind){kinds[i], state, 0});
-            missing &= ~kinds[i]->kinds;
-            if (!kinds[i]->start(&record->collection, state, error)) {
+            if (kinds[i]->prepare && !kinds[i]->prepare(&record->collection, state, error)) {
                 return false;
             }
         }
     }
-    return !missing || error_set(error, "this build cannot record '%s'",
-                                 profile_kinds[__builtin_ctz(missing)].name);
+    return true;
+}
+
+static bool start_kinds(struct record *record, struct error *error)
+{
+    array_for_each (running, &record->running) {
+        if (!running->kind->start(&record->collection, running->state, error)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static bool start_collecting(struct record *record, struct error *error)
@@ -107,7 +115,8 @@ static bool start_collecting(struct record *record, struct error *error)
     if (!event_source_open(&record->source, link, error) ||
         !event_source_enable(link, WIRE_CODE_PROVIDER, &record->code_provider, error) ||
         !event_source_enable(link, WIRE_SAMPLER_PROVIDER, &record->sampler_provider, error) ||
-        !start_recorder(record, error) || !start_kinds(record, error)) {
+        !prepare_kinds(record, error) || !start_recorder(record, error) ||
+        !start_kinds(record, error)) {
         return false;
     }
     record->began = clock_now();

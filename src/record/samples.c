@@ -50,6 +50,45 @@ static const struct site *site_at(const struct unwind_frames *frames, size_t ind
     return (const struct site *)frames->sites[index];
 }
 
+// The managed part of throwing an exception, and of writing one of the runtime's events.
+static bool is_plumbing(const struct stack *stack, const struct site *site)
+{
+    static const char *const prefixes[] = {
+        "System.Runtime.EH.",
+        "System.Runtime.StackFrameIterator.",
+        "System.Runtime.ExceptionServices.InternalCalls.",
+        "System.Diagnostics.Tracing.NativeRuntimeEventSource.",
+        "IL_STUB_PInvoke",
+    };
+    if (site->kind != SITE_MANAGED) {
+        return true;
+    }
+    const char *name = recorder_function_at(stack->recorder, site->recorded_as, NULL)->name;
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static size_t find_leaf(const struct stack *stack, const struct unwind_frames *frames,
+                        size_t first_managed, unsigned flags)
+{
+    size_t leaf = flags & SAMPLES_FROM_MANAGED ? first_managed : 0;
+    while ((flags & SAMPLES_OF_EVENT) == SAMPLES_OF_EVENT && leaf < frames->count &&
+           is_plumbing(stack, site_at(frames, leaf))) {
+        leaf++;
+    }
+    if (leaf < frames->count || (flags & SAMPLES_OF_EVENT) != SAMPLES_OF_EVENT) {
+        return leaf < frames->count ? leaf : 0;
+    }
+    // The runtime's own doing: only the agent's frames are left out.
+    for (leaf = 0; leaf < frames->count && site_at(frames, leaf)->kind == SITE_NATIVE; leaf++) {
+    }
+    return leaf;
+}
+
 static void fold_frames(struct stack *stack, const struct unwind_frames *frames, unsigned flags)
 {
     size_t first_managed = 0;
@@ -59,8 +98,7 @@ static void fold_frames(struct stack *stack, const struct unwind_frames *frames,
     if (!frames->is_whole) {
         push_named(stack, PROFILE_TRUNCATED_NAME, CODE_KIND_UNKNOWN);
     }
-    size_t leaf =
-        (flags & SAMPLES_FROM_MANAGED) && first_managed < frames->count ? first_managed : 0;
+    size_t leaf = find_leaf(stack, frames, first_managed, flags);
     bool in_gc = flags & SAMPLES_IN_GC;
     for (size_t i = frames->count; i-- > leaf;) {
         const struct site *site = site_at(frames, i);

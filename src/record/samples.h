@@ -18,6 +18,7 @@ struct samples {
 enum samples_flags {
     SAMPLES_IN_GC = 1,        // the thread is collecting garbage
     SAMPLES_FROM_MANAGED = 2, // leaves out the native frames at the leaf, if there is a managed one
+    SAMPLES_OF_EVENT = 4 | SAMPLES_FROM_MANAGED, // and the managed ones that raise an event
 };
 
 // Makes the event's stack the present one. Only the epoch, registers and stack of `event` are read.

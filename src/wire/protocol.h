@@ -77,6 +77,15 @@ enum wire_request {
     WIRE_WATCH_THREADS = 50,    // wire_watch_threads -> wire_thread_watch (wire/threads.h)
     WIRE_STOP_WATCHING = 51,
     WIRE_REPEAT_THREAD = 52, // wire_repeat_thread
+
+    // wire/runtime_events.h
+    WIRE_PREPARE_EVENTS = 40,  // wire_subjects; WIRE_LATER until the runtime's session runs
+    WIRE_START_EVENTS = 41,    // -> wire_events_started
+    WIRE_STOP_EVENTS = 42,     // the rest still answer afterwards
+    WIRE_EVENT_TOTALS = 43,    // -> wire_event_totals
+    WIRE_SWEEP_SURVIVORS = 44, // -> wire_survivors, and data
+    WIRE_FIND_OPEN_WAIT = 45,  // wire_wait_question -> wire_open_wait, and data
+    WIRE_IDENTIFY = 46,        // wire_identity_question -> a type or a method (wire/code.h)
 };
 
 enum wire_status {

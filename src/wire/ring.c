@@ -76,6 +76,12 @@ void ring_commit(struct ring *ring, const struct ring_reservation *reservation)
                           stamp_of(ring, reservation->position), memory_order_release);
 }
 
+uint64_t ring_backlog(const struct ring *ring)
+{
+    uint64_t read = atomic_load(read_position(ring));
+    return atomic_load(&ring->position) - read;
+}
+
 enum ring_result ring_next(struct ring *ring, struct cursor *record)
 {
     for (uint64_t skipped = 0; skipped < ring->capacity;) {

@@ -28,6 +28,8 @@ struct ring_reservation {
 // Signal-safe. False if there is no room; otherwise fill the bytes and commit.
 bool ring_reserve(struct ring *ring, size_t size, struct ring_reservation *reservation);
 void ring_commit(struct ring *ring, const struct ring_reservation *reservation);
+// Signal-safe. The bytes that the reader has not freed, as far as it says.
+uint64_t ring_backlog(const struct ring *ring);
 
 enum ring_result {
     RING_EMPTY,

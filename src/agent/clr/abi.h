@@ -59,6 +59,13 @@ enum {
     CLR_MODULE_FLAT_LAYOUT = 0x20,
 };
 
+struct clr_provider_config {
+    const clr_char *name;
+    uint64_t keywords;
+    uint32_t level;
+    const clr_char *filter;
+};
+
 struct clr_code_range {
     uintptr_t start;
     size_t size;

@@ -18,6 +18,7 @@ CLR_METHOD(clr_query_interface, 0, 2, const struct clr_guid *, void **)
 CLR_METHOD(clr_release, 2, 0, )
 
 // ICorProfilerInfo to ICorProfilerInfo12, with the parameters in corprof.idl's order.
+CLR_METHOD(clr_get_class_from_object, 3, 2, clr_id, clr_id *)
 CLR_METHOD(clr_is_array_class, 11, 4, clr_id, uint32_t *, clr_id *, uint32_t *)
 CLR_METHOD(clr_get_module_metadata, 21, 4, clr_id, uint32_t, const struct clr_guid *, void **)
 CLR_METHOD(clr_get_function_info2, 38, 8, clr_id, uintptr_t, clr_id *, clr_id *, uint32_t *,
@@ -43,7 +44,16 @@ CLR_METHOD(clr_get_il_to_native_mapping3, 91, 4, uintptr_t, uint32_t, uint32_t *
 #define CLR_SUSPEND_RUNTIME_SLOT 97 // call these two only through host/suspension.h
 CLR_METHOD(clr_suspend_runtime, CLR_SUSPEND_RUNTIME_SLOT, 0, )
 CLR_METHOD(clr_resume_runtime, 98, 0, )
+CLR_METHOD(clr_event_pipe_start_session, 101, 4, uint32_t, const struct clr_provider_config *,
+           clr_bool, uint64_t *)
+CLR_METHOD(clr_event_pipe_stop_session, 103, 1, uint64_t)
 CLR_METHOD(clr_event_pipe_create_provider, 104, 2, const clr_char *, clr_id *)
+CLR_METHOD(clr_event_pipe_get_provider_info, 105, 4, clr_id, uint32_t, uint32_t *, clr_char *)
+
+// ICorProfilerInfo13: ask for it first.
+CLR_METHOD(clr_create_handle, 108, 3, clr_id, uint32_t, clr_id *)
+CLR_METHOD(clr_destroy_handle, 109, 1, clr_id)
+CLR_METHOD(clr_get_object_from_handle, 110, 2, clr_id, clr_id *)
 
 // ICorProfilerModuleEnum and ICorProfilerThreadEnum
 CLR_METHOD(clr_enumerator_next, 7, 3, uint32_t, clr_id *, uint32_t *)

@@ -125,6 +125,11 @@ static void append_type(clr_id type, unsigned depth, struct reply *reply)
     }
 }
 
+void identity_append_type(clr_id type, struct reply *reply)
+{
+    append_type(type, 0, reply);
+}
+
 void identity_append_method(clr_id function, struct reply *reply)
 {
     clr_id type = 0;

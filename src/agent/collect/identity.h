@@ -5,6 +5,7 @@
 #include "agent/clr/abi.h"
 #include "agent/host/reply.h"
 
+void identity_append_type(clr_id type, struct reply *reply);
 void identity_append_method(clr_id function, struct reply *reply);
 void identity_append_dynamic_method(clr_id function, struct reply *reply);
 // After WIRE_NAME_EMITTED or WIRE_NAME_TYPE, as Reflection.Emit made it or not.

@@ -38,9 +38,8 @@ static bool find_method(const struct wire_code_question *question, struct method
     return true;
 }
 
-// After WIRE_OK, unloads are held off.
-static enum wire_status hold_method(const struct wire_code_question *question,
-                                    struct method *method)
+// After WIRE_OK from either of these two, unloads are held off.
+static enum wire_status hold(const struct wire_code_question *question)
 {
     // Code in an image is never unloaded.
     enum hearing hearing =
@@ -48,8 +47,15 @@ static enum wire_status hold_method(const struct wire_code_question *question,
     if (hearing != HEARING_GOOD) {
         return hearing == HEARING_DEAF ? WIRE_DEAF : WIRE_LATER;
     }
-    if (!unloads_hold(question)) {
-        return WIRE_UNLOADED;
+    return unloads_hold(question) ? WIRE_OK : WIRE_UNLOADED;
+}
+
+static enum wire_status hold_method(const struct wire_code_question *question,
+                                    struct method *method)
+{
+    enum wire_status status = hold(question);
+    if (status != WIRE_OK) {
+        return status;
     }
     if (find_method(question, method)) {
         return WIRE_OK;
@@ -110,6 +116,18 @@ enum wire_status managed_code_describe(const struct wire_code_question *question
     }
     unloads_release_modules();
     return WIRE_OK;
+}
+
+enum wire_status managed_code_identify(const struct wire_identity_question *question,
+                                       struct reply *reply)
+{
+    enum wire_status status = hold(&(struct wire_code_question){question->id, question->epoch, 0});
+    if (status == WIRE_OK) {
+        unloads_release_dynamic_methods();
+        (question->is_method ? identity_append_method : identity_append_type)(question->id, reply);
+        unloads_release_modules();
+    }
+    return status;
 }
 
 // The runtime keeps a record of whatever start it is asked to map, so it gets only its own.

@@ -3,8 +3,11 @@
 
 #include "agent/host/reply.h"
 #include "wire/code.h"
+#include "wire/runtime_events.h"
 
 enum wire_status managed_code_describe(const struct wire_code_question *question,
                                        struct reply *reply);
 enum wire_status managed_code_map_il(const struct wire_code_question *question,
                                      struct reply *reply);
+enum wire_status managed_code_identify(const struct wire_identity_question *question,
+                                       struct reply *reply);

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 
+#include "agent/collect/rate_limit.h"
 #include "agent/collect/signal_hook.h"
 #include "agent/collect/stack_capture.h"
 #include "agent/collect/tick_sources.h"
@@ -37,10 +38,7 @@ static uint32_t thin(uint32_t ticks, uint64_t keep_chance)
     }
     uint32_t kept = 0;
     for (uint64_t seed = clock_now(); ticks > 0; ticks--) {
-        uint64_t random = (seed += UINT64_C(0x9e3779b97f4a7c15));
-        random = (random ^ random >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-        random = (random ^ random >> 27) * UINT64_C(0x94d049bb133111eb);
-        kept += random >> 32 < keep_chance;
+        kept += rate_limit_random(seed += UINT64_C(0x9e3779b97f4a7c15)) >> 32 < keep_chance;
     }
     return kept;
 }

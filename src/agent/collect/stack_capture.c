@@ -35,7 +35,7 @@ static uintptr_t stack_top(void)
     return syscall(SYS_gettid) == main_thread ? main_stack_top : (uintptr_t)pthread_self();
 }
 
-void stack_capture(const ucontext_t *context, struct event_stack *stack)
+void stack_capture_top(const ucontext_t *context, size_t checked, struct event_stack *stack)
 {
     const greg_t *registers = context->uc_mcontext.gregs;
     *stack = (struct event_stack){.state.address = (uintptr_t)registers[REG_RSP]};
@@ -55,10 +55,16 @@ void stack_capture(const ucontext_t *context, struct event_stack *stack)
     // the thread's own stack, not an alternate or a coroutine's, and it stays while we copy.
     uintptr_t bottom = stack->state.address - RED_ZONE;
     uintptr_t top = stack_top();
-    if (top - bottom <= LARGEST_STACK && safe_memory_is_readable(bottom, top)) {
+    if (top - bottom <= LARGEST_STACK &&
+        safe_memory_is_readable(bottom, bottom + MINIMUM(top - bottom, checked))) {
         stack->state.address = bottom;
         stack->size = MINIMUM(top - bottom, STACK_CAPTURE_LIMIT);
     }
+}
+
+void stack_capture(const ucontext_t *context, struct event_stack *stack)
+{
+    stack_capture_top(context, SIZE_MAX, stack);
 }
 
 // The syscall instruction leaves its return address in RCX. A call that is to be restarted has

@@ -2,11 +2,13 @@
 #include "agent/host/departure.h"
 
 #include "agent/clr/info.h"
+#include "agent/collect/runtime_session.h"
 #include "agent/collect/signal_hook.h"
 #include "agent/host/hearing.h"
 #include "base/clock.h"
 
 #define HANDLER_WAIT (300 * MILLISECOND)
+#define SESSION_WAIT SECOND
 #define RETRY_INTERVAL (250 * MILLISECOND)
 
 // With a smaller hint than this, the runtime can take five seconds.
@@ -19,6 +21,9 @@ static uint64_t next_attempt;
 
 static enum wire_status attempt(void)
 {
+    if (runtime_session_settle(clock_now() + SESSION_WAIT) != WIRE_OK) {
+        return WIRE_LATER;
+    }
     enum wire_status handler = signal_hook_retire(clock_now() + HANDLER_WAIT);
     if (handler != WIRE_OK) {
         return handler;

@@ -122,7 +122,15 @@ uint32_t event_pipe_listeners(const struct event_type *type)
     return listeners;
 }
 
-void event_pipe_write(const struct event_type *type, uint32_t clients, const void *payload,
+unsigned event_pipe_fullness(unsigned client)
+{
+    const struct ring *ring = &rings[client];
+    return open_rings & 1U << client
+               ? (unsigned)(MINIMUM(ring_backlog(ring), ring->capacity) * 100 / ring->capacity)
+               : 100;
+}
+
+bool event_pipe_write(const struct event_type *type, uint32_t clients, const void *payload,
                       size_t size, const struct event_stack *stack)
 {
     struct wire_event event = {
@@ -136,11 +144,13 @@ void event_pipe_write(const struct event_type *type, uint32_t clients, const voi
         .stack_size = stack ? (uint32_t)(sizeof stack->state + stack->size) : 0,
     };
     size_t stack_offset = sizeof event + ALIGN_UP(size, 8);
+    bool had_room = true;
     for (uint32_t left = clients & open_rings; left; left &= left - 1) {
         int client = __builtin_ctz(left);
         struct ring_reservation record;
         if (!ring_reserve(&rings[client], stack_offset + event.stack_size, &record)) {
             type->provider->lost[client]++;
+            had_room = false;
             continue;
         }
         char *bytes = record.bytes;
@@ -153,4 +163,5 @@ void event_pipe_write(const struct event_type *type, uint32_t clients, const voi
         }
         ring_commit(&rings[client], &record);
     }
+    return had_room;
 }

@@ -48,6 +48,8 @@ bool event_pipe_close(unsigned client, uint64_t deadline);
 
 // The clients that want this type of event.
 uint32_t event_pipe_listeners(const struct event_type *type);
-// `stack` may be NULL.
-void event_pipe_write(const struct event_type *type, uint32_t clients, const void *payload,
+// How full the client's ring is, in per cent.
+unsigned event_pipe_fullness(unsigned client);
+// `stack` may be NULL. False if any of the clients had no room.
+bool event_pipe_write(const struct event_type *type, uint32_t clients, const void *payload,
                       size_t size, const struct event_stack *stack);

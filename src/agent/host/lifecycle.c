@@ -9,6 +9,8 @@
 #include "agent/clr/com.h"
 #include "agent/clr/info.h"
 #include "agent/collect/activity.h"
+#include "agent/collect/runtime_events.h"
+#include "agent/collect/runtime_session.h"
 #include "agent/collect/sampler.h"
 #include "agent/collect/thread_watch.h"
 #include "agent/collect/unloads.h"
@@ -40,7 +42,7 @@ static hresult start(void *info, const char *folder, const char *name, int launc
     has_started = true;
     evacuation_setup();
     if (clr_info_acquire(info) && safe_memory_open() && hearing_setup() && unloads_setup() &&
-        activity_setup() && sampler_setup() && thread_watch_setup() &&
+        activity_setup() && sampler_setup() && thread_watch_setup() && runtime_events_setup() &&
         server_start(listener, launcher)) {
         return CLR_OK;
     }
@@ -121,6 +123,7 @@ hresult lifecycle_detach_succeeded(void *self UNUSED)
 hresult lifecycle_shutdown(void *self UNUSED)
 {
     hearing_stop_checking();
+    runtime_session_abandon();
     sampler_announce_exit();
     server_await_launcher(clock_now() + LAST_NAMES_WAIT);
     server_stop(clock_now() + SHUTDOWN_WAIT);

@@ -10,8 +10,11 @@
 #include "agent/collect/inventory.h"
 #include "agent/collect/managed_code.h"
 #include "agent/collect/native_code.h"
+#include "agent/collect/open_waits.h"
+#include "agent/collect/runtime_events.h"
 #include "agent/collect/sampler.h"
 #include "agent/collect/snapshot.h"
+#include "agent/collect/survivors.h"
 #include "agent/collect/thread_watch.h"
 #include "agent/collect/tick_sources.h"
 #include "agent/host/event_pipe.h"
@@ -33,6 +36,9 @@ struct call {
         struct wire_repeat_thread repeat_thread;
         struct wire_list_question list;
         struct wire_module_question module;
+        struct wire_subjects subjects;
+        struct wire_wait_question wait;
+        struct wire_identity_question identity;
     } arguments;
     const char *text;
     struct reply *reply;
@@ -201,6 +207,43 @@ static enum wire_status describe_emitted(struct call *call)
     return inventory_describe_emitted(&call->arguments.module, call->reply);
 }
 
+static enum wire_status prepare_events(struct call *call)
+{
+    return runtime_events_prepare(call->client, call->arguments.subjects.subjects, call->reply);
+}
+
+static enum wire_status start_events(struct call *call)
+{
+    return runtime_events_start(call->client, call->reply);
+}
+
+static enum wire_status stop_events(struct call *call)
+{
+    runtime_events_stop(call->client);
+    return WIRE_OK;
+}
+
+static enum wire_status report_event_totals(struct call *call)
+{
+    runtime_events_report(call->client, call->reply);
+    return WIRE_OK;
+}
+
+static enum wire_status sweep_survivors(struct call *call)
+{
+    return survivors_sweep(call->client, call->reply);
+}
+
+static enum wire_status find_open_wait(struct call *call)
+{
+    return open_waits_find(call->arguments.wait.first_slot, call->reply);
+}
+
+static enum wire_status identify(struct call *call)
+{
+    return managed_code_identify(&call->arguments.identity, call->reply);
+}
+
 static enum wire_status (*const handlers[])(struct call *) = {
     [WIRE_OPEN_PIPE] = open_pipe,
     [WIRE_ENABLE] = enable,
@@ -223,6 +266,13 @@ static enum wire_status (*const handlers[])(struct call *) = {
     [WIRE_LIST_THREADS] = list_threads,
     [WIRE_DESCRIBE_MODULE] = describe_module,
     [WIRE_DESCRIBE_EMITTED] = describe_emitted,
+    [WIRE_PREPARE_EVENTS] = prepare_events,
+    [WIRE_START_EVENTS] = start_events,
+    [WIRE_STOP_EVENTS] = stop_events,
+    [WIRE_EVENT_TOTALS] = report_event_totals,
+    [WIRE_SWEEP_SURVIVORS] = sweep_survivors,
+    [WIRE_FIND_OPEN_WAIT] = find_open_wait,
+    [WIRE_IDENTIFY] = identify,
 };
 
 enum wire_status requests_answer(unsigned client, const struct wire_message *request,

@@ -7,6 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "agent/collect/runtime_events.h"
+#include "agent/collect/runtime_session.h"
 #include "agent/collect/sampler.h"
 #include "agent/collect/snapshot.h"
 #include "agent/collect/thread_watch.h"
@@ -67,7 +69,8 @@ static bool release_collection(struct client *client)
     snapshot_stop(number_of(client), &(struct wire_walker_end){0});
     sampler_stop(number_of(client));
     thread_watch_stop(number_of(client));
-    return event_pipe_close(number_of(client), clock_now() + EVACUATION_WAIT);
+    bool has_released = runtime_events_release(number_of(client), clock_now() + EVACUATION_WAIT);
+    return event_pipe_close(number_of(client), clock_now() + EVACUATION_WAIT) && has_released;
 }
 
 static void drop(struct client *client)
@@ -204,11 +207,12 @@ static bool do_chores(void)
         doors_open = true;
     }
     sampler_find_new_threads();
+    bool is_settled = runtime_session_settle(0) != WIRE_LATER;
     if (is_any(CLIENT_ACTIVE) || is_any(CLIENT_NEW) || is_any(CLIENT_GONE) || !doors_open ||
         clock_now() < stay_until) {
         return true;
     }
-    return departure_try() == WIRE_LATER;
+    return departure_try() == WIRE_LATER || !is_settled;
 }
 
 static void *run(void *unused UNUSED)

@@ -148,6 +148,15 @@ class Lab:
             raise AssertionError(f"dnprof ended early: {recording.process.stderr}")
         return recording
 
+    def start_collecting(self, target: Process, trace: Path, *arguments: object) -> Process:
+        """The same for any kinds: it waits until the recording is being written to `trace`."""
+        recorder = self.spawn(dnprof_command("record", "-d", "10m", "-o", trace, *arguments,
+                                             target.pid))
+        wait_until(lambda: trace.exists() or not recorder.alive, "the recording to start")
+        if not recorder.alive:
+            raise AssertionError(f"dnprof ended early: {recorder.stderr}")
+        return recorder
+
     def record_cpu(self, target: Process, seconds: float, *arguments: object,
                    **options: Any) -> Profile:
         """Records for `seconds` of the target's CPU time: as many samples on a busy machine."""

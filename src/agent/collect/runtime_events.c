@@ -1,0 +1,162 @@
+// Keeps the session, the callbacks and the tables at the union of what the clients want.
+#include "agent/collect/runtime_events.h"
+
+#include "agent/clr/info.h"
+#include "agent/collect/open_waits.h"
+#include "agent/collect/runtime_callbacks.h"
+#include "agent/collect/runtime_session.h"
+#include "agent/collect/survivors.h"
+#include "agent/host/evacuation.h"
+#include "base/clock.h"
+#include "base/macros.h"
+
+#define SESSION_WAIT (100 * MILLISECOND)
+
+#define KEYWORD_GC UINT64_C(0x1)
+#define KEYWORD_CONTENTION UINT64_C(0x4000)
+#define KEYWORD_WAIT_HANDLES UINT64_C(0x40000000000)
+#define KEYWORD_SAMPLED_ALLOCATIONS UINT64_C(0x80000000000)
+
+static const struct {
+    uint64_t interval_ns;
+    uint64_t smallest_weight;
+} rates[WIRE_SAMPLED_SUBJECT_COUNT] = {
+    [WIRE_SUBJECT_ALLOCATIONS] = {2 * MILLISECOND, 100 * UINT64_C(1024)},
+    [WIRE_SUBJECT_WAITS] = {2 * MILLISECOND, 4 * MICROSECOND},
+    [WIRE_SUBJECT_EXCEPTIONS] = {MILLISECOND, 1},
+};
+
+static struct client {
+    uint32_t subjects;
+    uint32_t session_starts; // when it started, as is the next
+    uint64_t unfollowed_waits;
+} clients[CLIENT_LIMIT];
+
+static struct wire_events_started abilities;
+
+bool runtime_events_setup(void)
+{
+    uint16_t major = 0;
+    clr_get_runtime_information(clr_info, NULL, NULL, &major, NULL, NULL, NULL, 0, NULL, NULL);
+    abilities = (struct wire_events_started){major >= 10, major >= 9};
+    runtime_callbacks.allocations_are_random = abilities.allocations_are_random;
+    return event_pipe_add_provider(&runtime_callbacks.provider);
+}
+
+static uint32_t wanted_by_all(void)
+{
+    uint32_t subjects = 0;
+    for (size_t client = 0; client < CLIENT_LIMIT; client++) {
+        subjects |= clients[client].subjects;
+    }
+    return subjects;
+}
+
+// The first session costs the runtime a tenth of a second, so what callbacks can tell comes by
+// them. The exception keyword would also have it format the name of every method that catches.
+static struct runtime_session_scope scope_for(uint32_t subjects)
+{
+    struct runtime_session_scope scope = {0};
+    if (subjects & WIRE_SUBJECTS(ALLOCATIONS)) {
+        scope.keywords |=
+            KEYWORD_GC | (abilities.allocations_are_random ? KEYWORD_SAMPLED_ALLOCATIONS : 0);
+        scope.is_verbose |= !abilities.allocations_are_random;
+    }
+    if (subjects & WIRE_SUBJECTS(WAITS)) {
+        scope.keywords |=
+            KEYWORD_CONTENTION | (abilities.has_wait_handles ? KEYWORD_WAIT_HANDLES : 0);
+        scope.is_verbose |= abilities.has_wait_handles != 0;
+    }
+    return scope;
+}
+
+static bool apply(void)
+{
+    static struct runtime_session_scope last;
+    uint32_t subjects = wanted_by_all();
+    struct runtime_session_scope scope = scope_for(subjects);
+    if (scope.keywords != last.keywords || scope.is_verbose != last.is_verbose) {
+        open_waits_disown(clock_now());
+        last = scope;
+    }
+    runtime_session_want(scope);
+    errno = ENOTSUP;
+    return runtime_callbacks_choose(subjects);
+}
+
+enum wire_status runtime_events_prepare(unsigned client, uint32_t subjects, struct reply *reply)
+{
+    uint32_t *own = &clients[client].subjects;
+    if (subjects >> WIRE_SUBJECT_COUNT || (*own && *own != subjects)) {
+        return WIRE_BAD_REQUEST;
+    }
+    if (!*own) {
+        if (((subjects & WIRE_SUBJECTS(SURVIVORS)) && !survivors_open(client)) ||
+            ((subjects & WIRE_SUBJECTS(WAITS)) && !open_waits_open())) {
+            survivors_close(client);
+            return reply_system_error(reply);
+        }
+        *own = subjects;
+    }
+    enum wire_status status =
+        apply() ? runtime_session_settle(clock_now() + SESSION_WAIT) : WIRE_SYSTEM_ERROR;
+    return status == WIRE_SYSTEM_ERROR ? reply_system_error(reply) : status;
+}
+
+enum wire_status runtime_events_start(unsigned client, struct reply *reply)
+{
+    struct client *own = &clients[client];
+    own->session_starts = runtime_session_starts();
+    own->unfollowed_waits = open_waits_unfollowed();
+    struct runtime_listener *listener = &runtime_callbacks.listeners[client];
+    *listener = (struct runtime_listener){.start_ns = clock_now()};
+    for (size_t subject = 0; subject < WIRE_SAMPLED_SUBJECT_COUNT; subject++) {
+        listener->limits[subject].interval_ns = rates[subject].interval_ns;
+        listener->limits[subject].smallest_weight = rates[subject].smallest_weight;
+    }
+    for (size_t subject = 0; subject < WIRE_SUBJECT_COUNT; subject++) {
+        runtime_callbacks.clients[subject] |= (own->subjects >> subject & 1) << client;
+    }
+    reply_set(reply, abilities);
+    return WIRE_OK;
+}
+
+void runtime_events_stop(unsigned client)
+{
+    for (size_t subject = 0; subject < WIRE_SUBJECT_COUNT; subject++) {
+        runtime_callbacks.clients[subject] &= ~(1U << client);
+    }
+}
+
+void runtime_events_report(unsigned client, struct reply *reply)
+{
+    const struct runtime_listener *listener = &runtime_callbacks.listeners[client];
+    struct wire_event_totals totals = {
+        .lost_timeline_events = listener->lost_timeline_events,
+        .unfollowed_waits = open_waits_unfollowed() - clients[client].unfollowed_waits,
+        .gaps = runtime_session_starts() - clients[client].session_starts,
+    };
+    for (size_t subject = 0; subject < WIRE_SAMPLED_SUBJECT_COUNT; subject++) {
+        totals.weight[subject] = listener->limits[subject].total;
+        totals.thinned[subject] = listener->limits[subject].thinned;
+        totals.lost[subject] = listener->lost[subject];
+    }
+    reply_set(reply, totals);
+}
+
+bool runtime_events_release(unsigned client, uint64_t deadline)
+{
+    runtime_events_stop(client);
+    if (clients[client].subjects) {
+        clients[client].subjects = 0;
+        apply();
+    }
+    if (!evacuation_wait(deadline)) {
+        return false;
+    }
+    survivors_close(client);
+    if (!(wanted_by_all() & WIRE_SUBJECTS(WAITS))) {
+        open_waits_close();
+    }
+    return true;
+}

@@ -1,0 +1,38 @@
+// Two caches: the id of a collectible class can come to mean another after any unload.
+#include "record/type_names.h"
+
+#include "base/unicode.h"
+#include "record/method_identity.h"
+#include "symbols/reflection_name.h"
+
+const char *type_names_get(struct type_names *names, struct code_map *code, uint64_t class_id,
+                           uint32_t epoch, struct cursor spelled)
+{
+    if (epoch != names->epoch) {
+        map_free(&names->collectible);
+        names->epoch = epoch;
+    }
+    const char *name = map_get_pointer(&names->lasting, class_id);
+    name = name ? name : map_get_pointer(&names->collectible, class_id);
+    if (name) {
+        return name;
+    }
+    struct method_identity type = method_identity_ask(
+        &code->modules, (struct wire_identity_question){class_id, epoch, false});
+    if (type.name.size == 0) {
+        CLEANUP(buffer_free) struct buffer text = {0};
+        utf16_to_utf8(&text, spelled.data, spelled.size / 2);
+        reflection_name_append_type(&type.name, *buffer_text(&text) ? text.data : "[unknown type]");
+    }
+    name = intern_string(&names->texts, buffer_text(&type.name));
+    buffer_free(&type.name);
+    map_put_pointer(type.is_collectible ? &names->collectible : &names->lasting, class_id, name);
+    return name;
+}
+
+void type_names_free(struct type_names *names)
+{
+    map_free(&names->lasting);
+    map_free(&names->collectible);
+    intern_free(&names->texts);
+}

@@ -1,0 +1,18 @@
+// Names the classes in the runtime's events, asking the agent once for each.
+#pragma once
+
+#include "record/code_map.h"
+
+// Zeroed at first.
+struct type_names {
+    struct map lasting;     // by class id
+    struct map collectible; // for `epoch` only
+    uint32_t epoch;
+    struct intern texts;
+};
+
+// `spelled` is the event's own name for it, in UTF-16, or empty. That lacks the enclosing types, so
+// it serves only if the class may have been unloaded. The result lasts as long as `names`.
+const char *type_names_get(struct type_names *names, struct code_map *code, uint64_t class_id,
+                           uint32_t epoch, struct cursor spelled);
+void type_names_free(struct type_names *names);

@@ -1,0 +1,129 @@
+// The requests and events by which a client gets the runtime's own events: allocations, waits,
+// exceptions, collections and compilations.
+#pragma once
+
+#include "wire/events.h"
+
+enum wire_subject {
+    // These three are sampled.
+    WIRE_SUBJECT_ALLOCATIONS,
+    WIRE_SUBJECT_WAITS,
+    WIRE_SUBJECT_EXCEPTIONS,
+    WIRE_SAMPLED_SUBJECT_COUNT,
+    WIRE_SUBJECT_SURVIVORS = WIRE_SAMPLED_SUBJECT_COUNT, // of the sampled allocations
+    WIRE_SUBJECT_TIMELINE,                               // compilations and collections
+    WIRE_SUBJECT_COUNT,
+};
+
+#define WIRE_SUBJECTS(name) (1U << WIRE_SUBJECT_##name)
+
+struct wire_subjects {
+    uint32_t subjects;
+};
+
+struct wire_events_started {
+    uint32_t allocations_are_random; // else periodic
+    uint32_t has_wait_handles;
+};
+
+// Weights are bytes, nanoseconds or throws, since the client started.
+struct wire_event_totals {
+    uint64_t weight[WIRE_SAMPLED_SUBJECT_COUNT];
+    uint64_t thinned[WIRE_SAMPLED_SUBJECT_COUNT]; // the part that the rate limit applied to
+    uint64_t lost[WIRE_SAMPLED_SUBJECT_COUNT];    // to a full ring
+    uint64_t lost_timeline_events;
+    uint64_t unfollowed_waits; // for want of room
+    uint64_t gaps;             // times that the session was restarted for another client
+};
+
+#define WIRE_RUNTIME_PROVIDER "Dnprof.Agent.Runtime"
+
+enum {
+    // These have a wire_runtime_sample and a stack.
+    WIRE_EVENT_ALLOCATION = 1, // the type's name follows, in UTF-16
+    WIRE_EVENT_WAIT,
+    WIRE_EVENT_EXCEPTION,
+
+    // These two have a wire_compilation.
+    WIRE_EVENT_COMPILATION_START,
+    WIRE_EVENT_COMPILATION_END,
+
+    // A client with allocations gets the runtime's events on collections. Any other gets these,
+    // which need no session, but tell less.
+    WIRE_EVENT_COLLECTION_START, // a wire_collection
+    WIRE_EVENT_COLLECTION_END,
+    WIRE_EVENT_SUSPEND, // a u32: 1, as in the runtime's event, if it is for the collector
+    WIRE_EVENT_RESTART,
+
+    // Plus the runtime's number for an event, whose first WIRE_RELAYED_BYTES are the payload.
+    WIRE_EVENT_RELAYED = 1000,
+};
+
+enum {
+    WIRE_RELAYED_BYTES = 112,
+    WIRE_TYPE_NAME_UNITS = 512,
+    WIRE_SURVIVOR_SLOTS = 1 << 16,
+    WIRE_WAIT_SLOTS = 1 << 12,
+};
+
+// The runtime's numbers for the events that are relayed.
+enum {
+    WIRE_RELAYED_GC_START = 1,
+    WIRE_RELAYED_GC_END = 2,
+    WIRE_RELAYED_RESTART = 3,
+    WIRE_RELAYED_HEAP_SIZES = 4,
+    WIRE_RELAYED_SUSPEND = 9,
+};
+
+struct wire_collection {
+    uint32_t generation;
+    uint32_t is_induced;
+};
+
+struct wire_compilation {
+    uint64_t function_id;
+    uint64_t is_dynamic;
+};
+
+enum wire_wait_source {
+    WIRE_WAIT_LOCK, // a Monitor or a System.Threading.Lock
+    WIRE_WAIT_HANDLE,
+    WIRE_WAIT_PULSE, // Monitor.Wait
+    WIRE_WAIT_SOURCE_COUNT,
+};
+
+struct wire_runtime_sample {
+    uint64_t weight; // all that it stands for
+    uint64_t size;   // its own: bytes or nanoseconds
+    uint64_t class_id;
+    uint64_t detail;        // a wire_wait_source; or 1 for an object that is born in generation 2
+    uint32_t survivor_slot; // + 1; or 0 if the object is not followed
+    uint32_t name_offset;   // of the type's name in the payload
+    char thread_name[16];
+};
+
+// Data: a bit for each slot, set if its object has not been collected.
+struct wire_survivors {
+    uint32_t halvings; // one sampled object in 2^n is followed
+};
+
+struct wire_wait_question {
+    uint32_t first_slot;
+};
+
+// Data: a wire_stack, and the first of the stack's bytes as they were when the wait began. The rest
+// are still in place.
+struct wire_open_wait {
+    uint32_t slot;
+    uint32_t tid;
+    uint32_t source;
+    uint32_t epoch;
+    uint64_t start_ns;
+    uint64_t stack_size;
+};
+
+struct wire_identity_question {
+    uint64_t id;
+    uint32_t epoch;     // of the event in which it was seen
+    uint32_t is_method; // not a dynamic one; or else a class
+};

@@ -1,0 +1,141 @@
+"""Allocations, leaks, waits, exceptions and the timeline, against a workload that knows them."""
+import json
+import re
+import signal
+from collections import Counter
+
+import pytest
+
+from harness.stacks import TRUNCATED, Stacks
+
+ROUNDS = "Workloads.Rounds."
+KINDS = "alloc,live,lock,exception"
+
+
+class Run:
+    """A recording of some phases of Rounds. `truth` has what each phase said."""
+
+    def __init__(self, lab, runtime, kinds, *phases):
+        self.lab = lab
+        self.target = lab.start(runtime, "Rounds", *phases)
+        self.path = lab.folder / "run.nettrace"
+        self.phases = phases
+        self.recorder = lab.start_collecting(self.target, self.path, "-e", kinds)
+
+    def finish(self, status=0):
+        self.truth = {phase: self.target.report() for phase in self.phases}
+        self.recorder.popen.send_signal(signal.SIGINT)
+        self.result = self.recorder.finish()
+        assert self.result.returncode == status, self.result.stderr
+        return self
+
+    def report(self, form, *arguments):
+        result = self.lab.dnprof("report", self.path, "--format", form, "-o", "-", *arguments)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def stacks(self, kind):
+        return Stacks.parse(self.report("collapsed", "-e", kind))
+
+    def summary(self, *arguments):
+        return json.loads(self.report("json", *arguments))
+
+
+def assert_clean(stacks):
+    assert stacks.whole_share == 1 and stacks.named_share == 1, stacks
+    assert not [frame for frame in stacks.frames
+                if re.search(r"dnprof|EventSource|System\.Runtime\.EH|StackFrameIterator", frame)]
+
+
+def test_allocated_bytes(lab, runtime):
+    run = Run(lab, runtime, "alloc", "Allocate").finish()
+    stacks, truth = run.stacks("alloc"), run.truth["Allocate"]
+    assert stacks.total == pytest.approx(truth["total"], rel=0.05)
+    # Ten per cent is 4.5 standard deviations of 2,000 random samples, a third of them of each type.
+    for size, name in (("small", ROUNDS + "Small"), ("medium", "System.Int16[]"),
+                       ("large", "System.Double[]")):
+        assert stacks.ending_in(name).total == pytest.approx(truth[size], rel=0.12), name
+    assert stacks.share(ROUNDS + "Make") > 0.99
+    assert_clean(stacks)
+    summary = run.summary()
+    assert summary["engine"] == ("random" if runtime.major >= 10 else "tick")
+    assert ("crossed" in summary["note"]) == (runtime.major < 10)
+    assert summary["lost"] == 0 and summary["warnings"] == []
+
+
+def test_a_leak_among_garbage(lab, runtime):
+    run = Run(lab, runtime, "live", "Leak").finish()
+    stacks = run.stacks("live")
+    assert stacks.under(ROUNDS + "Keep").total == pytest.approx(run.truth["Leak"]["leaked"],
+                                                                rel=0.15)
+    assert stacks.ending_in("System.Char[]").total == 0
+    assert "too young" in run.summary()["note"]
+
+
+def test_no_leak_is_claimed_without_a_collection(lab, newest):
+    assert "no GC ran" in Run(lab, newest, "live", "Throw").finish(status=1).result.stderr
+
+
+def test_waits_and_exceptions(lab, runtime):
+    run = Run(lab, runtime, "exception,lock", "Contend", "Throw", "Block").finish()
+    waits, truth = run.stacks("lock"), run.truth["Contend"]
+    assert waits.under(ROUNDS + "EnterMonitor").where(
+        lambda stack: ROUNDS + "WaitForEver" not in stack).total == pytest.approx(
+            truth["monitor"], rel=0.1)
+    assert waits.under("System.Threading.Lock.TryEnterSlow").total == pytest.approx(
+        truth["locked"], rel=0.1)
+    handles = waits.under(ROUNDS + "AwaitHandle").ending_in("[wait handle]")
+    assert handles.total == pytest.approx(truth["handle"] if runtime.major >= 9 else 0, rel=0.1)
+    assert waits.under(ROUNDS + "WaitForEver").ending_in("[lock]").total >= 190e6
+    assert_clean(waits)
+
+    thrown, truth = run.stacks("exception"), run.truth["Throw"]
+    assert {stack[-2:]: count for stack, count in thrown.weights.items()} == {
+        (ROUNDS + "Fail<System.Int32>", ROUNDS + "PlannedException<System.Int32>"):
+            truth["planned"],
+        (ROUNDS + "Dereference", "System.NullReferenceException"): truth["nulls"]}
+    assert_clean(thrown)
+    recording = run.path.read_bytes()
+    assert b"secret" not in recording and "secret".encode("utf-16-le") not in recording
+
+
+def test_totals_above_the_rate_limit(lab, runtime):
+    run = Run(lab, runtime, "exception,lock", "ThrowMany", "Churn").finish()
+    summary, thrown = run.summary("-e", "exception"), run.stacks("exception")
+    assert "exactly 20000 were thrown" in summary["note"]
+    assert thrown.total + summary["lost"] == pytest.approx(20_000, rel=0.05)
+    assert thrown.share(ROUNDS + "PlannedException<System.Byte>") == pytest.approx(0.25, abs=0.12)
+    assert run.stacks("lock").under(ROUNDS + "EnterMonitor").total == pytest.approx(
+        run.truth["Churn"]["waited"], rel=0.1)
+
+
+def test_deep_stacks_of_every_kind(lab, runtime):
+    run = Run(lab, runtime, KINDS, "Descend").finish()
+    for kind, leaf in (("alloc", "System.Int32[]"), ("live", "System.Int32[]"), ("lock", "[lock]"),
+                       ("exception", ROUNDS + "PlannedException<System.Int16>")):
+        stacks = run.stacks(kind).ending_in(leaf).under(ROUNDS + "Recurse")
+        assert {stack.count(ROUNDS + "Recurse") for stack in stacks.weights
+                if stack[0] != TRUNCATED} == {99, 101, 500, 1024}, kind
+        assert [len(stack) > 2000 for stack in stacks.weights if stack[0] == TRUNCATED] == [True]
+
+
+# With alloc the collections come from the runtime's events, and without from its callbacks.
+@pytest.mark.parametrize("kinds", ["cpu", "alloc"])
+def test_timeline(lab, runtime, kinds):
+    run = Run(lab, runtime, kinds, "Collect").finish()
+    summary, truth = run.summary(), run.truth["Collect"]
+    gc = summary["gc"]
+    # The runtime counts a collection for every generation that it includes.
+    assert [sum(gc["generations"][oldest:]) for oldest in range(3)] == truth["counts"]
+    assert gc["reasons"]["Induced"] >= 7 and gc["background"] == truth["background"]
+    # Its own figure leaves out the time that it takes to restart the threads.
+    assert 0.95 * truth["paused"] <= gc["pause_ns"] <= truth["elapsed"]
+    assert gc["heap_bytes"] > 100_000 * 24 if kinds == "alloc" else gc["heap_bytes"] is None
+    assert re.search(r"LONGEST.*\n.* Induced\w* +(background )?gen\d", run.result.stdout)
+    assert summary["jit"]["time_ns"] > 0
+    slices = [event for event in json.loads(run.report("chromium"))["traceEvents"]
+              if event["ph"] == "X"]
+    pauses = Counter((one["name"], one["args"]["reason"]) for one in slices if one["cat"] == "gc")
+    assert pauses.total() == gc["pauses"] and pauses["gen2", "Induced"] >= 4
+    assert [one["cat"] for one in slices].count("gc.background") == truth["background"]
+    assert ROUNDS + "Collect" in {one["name"] for one in slices if one["cat"] == "jit"}
