@@ -4,7 +4,7 @@ import os
 import platform
 import time
 
-from . import accuracy, convert, cost, decode, heap, latency, overhead, stacks
+from . import accuracy, convert, cost, decode, heap, latency, overhead, stacks, threads, wall
 from .figures import Effort
 
 PARTS = {
@@ -13,6 +13,8 @@ PARTS = {
     "overhead": overhead.run,
     "cost": cost.run,
     "latency": latency.run,
+    "wall": wall.run,
+    "threads": threads.run,
     "decode": decode.run,
     "convert": convert.run,
     "heap": heap.run,

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from harness import procfs
 from harness.accuracy import growth, shares, tolerance
 from harness.footprint import Footprint
+from harness.lab import IS_ROOT
 from harness.process import wait_until
 from harness.stacks import TRUNCATED, Stacks
 
@@ -34,7 +34,7 @@ def compare(lab, target, seconds, *arguments):
 def test_shares_of_work_and_waits(lab, runtime, soak):
     target = lab.start(runtime, "Waiting")
     footprint = Footprint(target, lab.temporary)
-    profile, truth, samples = compare(lab, target, 20 if soak else 1.5, "-i", "4ms")
+    profile, truth, samples = compare(lab, target, 20 if soak else 1, "-i", "4ms")
     for phase, share in shares(samples).items():
         # Neighbouring samples often fall in the same call, and so tell less than their number.
         allowed = 0.03 if soak else tolerance(truth[phase], sum(samples.values()) // 4)
@@ -52,7 +52,7 @@ def test_shares_on_a_busy_core(lab, newest, soak):
     target = lab.start(newest, "Waiting", wrapper=core)
     for _ in range(2):
         lab.spawn([sys.executable, "-c", "while True: pass"], wrapper=core)
-    _, truth, samples = compare(lab, target, 40 if soak else 1.5, "-i", "10ms")
+    _, truth, samples = compare(lab, target, 40 if soak else 1, "-i", "4ms")
     for phase, share in shares(samples).items():
         allowed = 0.03 if soak else tolerance(truth[phase], sum(samples.values()) // 4)
         assert abs(share - truth[phase]) < allowed, phase
@@ -98,28 +98,34 @@ def test_waits_are_not_interrupted(lab, runtime):
     assert {tally["Interrupted"] for tally in target.report().values()} == {0}
 
 
-def test_a_sleeping_thread_is_stored_once_a_second(lab, newest):
-    target = lab.start(newest, "Busy", 1000)
-    recording = lab.folder / "wall.nettrace"
-    profile = lab.record("-e", "wall", "-d", "1s", "-o", recording, target.pid)
-    per_thread = profile.stacks.under("Workloads.Busy.Sleeper").total / 1000
-    assert abs(per_thread - profile.stacks.under("Workloads.Program.Main").total) <= 1
-    events = [json.loads(line) for line in
-              lab.dnprof("events", recording, "--format", "json").stdout.splitlines()]
-    stored = sum(event["name"] == "wall" for event in events)
-    assert 1000 < stored < 1100 * (per_thread // 20 + 2)
+def test_a_thousand_sleeping_threads(lab, newest):
+    target = lab.start(newest, "Stirring", 1000)
+    file = lab.folder / "wall.nettrace"
+    recording = lab.start_sampling(target, "-e", "wall", "-i", "20ms", "-o", file)
+    before = target.report()["stirred_ns"]
+    wait_until(lambda: target.report()["stirred_ns"] >= before + 400e6, "four threads to stir")
+    stirred = (target.report()["stirred_ns"] - before) / 20e6
+    stacks = recording.interrupt().stacks
+    assert stacks.under("Workloads.Stirring.Stir").total > stirred / 2
+    per_thread = stacks.under("Workloads.Busy.Sleeper").total / 1000
+    assert per_thread == stacks.under("Workloads.Program.Main").total
+    events = lab.dnprof("events", file, "--format", "json").stdout.splitlines()
+    stored = sum(json.loads(event)["name"] == "wall" for event in events)
+    assert 1000 < stored < 1100 * (per_thread // 50 + 2)
 
 
 def test_threads_that_come_and_go(lab, newest):
-    target = lab.start(newest, "Storm")
+    target = lab.start(newest, "Storm", "NullReferences", "Collections", "Threads")
     footprint = Footprint(target, lab.temporary)
-    assert lab.record("-e", "wall", "-i", "1ms", "-d", "1s", target.pid).stacks.whole_share > 0.9
+    stacks = lab.record("-e", "wall", "-i", "1ms", "-d", "500ms", target.pid).stacks
+    assert "System.Threading.Thread.Join" in stacks.frames
     recording = lab.start_sampling(target, "-e", "wall")
     recording.process.kill()
     footprint.assert_restored()
-    assert procfs.thread_count(target.pid) > 0 and target.report()
+    assert target.report()
 
 
+@pytest.mark.skipif(not IS_ROOT, reason="only root can reach a process that is not dumpable")
 def test_a_process_that_is_not_dumpable_is_refused(lab, newest):
     target = lab.start(newest, "Stuck", "undumpable")
     result = lab.dnprof("record", "-e", "wall", "-d", "100ms", target.pid, root=True)

@@ -1,5 +1,5 @@
-// A thread whose CPU clock has not moved has the stack that it had. That makes an idle thread cost
-// one system call a round, and proves that a copy of a stack is not torn.
+// A thread whose CPU clock has not moved has the stack that it had. That spares looking at an idle
+// thread, and proves that a copy of a stack is not torn.
 #include "agent/collect/thread_watch.h"
 
 #include <errno.h>
@@ -14,20 +14,27 @@
 #include "base/macros.h"
 
 #define NAME_LIFETIME SECOND
+#define DORMANT_AFTER SECOND
+#define LONGEST_TRUST (500 * MILLISECOND)
+// More than lies between two readings of clocks, and less than it takes to wake and block again.
+#define CLOCK_SLACK (3 * MICROSECOND)
 #define NEVER_SEEN UINT64_MAX
 
 enum {
     ATTEMPTS = 3,
     // Rounds are spaced so that they take at most one part in this many of a core.
     DUTY_DIVISOR = 5,
+    FEWEST_DORMANT = 100,
 };
 
 struct watched {
     struct process_thread thread;
     uint64_t cpu_time; // when the client last heard of it
+    uint64_t told_at;
     uint64_t deepest_wait;
     uint64_t named_at;
     uint32_t state;
+    bool is_dormant;
     char name[16];
 };
 
@@ -48,6 +55,9 @@ struct watch {
     uint64_t interval;
     uint64_t due;
     struct wire_round round;
+    uint64_t unexplained; // CPU time, when no dormant thread had run
+    uint64_t trust_until;
+    bool dormant_has_run;
 };
 
 static struct event_provider provider = {.name = WIRE_THREADS_PROVIDER};
@@ -116,6 +126,7 @@ static bool look_at(struct watch *watch, struct watched *watched)
     if (cpu_time == watched->cpu_time && watched->state != WIRE_THREAD_RUNNING) {
         return true;
     }
+    watch->dormant_has_run |= watched->is_dormant;
     struct wire_thread *seen = &watch->report->thread;
     *seen = (struct wire_thread){.size = sizeof *seen, .tid = (uint32_t)watched->thread.tid};
     size_t size = cpu_time ? observe_steadily(watched, &cpu_time, watch->report) : 0;
@@ -136,6 +147,7 @@ static bool look_at(struct watch *watch, struct watched *watched)
         return true;
     }
     watched->cpu_time = cpu_time;
+    watched->told_at = clock_now();
     watched->state = seen->state;
     if (seen->state == WIRE_THREAD_BLOCKED && size &&
         (!watched->deepest_wait || seen->stack_pointer < watched->deepest_wait)) {
@@ -145,11 +157,11 @@ static bool look_at(struct watch *watch, struct watched *watched)
 }
 
 // Returns whether any has ended.
-static bool look_from(struct watch *watch, size_t first)
+static bool look_from(struct watch *watch, size_t first, bool skips_dormant)
 {
     size_t kept = first;
     for (size_t i = first; i < watch->count; i++) {
-        if (look_at(watch, &watch->threads[i])) {
+        if ((skips_dormant && watch->threads[i].is_dormant) || look_at(watch, &watch->threads[i])) {
             watch->threads[kept++] = watch->threads[i];
         }
     }
@@ -180,17 +192,57 @@ static void add_if_new(void *context, struct process_thread thread)
     watch->threads[watch->count++] = (struct watched){.thread = thread, .cpu_time = NEVER_SEEN};
 }
 
+// The process's CPU time less that of its threads, where those that have long been blocked are
+// taken to have what they had. It grows if one of them runs. 0 if they are too few to be worth it.
+static uint64_t unexplained_cpu_time(struct watch *watch)
+{
+    uint64_t now = clock_now();
+    uint64_t explained = 0;
+    size_t dormant = 0;
+    for (struct watched *one = watch->threads; one < watch->threads + watch->count; one++) {
+        one->is_dormant = watch->interval && one->state == WIRE_THREAD_BLOCKED &&
+                          one->cpu_time != NEVER_SEEN && now - one->told_at > DORMANT_AFTER;
+        explained += one->is_dormant ? one->cpu_time : 0;
+        dormant += one->is_dormant;
+    }
+    if (dormant < FEWEST_DORMANT || dormant < watch->count / 2) {
+        return 0;
+    }
+    for (struct watched *one = watch->threads; one < watch->threads + watch->count; one++) {
+        explained += one->is_dormant ? 0 : cpu_time_of(one);
+    }
+    explained += clock_read(CLOCK_THREAD_CPUTIME_ID);
+    return clock_read(CLOCK_PROCESS_CPUTIME_ID) - explained;
+}
+
+// The kernel adds up all threads' times in a sixth of what it takes to ask for each. A tick between
+// the readings inflates the sum, which may then hide a brief run until the next full look.
+static bool look_at_known(struct watch *watch)
+{
+    uint64_t unexplained = unexplained_cpu_time(watch);
+    if (unexplained && unexplained <= watch->unexplained + CLOCK_SLACK &&
+        clock_now() < watch->trust_until) {
+        watch->unexplained = MINIMUM(watch->unexplained, unexplained);
+        return look_from(watch, 0, true);
+    }
+    watch->dormant_has_run = false;
+    bool has_lost_one = look_from(watch, 0, false);
+    watch->unexplained = watch->dormant_has_run ? watch->unexplained : unexplained;
+    watch->trust_until = clock_now() + LONGEST_TRUST;
+    return has_lost_one;
+}
+
 static void make_round(struct watch *watch)
 {
     watch->round.missed = 0;
     uint64_t tally = process_thread_tally();
-    if (look_from(watch, 0) || tally != watch->tally) {
+    if (look_at_known(watch) || tally != watch->tally) {
         watch->listed_before = watch->count;
         watch->cursor = 0;
         bool is_listed = process_visit_threads(add_if_new, watch);
         watch->round.missed += !is_listed;
         // A listing can skip a thread while others end.
-        bool has_lost_one = look_from(watch, watch->listed_before);
+        bool has_lost_one = look_from(watch, watch->listed_before, false);
         watch->tally = is_listed && !has_lost_one && tally == process_thread_tally() ? tally : 0;
     }
     watch->round.missed += !tell(watch, WIRE_EVENT_ROUND, &watch->round, sizeof watch->round);

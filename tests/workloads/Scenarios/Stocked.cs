@@ -1,4 +1,5 @@
 // Holds a shop's data, in about as many objects as its argument says, and measures its own stalls.
+// A second argument adds that many sleeping threads.
 using System.Collections.Concurrent;
 using System.Diagnostics;
 
@@ -41,6 +42,7 @@ sealed class Stocked : Scenario
             RecentOrders.AddLast(customer.Orders[2]);
         }
         GC.Collect();
+        Busy.StartSleepers(arguments.Length > 1 ? int.Parse(arguments[1]) : 0);
         Spawn("watch", Watch);
     }
 
