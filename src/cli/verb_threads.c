@@ -51,13 +51,8 @@ static bool take_graph(struct link *link, struct heap_graph *graph, struct error
     struct capture_result result;
     struct dnheap_reader *reader = dnheap_reader_create(graph, heap_memory_to_spare());
     struct dnheap_writer *writer = dnheap_writer_open(feed, reader);
-#ifdef DNPROF_LACKS_CAPTURE
-    bool is_taken = link && options.announce && !(result.objects = 0) &&
-                    error_set(error, "this build has no src/capture");
-#else
-    bool is_taken = capture_heap(link, &options, writer, &result, error);
-#endif
-    is_taken = is_taken && dnheap_reader_finish(reader, error);
+    bool is_taken =
+        capture_heap(link, &options, writer, &result, error) && dnheap_reader_finish(reader, error);
     dnheap_writer_close(writer);
     dnheap_reader_destroy(reader);
     return is_taken;

@@ -128,6 +128,31 @@ static void count_workers(struct dump *dump)
 }
 
 // The pool adds workers beyond its minimum only slowly, so that is when waiting ones starve it.
+static bool looks_starved(const struct dump_pool *pool)
+{
+    return pool->is_known && pool->queued && pool->blocked >= pool->minimum &&
+           pool->blocked * 4 >= pool->busy * 3;
+}
+
+// Workers that a collection holds look blocked too, so this is done between collections.
+static void look_again(struct look *look, void *result)
+{
+    struct dump_pool *pool = result;
+    struct error error;
+    *pool = (struct dump_pool){0};
+    if (!watch_round(look, &error)) {
+        return;
+    }
+    array_for_each (thread, &look->dump->threads) {
+        const struct wall_thread *seen = map_get_pointer(&look->watch.by_tid, thread->tid);
+        if (seen && is_worker(look->dump, thread) && !(seen->place && seen->place->is_idle)) {
+            pool->busy++;
+            pool->blocked += seen->state == WIRE_THREAD_BLOCKED;
+        }
+    }
+    read_objects(look, pool);
+}
+
 void pool_examine(struct look *look)
 {
     struct dump_pool *pool = &look->dump->pool;
@@ -136,14 +161,14 @@ void pool_examine(struct look *look)
     }
     count_workers(look->dump);
     bool is_steady = managed_read_steadily(look, read_objects, pool);
+    struct dump_pool later = {0};
+    if (is_steady && looks_starved(pool)) {
+        clock_sleep(SECOND_LOOK_DELAY);
+        is_steady = managed_read_steadily(look, look_again, &later);
+    }
     pool->is_known &= is_steady;
+    pool->is_starved = is_steady && looks_starved(&later);
     if (!pool->is_known && pool->workers) {
         dump_warn(look->dump, "the thread pool's queue could not be read");
-    }
-    if (pool->is_known && pool->queued && pool->blocked >= pool->minimum &&
-        pool->blocked * 4 >= pool->busy * 3) {
-        struct dump_pool later = {0};
-        clock_sleep(SECOND_LOOK_DELAY);
-        pool->is_starved = managed_read_steadily(look, read_objects, &later) && later.queued;
     }
 }

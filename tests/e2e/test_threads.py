@@ -89,6 +89,12 @@ def test_a_convoy_is_no_deadlock(lab, runtime, soak):
         assert not any(lock["owner_ended"] for lock in locks)
 
 
+def test_a_busy_pool_is_not_starved(lab, newest):
+    pool = threads(lab, lab.start(newest, "Stuck", "overloaded", "collecting"))["pool"]
+    assert (pool["starved"], pool["workers"]) == (False, 2)
+    assert pool["queued"] > 900
+
+
 def test_running_and_idle_threads(lab, newest):
     target = lab.start(newest, "Busy", 200)
     answer = threads(lab, target)
@@ -99,6 +105,19 @@ def test_running_and_idle_threads(lab, newest):
     assert sum("Workloads.Busy.Sleeper" in thread["stack"] for thread in answer["threads"]) == 200
     assert by_name(answer)[".NET Finalizer"]["state"] == "idle"
     assert not (answer["pool"] or {}).get("starved")
+
+
+def test_pending_await_chains(lab, runtime):
+    target = lab.start(runtime, "Awaiting")
+    collections = target.report()["collections"]
+    chains = threads(lab, target, "--async")["async"]
+    handled = ["Query", "Load<System.Int32>", "Handle"]
+    assert [(chain["count"], [f.removeprefix("Workloads.Awaiting.") for f in chain["stack"]])
+            for chain in chains] == [
+        (50, handled), (30, handled), (14, ["Part", "[Task.WhenAllPromise]", "Gather"]),
+        (5, ["Consume"]), (4, ["Unoptimized"]), (3, ["PooledInner", "Pooled"])]
+    assert [chain["awaits"] for chain in chains[:2]] == ["Task.DelayPromise", "Task<System.String>"]
+    assert target.report()["collections"] == collections
 
 
 def test_a_stopped_process_is_said_to_be_so(lab, newest):

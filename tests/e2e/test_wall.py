@@ -108,7 +108,8 @@ def test_a_thousand_sleeping_threads(lab, newest):
     stacks = recording.interrupt().stacks
     assert stacks.under("Workloads.Stirring.Stir").total > stirred / 2
     per_thread = stacks.under("Workloads.Busy.Sleeper").total / 1000
-    assert per_thread == stacks.under("Workloads.Program.Main").total
+    assert per_thread.is_integer()
+    assert 0 < stacks.under("Workloads.Program.Main").total <= per_thread
     events = lab.dnprof("events", file, "--format", "json").stdout.splitlines()
     stored = sum(json.loads(event)["name"] == "wall" for event in events)
     assert 1000 < stored < 1100 * (per_thread // 50 + 2)

@@ -16,6 +16,7 @@ sealed class Awaiting : Scenario
         Times(7, () => Gather(shared.Task));
         Times(5, () => Consume(Channel.CreateUnbounded<int>()));
         Times(3, () => Pooled(shared.Task));
+        Times(4, () => new Unoptimized.StateMachine(shared.Task).Start());
 
         var finishing = new TaskCompletionSource();
         Times(11, () => Handle(() => finishing.Task));
@@ -48,4 +49,31 @@ sealed class Awaiting : Scenario
 
     [AsyncMethodBuilder(typeof(PoolingAsyncValueTaskMethodBuilder))]
     static async ValueTask PooledInner(Task wait) => await wait;
+
+    // What the compiler makes of an async method in a Debug build: a class, not a struct.
+    static class Unoptimized
+    {
+        public sealed class StateMachine(Task wait) : IAsyncStateMachine
+        {
+            AsyncTaskMethodBuilder builder = AsyncTaskMethodBuilder.Create();
+
+            public Task Start()
+            {
+                StateMachine self = this;
+                builder.Start(ref self);
+                return builder.Task;
+            }
+
+            public void MoveNext()
+            {
+                StateMachine self = this;
+                TaskAwaiter awaiter = wait.GetAwaiter();
+                builder.AwaitUnsafeOnCompleted(ref awaiter, ref self);
+            }
+
+            public void SetStateMachine(IAsyncStateMachine machine)
+            {
+            }
+        }
+    }
 }

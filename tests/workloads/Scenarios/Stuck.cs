@@ -52,6 +52,7 @@ sealed class Stuck : Scenario
                 "abandoned" => () => Abandon(argument, gates[0]),
                 "convoy" => () => Convoy(argument, gates),
                 "starved" => Starve,
+                "overloaded" => Overload,
                 "collecting" => () => Repeat("collecting", Collect),
                 "undumpable" => () => prctl(SetDumpable, 0),
                 _ => throw new ArgumentException(argument),
@@ -173,6 +174,17 @@ sealed class Stuck : Scenario
         Interlocked.Increment(ref arrived);
         resultLine = Line() + 1;
         Work.Sink += (ulong)never.Task.Result;
+    }
+
+    // The queue is long, but the workers are at work, or held by a collection.
+    static void Overload()
+    {
+        ThreadPool.SetMinThreads(2, 2);
+        ThreadPool.SetMaxThreads(2, 2);
+        for (int index = 0; index < 1000; index++)
+        {
+            ThreadPool.QueueUserWorkItem(_ => Work.Sink += Work.SpinFor(1000));
+        }
     }
 
     static int Line([CallerLineNumber] int line = 0) => line;
