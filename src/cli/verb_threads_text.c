@@ -180,7 +180,7 @@ static void put_groups(struct printer *printer)
                           wait->object,  wait->owner,   (uint64_t)wait->timeout_ms};
         if (thread->state != DUMP_IDLE || printer->answer->shows_all) {
             uint32_t number = intern_add(&keys, key, sizeof key, NULL);
-            if (number == groups.count) {
+            if (number >= groups.count) {
                 array_push(&groups, (struct group){0});
             }
             array_push(&groups.items[number].threads, thread);

@@ -8,7 +8,7 @@
 
 enum {
     // A signal or a spurious wake-up makes even a deadlocked thread run.
-    ATTEMPTS = 3
+    ATTEMPTS = 10
 };
 
 // Threads that are to be looked at again, and whether each was found as it had been.
@@ -78,6 +78,9 @@ static bool confirm(struct look *look, suspect_list *suspects, struct error *err
             return true;
         }
     }
+    dump_warn(look->dump, "thread %u may be deadlocked, but something keeps waking its cycle",
+              suspects->items[0].thread->tid);
+    look->dump->knows_locks = false;
     return false;
 }
 

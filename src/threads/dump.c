@@ -105,6 +105,10 @@ bool dump_take(struct dump *dump, struct link *link, struct error *error)
     bool has_stacks = watch_open(look, error) && watch_fill_dump(look, error);
     struct error cause;
     if (has_stacks && !examine_runtime(look, &cause)) {
+        if (strstr(cause.message, "stopped answering")) {
+            error_set(&cause, "the runtime does not list its threads, as when a collection cannot "
+                              "suspend one of them");
+        }
         error_prefix(&cause, "locks and the thread pool could not be read");
         dump->partial = intern_string(&dump->texts, cause.message);
         dump->knows_locks = false;

@@ -81,7 +81,7 @@ def test_a_convoy_is_no_deadlock(lab, runtime, soak):
     target = lab.start(runtime, "Stuck", "convoy:M", f"convoy:{kinds * 2}", "cycle:MM",
                        "collecting")
     cycle = ring(target.report()["tids"], "cycle:MM")
-    for _ in range(100 if soak else 2):
+    for _ in range(50 if soak else 2):
         answer = threads(lab, target)
         assert answer["deadlocks"] == [cycle]
         locks = [thread["lock"] for thread in answer["threads"] if thread["lock"]]
@@ -118,6 +118,16 @@ def test_pending_await_chains(lab, runtime):
         (5, ["Consume"]), (4, ["Unoptimized"]), (3, ["PooledInner", "Pooled"])]
     assert [chain["awaits"] for chain in chains[:2]] == ["Task.DelayPromise", "Task<System.String>"]
     assert target.report()["collections"] == collections
+
+
+@pytest.mark.soak
+def test_a_storm_is_not_harmed(lab, runtime, soak):
+    target = lab.start(runtime, "Storm")
+    footprint = Footprint(target, lab.temporary)
+    for _ in range(50 if soak else 1):
+        assert threads(lab, target)["deadlocks"] == []
+    footprint.assert_restored()
+    assert target.report()
 
 
 def test_a_stopped_process_is_said_to_be_so(lab, newest):

@@ -1,4 +1,4 @@
-// Among many sleeping threads, some that wake seldom, and only to move to another wait for a moment.
+// Among many sleeping threads, some that wake seldom, only to move to another wait for a while.
 using System.Diagnostics;
 
 namespace Workloads;
