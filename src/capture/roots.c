@@ -121,6 +121,28 @@ static void mark_hidden(struct roots *roots)
     }
 }
 
+// A word on a stack may be stale, so it is a root only of what no exact root reaches. The search
+// for an object also starts at the nearest marked one.
+static void mark_stacks(struct roots *roots, word_list *candidates)
+{
+    CLEANUP(array_free) word_list are_marked = {0};
+    sort_distinct(candidates);
+    walker_apply(roots->walker, WALKER_FIND, candidates);
+    sort_distinct(candidates);
+    array_for_each (object, candidates) {
+        array_push(&are_marked, *object);
+    }
+    walker_apply(roots->walker, WALKER_TEST, &are_marked);
+    candidates->count = 0;
+    for (size_t i = 0; i < are_marked.count; i++) {
+        if (candidates->items[i] && !are_marked.items[i]) {
+            roots_add(roots, candidates->items[i], HEAP_ROOT_STACK, "stack");
+            candidates->items[candidates->count++] = candidates->items[i];
+        }
+    }
+    walker_apply(roots->walker, WALKER_MARK, candidates);
+}
+
 bool roots_mark(struct roots *roots, const struct gc_layout *layout, const inspect_statics *statics,
                 const inspect_threads *threads, struct error *error)
 {
@@ -139,18 +161,7 @@ bool roots_mark(struct roots *roots, const struct gc_layout *layout, const inspe
     apply_to_roots(roots, WALKER_MARK, &objects);
     mark_hidden(roots);
     roots->broken_references = roots->walker->broken_references;
-    // Only now, as the search for an object starts at the nearest marked one.
-    sort_distinct(&candidates);
-    walker_apply(roots->walker, WALKER_FIND, &candidates);
-    sort_distinct(&candidates);
-    objects.count = 0;
-    array_for_each (object, &candidates) {
-        if (*object) {
-            roots_add(roots, *object, HEAP_ROOT_STACK, "stack");
-            array_push(&objects, *object);
-        }
-    }
-    walker_apply(roots->walker, WALKER_MARK, &objects);
+    mark_stacks(roots, &candidates);
     mark_hidden(roots);
     return true;
 }

@@ -27,11 +27,8 @@ static uint64_t find_spare(const struct cgroup_files *files)
     CLEANUP(buffer_free) struct buffer machine = {0};
     file_read_path("/proc/meminfo", LARGEST_TEXT, &machine);
     uint64_t room = read_kibibytes(&machine, "MemAvailable:", UINT64_MAX);
-    struct cgroup_memory group;
-    if (cgroup_read_memory(files, &group) && group.limit > 0) {
-        uint64_t most = group.limit + group.file_cache;
-        room = MINIMUM(room, most - MINIMUM(most, group.usage));
-    }
+    uint64_t headroom = cgroup_headroom(files);
+    room = MINIMUM(room, headroom);
     // The target goes on allocating meanwhile.
     return room - room / 5;
 }

@@ -29,26 +29,39 @@ static int open_through_link(void *link, const char *path)
     return link_open_file(link, path);
 }
 
-static int open_file(const struct cgroup_files *files, const struct hierarchy *hierarchy,
-                     const char *name)
+// The group's path; or "" if it is not in this hierarchy.
+static void find_group(const struct cgroup_files *files, const struct hierarchy *hierarchy,
+                       struct buffer *path)
 {
     CLEANUP(buffer_free) struct buffer groups = {0};
     CLEANUP(cleanup_close) int list = files->open(files->context, "/proc/self/cgroup");
     file_read_all(list, 65536, &groups);
     const char *group = strstr(buffer_text(&groups), hierarchy->controllers);
-    if (!group) {
+    if (group) {
+        group += strlen(hierarchy->controllers);
+        buffer_append(path, group, strcspn(group, "\n"));
+    }
+}
+
+static int open_in_group(const struct cgroup_files *files, const struct hierarchy *hierarchy,
+                         const char *group, const char *name)
+{
+    CLEANUP(buffer_free) struct buffer path = {0};
+    buffer_append_format(&path, "%s%s/%s", hierarchy->mount, group, name);
+    return files->open(files->context, path.data);
+}
+
+static int open_file(const struct cgroup_files *files, const struct hierarchy *hierarchy,
+                     const char *name)
+{
+    CLEANUP(buffer_free) struct buffer group = {0};
+    find_group(files, hierarchy, &group);
+    if (group.size == 0) {
         return -1;
     }
-    group += strlen(hierarchy->controllers);
     // A container with no cgroup namespace has its own group mounted as the root.
-    const int lengths[] = {(int)strcspn(group, "\n"), 0};
-    int descriptor = -1;
-    for (size_t i = 0; i < COUNT_OF(lengths) && descriptor < 0; i++) {
-        CLEANUP(buffer_free) struct buffer path = {0};
-        buffer_append_format(&path, "%s%.*s/%s", hierarchy->mount, lengths[i], group, name);
-        descriptor = files->open(files->context, path.data);
-    }
-    return descriptor;
+    int descriptor = open_in_group(files, hierarchy, group.data, name);
+    return descriptor >= 0 ? descriptor : open_in_group(files, hierarchy, "", name);
 }
 
 // The number after `label`; 0 if there is none, as for "max".
@@ -78,40 +91,74 @@ struct throttling cgroup_read_throttling(int descriptor)
                                read_number(descriptor, "nr_throttled ")};
 }
 
+static const struct memory_version {
+    struct hierarchy hierarchy;
+    const char *limit;
+    const char *usage;
+    const char *inactive_files; // with those of the groups below
+    const char *active_files;
+} memory_versions[] = {
+    {{":memory:", "/sys/fs/cgroup/memory"},
+     "memory.limit_in_bytes",
+     "memory.usage_in_bytes",
+     "\ntotal_inactive_file ",
+     "\ntotal_active_file "},
+    {UNIFIED, "memory.max", "memory.current", "\ninactive_file ", "\nactive_file "},
+};
+
+static bool read_group_memory(const struct cgroup_files *files,
+                              const struct memory_version *version, const char *group,
+                              struct cgroup_memory *memory)
+{
+    const struct hierarchy *hierarchy = &version->hierarchy;
+    CLEANUP(cleanup_close) int usage = open_in_group(files, hierarchy, group, version->usage);
+    if (usage < 0) {
+        return false;
+    }
+    CLEANUP(cleanup_close) int limit = open_in_group(files, hierarchy, group, version->limit);
+    CLEANUP(cleanup_close) int details = open_in_group(files, hierarchy, group, "memory.stat");
+    memory->limit = read_number(limit, "");
+    memory->limit = memory->limit < UNLIMITED ? memory->limit : 0;
+    memory->usage = read_number(usage, "");
+    memory->file_cache =
+        read_number(details, version->inactive_files) + read_number(details, version->active_files);
+    return true;
+}
+
+static uint64_t headroom_of(const struct cgroup_memory *memory)
+{
+    uint64_t room = memory->limit + memory->file_cache;
+    return memory->limit ? room - MINIMUM(room, memory->usage) : UINT64_MAX;
+}
+
 bool cgroup_read_memory(const struct cgroup_files *files, struct cgroup_memory *memory)
 {
-    static const struct {
-        struct hierarchy hierarchy;
-        const char *limit;
-        const char *usage;
-    } versions[] = {
-        {{":memory:", "/sys/fs/cgroup/memory"}, "memory.limit_in_bytes", "memory.usage_in_bytes"},
-        {UNIFIED, "memory.max", "memory.current"},
-    };
-    for (size_t i = 0; i < COUNT_OF(versions); i++) {
-        const struct hierarchy *hierarchy = &versions[i].hierarchy;
-        CLEANUP(cleanup_close) int usage_file = open_file(files, hierarchy, versions[i].usage);
-        if (usage_file >= 0) {
-            CLEANUP(cleanup_close) int limit_file = open_file(files, hierarchy, versions[i].limit);
-            CLEANUP(cleanup_close) int details = open_file(files, hierarchy, "memory.stat");
-            uint64_t limit = read_number(limit_file, "");
-            memory->limit = limit < UNLIMITED ? limit : 0;
-            memory->usage = read_number(usage_file, "");
-            memory->file_cache =
-                read_number(details, "\ninactive_file ") + read_number(details, "\nactive_file ");
-            return true;
+    bool is_found = false;
+    for (size_t i = 0; i < COUNT_OF(memory_versions) && !is_found; i++) {
+        CLEANUP(buffer_free) struct buffer group = {0};
+        find_group(files, &memory_versions[i].hierarchy, &group);
+        // Up to the root, which is also where a container with no cgroup namespace has its own.
+        for (char *end = group.data ? group.data + group.size : NULL; end;
+             end = strrchr(group.data, '/')) {
+            *end = '\0';
+            struct cgroup_memory level;
+            if (read_group_memory(files, &memory_versions[i], group.data, &level) &&
+                (!is_found || headroom_of(&level) < headroom_of(memory))) {
+                *memory = level;
+                is_found = true;
+            }
         }
     }
-    return false;
+    return is_found;
+}
+
+uint64_t cgroup_headroom(const struct cgroup_files *files)
+{
+    struct cgroup_memory memory;
+    return cgroup_read_memory(files, &memory) ? headroom_of(&memory) : UINT64_MAX;
 }
 
 uint64_t cgroup_memory_headroom(struct link *link)
 {
-    struct cgroup_memory memory;
-    if (!cgroup_read_memory(&(struct cgroup_files){open_through_link, link}, &memory) ||
-        memory.limit == 0) {
-        return UINT64_MAX;
-    }
-    uint64_t room = memory.limit + memory.file_cache;
-    return room > memory.usage ? room - memory.usage : 0;
+    return cgroup_headroom(&(struct cgroup_files){open_through_link, link});
 }

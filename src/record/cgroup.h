@@ -21,12 +21,14 @@ struct cgroup_files {
 
 // In bytes.
 struct cgroup_memory {
-    uint64_t limit; // 0 if the group itself sets none
+    uint64_t limit; // 0 if there is none
     uint64_t usage;
     uint64_t file_cache; // the part of the usage that can be dropped
 };
 
-// False if there is no memory controller to be seen.
+// Of the process's group, or of the one above it that is nearest to its limit. False if there is no
+// memory controller to be seen.
 bool cgroup_read_memory(const struct cgroup_files *files, struct cgroup_memory *memory);
 // Bytes that it can still take, counting file pages that can be dropped. UINT64_MAX with no limit.
+uint64_t cgroup_headroom(const struct cgroup_files *files);
 uint64_t cgroup_memory_headroom(struct link *link);

@@ -71,3 +71,11 @@ def lab():
 def frameless():
     """The path of the native library that the Mixed and Callback scenarios take."""
     return staged_native("frameless.so")
+
+
+@pytest.fixture
+def apm():
+    """The variables that put native/apm.c in the main profiler slot."""
+    return {"CORECLR_ENABLE_PROFILING": "1",
+            "CORECLR_PROFILER": "{5ad1c0de-0000-4000-8000-000000000001}",
+            "CORECLR_PROFILER_PATH": str(staged_native("apm.so"))}

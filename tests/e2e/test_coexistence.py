@@ -5,19 +5,12 @@ import pytest
 
 from harness import procfs
 from harness.footprint import Footprint
-from harness.lab import dnprof_command, staged_native, workload_command
+from harness.lab import dnprof_command, workload_command
 from harness.process import wait_until
 from harness.stacks import Stacks
 from harness.tools import BUILD
 
 BUSY_FRAME = "Workloads.Busy.Operate"
-
-
-@pytest.fixture
-def apm():
-    return {"CORECLR_ENABLE_PROFILING": "1",
-            "CORECLR_PROFILER": "{5ad1c0de-0000-4000-8000-000000000001}",
-            "CORECLR_PROFILER_PATH": str(staged_native("apm.so"))}
 
 
 @pytest.fixture

@@ -56,6 +56,7 @@ static class Program
             return 2;
         }
         OpenUnwinder();
+        GCHandle.Alloc(arguments); // the runtime holds them in a way that ClrMD does not see
         var scenario = (Scenario)Activator.CreateInstance(chosen)!;
         scenario.Start(arguments[1..]);
         Console.WriteLine("ready");

@@ -49,3 +49,14 @@ def descriptors(pid: int) -> set[tuple[str, str]]:
         with contextlib.suppress(FileNotFoundError):
             found.add((number, os.readlink(f"/proc/{pid}/fd/{number}")))
     return found
+
+
+def children(pid: int) -> dict[int, str]:
+    """The name of each child process, zombies included."""
+    found = {}
+    for entry in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            head, _, rest = _read(int(entry), "stat").rpartition(")")
+            if rest and int(rest.split()[1]) == pid:
+                found[int(entry)] = head.partition("(")[2]
+    return found

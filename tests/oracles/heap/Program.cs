@@ -1,10 +1,10 @@
 // Dumps a process, and prints as JSON what ClrMD reaches from its roots: for each method table the
-// type's name, a count and bytes.
+// type's name, a count and bytes. The arguments are the pid and the runtime's libmscordaccore.so.
 using System.Text.Json;
 using Microsoft.Diagnostics.Runtime;
 
 using DataTarget dump = DataTarget.CreateSnapshotAndAttach(int.Parse(args[0]));
-using ClrRuntime runtime = dump.ClrVersions.Single().CreateRuntime();
+using ClrRuntime runtime = dump.ClrVersions.Single().CreateRuntime(args[1], ignoreMismatch: true);
 var reached = new HashSet<ulong>();
 var waiting = new Stack<ClrObject>();
 var totals = new Dictionary<ClrType, (long Count, ulong Bytes)>();
@@ -17,9 +17,23 @@ void Reach(ClrObject found)
     }
 }
 
+bool IsRunningThread(ClrObject one) =>
+    one.Type?.Name == "System.Threading.Thread" && runtime.Threads.Any(thread =>
+        thread.IsAlive && thread.ManagedThreadId == one.ReadField<int>("_managedThreadId"));
+
 foreach (ClrRoot root in runtime.Heap.EnumerateRoots())
 {
     Reach(root.Object);
+}
+// From .NET 9 on, ClrMD's roots lack thread statics. Each thread has an array of arrays of them, and
+// one of those holds the thread's own Thread. An array that has been outgrown is shorter.
+ClrObject[] arrays =
+    [.. runtime.Heap.EnumerateObjects().Where(one => one.Type?.Name == "System.Object[]")];
+IEnumerable<ClrObject> Holders(ClrObject held) =>
+    arrays.Where(array => array.EnumerateReferenceAddresses().Contains(held.Address));
+foreach (ClrObject thread in runtime.Heap.EnumerateObjects().Where(IsRunningThread))
+{
+    Reach(Holders(thread).SelectMany(Holders).OrderByDescending(one => one.Size).FirstOrDefault());
 }
 while (waiting.TryPop(out ClrObject current))
 {

@@ -1,11 +1,14 @@
 // A stand-in for an APM agent: it takes the main profiler slot, owns SIGPROF and counts exceptions.
 // With APM_DECLINE set its Initialize fails, as a real one's does for a process that it skips.
+// With APM_SUSPEND set it suspends the runtime over and over, as one that samples stacks does.
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/time.h>
+#include <unistd.h>
 
 #define E_NOINTERFACE 0x80004002U
 #define E_FAIL 0x80004005U
@@ -19,6 +22,8 @@ enum {
     CALLBACK_EXCEPTION_THROWN = 54,
     CALLBACK2_SLOTS = 80,
     INFO_SET_EVENT_MASK = 16,
+    INFO_SUSPEND_RUNTIME = 97,
+    INFO_RESUME_RUNTIME = 98,
 };
 
 enum {
@@ -63,11 +68,33 @@ static uint32_t query_callback(struct object *self, const uint32_t *id, struct o
     return *result ? 0 : E_NOINTERFACE;
 }
 
+static void *suspend_for_ever(void *argument)
+{
+    struct object *info = argument;
+    uint32_t (*suspend)(struct object *) = info->slots[INFO_SUSPEND_RUNTIME];
+    uint32_t (*resume)(struct object *) = info->slots[INFO_RESUME_RUNTIME];
+    for (;;) {
+        // With no rest after a refusal, it starts at the very moment at which another profiler
+        // ends.
+        if (suspend(info) == 0) {
+            if (resume(info) != 0) {
+                fputs("apm: cannot resume\n", stderr);
+            }
+            usleep(1000);
+        }
+    }
+    return NULL;
+}
+
 static uint32_t initialize(struct object *self, struct object *info)
 {
     (void)self;
     if (getenv("APM_DECLINE")) {
         fputs("apm: declined\n", stderr);
+        return E_FAIL;
+    }
+    pthread_t thread;
+    if (getenv("APM_SUSPEND") && pthread_create(&thread, NULL, suspend_for_ever, info) != 0) {
         return E_FAIL;
     }
     struct sigaction action = {.sa_handler = count_tick, .sa_flags = SA_RESTART};

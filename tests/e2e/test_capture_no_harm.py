@@ -1,0 +1,181 @@
+"""The target survives heap snapshots: under load, short of memory, and when dnprof dies."""
+import contextlib
+import json
+import os
+import random
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import procfs
+from harness.footprint import Footprint
+from harness.lab import dnprof_command
+from harness.process import wait_until
+from harness.tools import Runtime
+from heap.live import by_name, snapshot
+
+MEBIBYTE = 1 << 20
+BEADS = 50_000
+IN_PLACE = ("--in-place", "--max-pause", "60s")
+
+
+def walkers(target):
+    return [pid for pid, name in procfs.children(target.pid).items() if name.startswith("dnprof")]
+
+
+def assert_going_on(target):
+    before = target.report()
+    wait_until(lambda: all(count > before[name] for name, count in target.report().items()),
+               "every activity to make progress")
+    assert target.stderr == ""
+
+
+def start_unread_snapshot(lab, target, *arguments):
+    """Its output is a pipe that fills up, so the walker stays."""
+    taker = lab.spawn(dnprof_command("heap", "--no-report", "-o", "-", *arguments, target.pid))
+    wait_until(lambda: walkers(target) or not taker.alive, "the walker")
+    assert taker.alive, taker.stderr
+    return taker
+
+
+@pytest.mark.soak
+def test_snapshots_and_statics_in_a_row_under_load(lab, runtime, soak):
+    target = lab.start(runtime, "Churn")
+    assert_going_on(target)
+    # The pipes to its own children come and go.
+    footprint = Footprint(target, lab.temporary)
+    for turn in range(200 if soak else 3):
+        route = IN_PLACE if turn % 3 == 1 else ()
+        assert by_name(snapshot(lab, target, *route))["Workloads.Churn.Bead"]["count"] == BEADS
+        assert walkers(target) == []
+        read = lab.dnprof("statics", "--type", "Workloads.Churn", "--format", "json", target.pid)
+        values = {row["field"]: row["value"] for row in json.loads(read.stdout)["statics"]}
+        assert values["Beads"] == BEADS
+        taker = lab.spawn(dnprof_command("heap", "-o", "killed.dnheap", *route, target.pid))
+        time.sleep(random.uniform(0, 0.5))
+        taker.close()
+        wait_until(lambda: not walkers(target), "the walker to be reaped")
+    footprint.assert_restored("files", "descriptors")
+    assert not [name for _, name in procfs.descriptors(target.pid) if "dnprof" in name]
+    assert_going_on(target)
+
+
+@pytest.mark.parametrize("route", [(), IN_PLACE], ids=["fork", "in place"])
+@pytest.mark.parametrize("victim", ["dnprof", "walker", "target"])
+def test_a_death_during_the_walk(lab, newest, victim, route):
+    target = lab.start(newest, "Huge", 20_000)
+    footprint = Footprint(target, lab.temporary)
+    taker = start_unread_snapshot(lab, target, *route)
+    [walker] = walkers(target)
+    wait_until(lambda: len(os.listdir(f"/proc/{walker}/fd")) <= 2, "it to close what it inherited")
+    os.kill({"dnprof": taker.pid, "walker": walker, "target": target.pid}[victim], signal.SIGKILL)
+    result = taker.finish()
+    assert result.returncode != 0
+    if victim == "target":
+        assert "the process ended" in result.stderr
+        wait_until(lambda: not is_running(walker), "the walker to die with its parent")
+    else:
+        footprint.assert_restored()
+        assert walkers(target) == []
+        assert victim == "dnprof" or "the target is unharmed" in result.stderr
+
+
+def is_running(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return procfs.status(pid, "State") not in "ZX"
+    return False
+
+
+def test_a_walk_in_place_is_stated_first_and_cut_at_the_limit(lab, newest):
+    target = lab.start(newest, "Huge", 20_000, "rewrite")
+    refusal = lab.dnprof("heap", "--in-place", "--max-pause", "1ms", target.pid)
+    assert refusal.returncode == 1 and re.search(r"about \d+ ms.*--max-pause", refusal.stderr)
+    taker = start_unread_snapshot(lab, target, "--in-place", "--max-pause", "1s")
+    assert re.search(r"in place will stop the process for about \d+ ms", taker.stderr)
+    assert_going_on(target)
+    result = taker.finish()
+    assert result.returncode == 1 and "given up after 1000 ms" in result.stderr
+
+
+def test_a_second_snapshot_at_once_is_refused(lab, newest):
+    target = lab.start(newest, "Huge", 20_000)
+    first = start_unread_snapshot(lab, target)
+    second = lab.dnprof("heap", target.pid)
+    assert second.returncode == 1 and "another dnprof" in second.stderr
+    assert first.finish().returncode == 0
+
+
+@pytest.mark.soak
+def test_beside_an_apm_that_suspends_too(lab, apm, soak):
+    """Without the agent's guard, .NET 8 soon stays suspended for ever."""
+    target = lab.start(Runtime(8), "Monitored", env={**apm, "APM_SUSPEND": "1"})
+    lab.start_sampling(target)  # keeps the agent loaded, so that snapshots follow fast
+    for _ in range(300 if soak else 12):
+        assert snapshot(lab, target)["objects"] > 0
+        assert target.stderr == ""
+    assert_going_on(target)
+
+
+class MemoryGroup:
+    """A memory cgroup below our own."""
+
+    def __init__(self):
+        lines = Path("/proc/self/cgroup").read_text()
+        first = re.search(r":memory:(.*)", lines)
+        self.files = (("limit_in_bytes", "usage_in_bytes", "max_usage_in_bytes") if first
+                      else ("max", "current", "peak"))
+        own = f"memory{first[1]}" if first else re.search(r"0::/(.*)", lines)[1]
+        self.folder = Path("/sys/fs/cgroup", own, f"dnprof-test-{os.getpid()}")
+        self.wrapper = ["sh", "-c", f'echo $$ >{self.folder}/cgroup.procs && exec "$@"', "sh"]
+
+    def read(self, index):
+        return int((self.folder / f"memory.{self.files[index]}").read_text())
+
+    def leave_room(self, room):
+        (self.folder / f"memory.{self.files[0]}").write_text(str(self.read(1) + room))
+
+    def is_empty(self):
+        return not (self.folder / "cgroup.procs").read_text()
+
+
+@pytest.fixture
+def group():
+    made = MemoryGroup()
+    try:
+        made.folder.mkdir()
+    except OSError as error:
+        pytest.skip(f"no cgroup can be made here: {error}")
+    try:
+        if not (made.folder / f"memory.{made.files[2]}").exists():
+            pytest.skip("the memory controller is not delegated here")
+        yield made
+    finally:
+        wait_until(made.is_empty, "the cgroup to empty")
+        made.folder.rmdir()
+
+
+def test_near_the_memory_limit(group, lab, newest):
+    inside = {"wrapper": group.wrapper, "root": True}
+    target = lab.start(newest, "Huge", 400_000, "rewrite", **inside)
+    used = group.read(1)
+    command = ("heap", "--no-report", "-o", "tight.dnheap")
+
+    group.leave_room(used // 9)
+    refusal = lab.dnprof(*command, "--max-pause", "100ms", target.pid, **inside)
+    assert refusal.returncode == 1 and re.search(r"\d+ MiB, and only \d+ MiB", refusal.stderr)
+
+    group.leave_room(64 * MEBIBYTE)
+    taken = lab.dnprof("heap", "-o", "/dev/null", "--format", "dnheap", "--no-report",
+                       "--max-pause", "60s", target.pid, **inside)
+    assert taken.returncode == 0 and "a walk in place" in taken.stderr, taken.stderr
+
+    # There is room for the part of the heap that most programs rewrite, but this one rewrites more.
+    group.leave_room(used // 2)
+    taker = start_unread_snapshot(lab, target)
+    wait_until(lambda: not any(map(is_running, walkers(target))), "the walker to be killed")
+    result = taker.finish()
+    assert result.returncode == 1 and "under its memory limit" in result.stderr, result.stderr
+    assert_going_on(target)
