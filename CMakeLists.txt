@@ -18,7 +18,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
 if(DNPROF_WERROR)
   add_compile_options(-Werror)
 endif()
-include_directories(src)
+include_directories(include src)
 include(cmake/dnprof.cmake)
 
 foreach(folder base wire agent target nettrace symbols unwind profile heap counters record memory
@@ -27,6 +27,7 @@ foreach(folder base wire agent target nettrace symbols unwind profile heap count
     add_subdirectory(src/${folder})
   endif()
 endforeach()
+include(cmake/install.cmake)
 
 if(DNPROF_TESTS)
   enable_testing()

@@ -7,14 +7,20 @@ PYTHON ?= /usr/bin/python3
 ONLY ?=
 # Picks end-to-end tests by their marks, as pytest's -m does.
 MARKS ?=
+# `make install` puts its files under $(DESTDIR)$(PREFIX).
+PREFIX ?= /usr/local
+DESTDIR ?=
 
-.PHONY: all demo test unit sanitized unit-clang fuzz e2e soak bench lint dotnet clean
+.PHONY: all install demo test unit sanitized unit-clang fuzz e2e soak bench lint dotnet clean
 .NOTPARALLEL:
 
 all:
 	@scripts/install-packages build
 	@cmake -S . -B build -DDNPROF_WERROR=ON >/dev/null
 	@cmake --build build -j $(JOBS)
+
+install: all
+	@DESTDIR='$(DESTDIR)' cmake --install build --prefix '$(abspath $(PREFIX))'
 
 demo: all dotnet
 	@scripts/install-packages load
