@@ -12,7 +12,8 @@ function(dnprof_injected_library name)
   add_custom_target(dnprof_${name}_stripped DEPENDS ${stripped})
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS clr/*.c host/*.c collect/*.c collect/*.S walker/*.c
+file(GLOB sources CONFIGURE_DEPENDS calls/*.c calls/*.S
+  clr/*.c host/*.c collect/*.c collect/*.S walker/*.c
   walker/*.S ../wire/*.c)
 dnprof_injected_library(agent ${sources})
 dnprof_injected_library(placeholder placeholder/placeholder.c clr/com.c)

@@ -1,0 +1,10 @@
+// The runtime's methods that only call tracing needs, by their slots as in clr/info.h.
+#pragma once
+
+#include "agent/clr/info.h"
+
+typedef void clr_hook(void);
+typedef uintptr_t clr_function_mapper(clr_id function, void *data, clr_bool *is_hooked);
+
+CLR_METHOD(clr_set_function_id_mapper2, 59, 2, clr_function_mapper *, void *)
+CLR_METHOD(clr_set_hooks3, 61, 3, clr_hook *, clr_hook *, clr_hook *)
