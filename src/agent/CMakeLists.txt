@@ -14,7 +14,7 @@ endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS calls/*.c calls/*.S
   clr/*.c host/*.c collect/*.c collect/*.S walker/*.c
-  walker/*.S ../wire/*.c)
+  walker/*.S plugins/*.c ../wire/*.c)
 dnprof_injected_library(agent ${sources})
 dnprof_injected_library(placeholder placeholder/placeholder.c clr/com.c)
 

@@ -86,6 +86,12 @@ enum wire_request {
     WIRE_SWEEP_SURVIVORS = 44, // -> wire_survivors, and data
     WIRE_FIND_OPEN_WAIT = 45,  // wire_wait_question -> wire_open_wait, and data
     WIRE_IDENTIFY = 46,        // wire_identity_question -> a type or a method (wire/code.h)
+
+    // wire/plugins.h
+    WIRE_MAIN_SLOT = 60,     // wire_main_slot_request -> wire_main_slot, and the agent's path
+    WIRE_LOAD_PLUGIN = 61,   // wire_load_plugin, and its arguments -> wire_plugin as data
+    WIRE_UNLOAD_PLUGIN = 62, // wire_unload_plugin, and its name -> wire_plugin as data
+    WIRE_LIST_PLUGINS = 63,  // -> wire_plugin_list, and wire_plugin[]
 };
 
 enum wire_status {
@@ -96,7 +102,7 @@ enum wire_status {
     WIRE_UNLOADED,     // the code may have been unloaded since the question's epoch
     WIRE_DEAF,         // the runtime sends no callbacks; load a placeholder and ask again
     WIRE_NO_SIGNAL,    // the runtime has no handler for its activation signal to share
-    WIRE_IN_USE,       // it stays for other clients
+    WIRE_IN_USE,       // it stays for other clients, for plug-ins, or because it is always on
     WIRE_HANDLER_HELD, // it stays for good: another signal handler chains to its own
     WIRE_LATER,        // not yet safe; after WIRE_LEAVE, it unloads as soon as it is
 };

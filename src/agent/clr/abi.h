@@ -20,9 +20,11 @@ struct clr_guid {
 
 #define CLR_OK ((hresult)0)
 #define CLR_NO_INTERFACE ((hresult)0x80004002)
+#define CLR_NO_CLASS ((hresult)0x80040111)
 #define CLR_FAILED ((hresult)0x80004005)
 #define CLR_FUNCTION_NOT_COMPILED ((hresult)0x80131350)
 #define CLR_CANCEL_ACTIVATION ((hresult)0x80131375)
+#define CLR_BACKGROUND_GC_IS_ON ((hresult)0x80131376)
 #define CLR_SUSPENSION_IN_PROGRESS ((hresult)0x80131388)
 
 // Event masks: COR_PRF_MONITOR in the low half, COR_PRF_HIGH_MONITOR in the high one.
@@ -38,6 +40,7 @@ struct clr_guid {
 #define CLR_MASK_ALLOCATIONS (0x100 | CLR_HIGH(0x40) | CLR_HIGH(0x100))
 #define CLR_MASK_THREADS 0x200
 #define CLR_MASK_TRANSITIONS 0x800
+#define CLR_MASK_ENTER_LEAVE 0x1000
 #define CLR_MASK_SUSPENDS 0x10000
 #define CLR_MASK_CACHE_SEARCHES 0x20000
 #define CLR_MASK_REJIT 0x40000

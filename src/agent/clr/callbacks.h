@@ -1,13 +1,14 @@
 // Every method of ICorProfilerCallback to ICorProfilerCallback11, in slot order from 3 to 97.
 //   LIFE(name, parameter count, types...)         the host's own
 //   EVENT(name, mask, parameter count, types...)  for collectors whose mask has one of these bits
+//   ANSWER(name, mask, parameter count, types...) the same, where their answers are combined
 //   NEVER(name)                                   CoreCLR does not raise it on Linux
 #pragma once
 
 #include "agent/clr/abi.h"
 
 // clang-format off
-#define CLR_CALLBACKS(LIFE, EVENT, NEVER)                                                          \
+#define CLR_CALLBACKS(LIFE, EVENT, ANSWER, NEVER)                                                  \
     LIFE(initialize, 1, void *)                                                                    \
     LIFE(shutdown, 0, )                                                                            \
     EVENT(domain_creation_started, CLR_MASK_DOMAINS, 1, clr_id)                                    \
@@ -30,10 +31,10 @@
     EVENT(function_unload_started, CLR_MASK_FUNCTION_UNLOADS, 1, clr_id)                           \
     EVENT(jit_compilation_started, CLR_MASK_JIT, 2, clr_id, clr_bool)                              \
     EVENT(jit_compilation_finished, CLR_MASK_JIT, 3, clr_id, hresult, clr_bool)                    \
-    EVENT(jit_cached_function_search_started, CLR_MASK_CACHE_SEARCHES, 2, clr_id, clr_bool *)      \
+    ANSWER(jit_cached_function_search_started, CLR_MASK_CACHE_SEARCHES, 2, clr_id, clr_bool *)     \
     EVENT(jit_cached_function_search_finished, CLR_MASK_CACHE_SEARCHES, 2, clr_id, uint32_t)       \
     NEVER(jit_function_pitched)                                                                    \
-    EVENT(jit_inlining, CLR_MASK_JIT, 3, clr_id, clr_id, clr_bool *)                               \
+    ANSWER(jit_inlining, CLR_MASK_JIT, 3, clr_id, clr_id, clr_bool *)                              \
     EVENT(thread_created, CLR_MASK_THREADS, 1, clr_id)                                             \
     EVENT(thread_destroyed, CLR_MASK_THREADS, 1, clr_id)                                           \
     EVENT(thread_assigned_to_os_thread, CLR_MASK_THREADS, 2, clr_id, uint32_t)                     \
@@ -59,7 +60,7 @@
     EVENT(object_allocated, CLR_MASK_ALLOCATIONS, 2, clr_id, clr_id)                               \
     EVENT(objects_allocated_by_class, CLR_MASK_GC, 3, uint32_t, const clr_id *,                    \
           const uint32_t *)                                                                        \
-    EVENT(object_references, CLR_MASK_GC, 4, clr_id, clr_id, uint32_t, const clr_id *)             \
+    ANSWER(object_references, CLR_MASK_GC, 4, clr_id, clr_id, uint32_t, const clr_id *)            \
     EVENT(root_references, CLR_MASK_GC, 2, uint32_t, const clr_id *)                               \
     EVENT(exception_thrown, CLR_MASK_EXCEPTIONS, 1, clr_id)                                        \
     EVENT(exception_search_function_enter, CLR_MASK_EXCEPTIONS, 1, clr_id)                         \
@@ -93,9 +94,9 @@
     LIFE(initialize_for_attach, 3, void *, const void *, uint32_t)                                 \
     LIFE(attach_complete, 0, )                                                                     \
     LIFE(detach_succeeded, 0, )                                                                    \
-    EVENT(rejit_compilation_started, CLR_MASK_JIT, 3, clr_id, clr_id, clr_bool)                    \
-    EVENT(get_rejit_parameters, CLR_MASK_REJIT, 3, clr_id, uint32_t, void *)                       \
-    EVENT(rejit_compilation_finished, CLR_MASK_JIT, 4, clr_id, clr_id, hresult, clr_bool)          \
+    EVENT(rejit_compilation_started, CLR_MASK_REJIT, 3, clr_id, clr_id, clr_bool)                  \
+    ANSWER(get_rejit_parameters, CLR_MASK_REJIT, 3, clr_id, uint32_t, void *)                      \
+    EVENT(rejit_compilation_finished, CLR_MASK_REJIT, 4, clr_id, clr_id, hresult, clr_bool)        \
     EVENT(rejit_error, CLR_MASK_REJIT, 4, clr_id, uint32_t, clr_id, hresult)                       \
     EVENT(moved_references2, CLR_MASK_GC | CLR_MASK_MOVED_OBJECTS, 4, uint32_t, const clr_id *,    \
           const clr_id *, const size_t *)                                                          \
@@ -118,6 +119,14 @@
 
 #define CLR_SKIP(...)
 
-enum {
-    CLR_CALLBACK_SLOT_COUNT = 98
+#define CLR_CALLBACK_NAME(name, ...) CLR_CALLBACK_##name,
+
+// A callback is its slot. The numbers of IUnknown's three have other uses.
+enum clr_callback {
+    CLR_CALLBACK_NONE,
+    CLR_CALLBACK_UNKNOWN,
+    CLR_CALLBACK_HOOK, // enter, leave or tail call
+    CLR_CALLBACKS(CLR_CALLBACK_NAME, CLR_CALLBACK_NAME, CLR_CALLBACK_NAME, CLR_CALLBACK_NAME)
+        CLR_CALLBACK_SLOT_COUNT
 };
+_Static_assert(CLR_CALLBACK_SLOT_COUNT == 98, "a slot is missing");

@@ -13,13 +13,14 @@ static const uint32_t callback_interfaces[] = {
     0xf76a2dba, 0x5bed9b15, 0x27583ec3, 0xcec5b60e, 0x42350846,
 };
 
-// A COM object is a pointer to its methods.
-static const com_method *profiler;
+// The runtime loads one profiler at a time.
+static com_object *profiler;
+static com_object factory;
 
 hresult com_query_interface(void *self, const struct clr_guid *interface, void **object)
 {
     bool known = interface->first == INTERFACE_UNKNOWN;
-    if (self == &profiler) {
+    if (self != &factory) {
         for (size_t i = 0; i < COUNT_OF(callback_interfaces); i++) {
             known |= interface->first == callback_interfaces[i];
         }
@@ -49,21 +50,21 @@ hresult com_load_as_notification_only(void *self UNUSED, clr_bool *answer)
 static hresult create_instance(void *self UNUSED, void *outer UNUSED,
                                const struct clr_guid *interface, void **object)
 {
-    profiler = com_profiler_methods();
-    return com_query_interface(&profiler, interface, object);
+    return com_query_interface(profiler, interface, object);
 }
 
 static const com_method factory_methods[] = {
     COM_UNKNOWN_METHODS, (com_method)create_instance,
     (com_method)com_ignore, // LockServer
 };
-static const com_method *factory = factory_methods;
+static com_object factory = factory_methods;
 
 __attribute__((visibility("default"))) hresult
 DllGetClassObject(const struct clr_guid *class_id, const struct clr_guid *interface, void **object);
 
-hresult DllGetClassObject(const struct clr_guid *class_id UNUSED, const struct clr_guid *interface,
+hresult DllGetClassObject(const struct clr_guid *class_id, const struct clr_guid *interface,
                           void **object)
 {
-    return com_query_interface(&factory, interface, object);
+    profiler = com_find_profiler(class_id);
+    return profiler ? com_query_interface(&factory, interface, object) : CLR_NO_CLASS;
 }

@@ -2,12 +2,14 @@
 #include "agent/clr/info.h"
 
 void *clr_info;
+void *_Atomic clr_main_info;
 
-bool clr_info_acquire(void *unknown)
+void *clr_info_acquire(void *unknown)
 {
     static const struct clr_guid info12 = {
         0x27b24ccd, 0x1cb1, 0x47c5, {0x96, 0xee, 0x98, 0x19, 0x0d, 0xc3, 0x09, 0x59}};
-    return clr_query_interface(unknown, &info12, &clr_info) == CLR_OK;
+    void *info = NULL;
+    return clr_query_interface(unknown, &info12, &info) == CLR_OK ? info : NULL;
 }
 
 void *clr_open_emitted_metadata(clr_id module)

@@ -5,6 +5,8 @@
 
 // ICorProfilerInfo12; set while the agent is loaded.
 extern void *clr_info;
+// The same for the main slot, which ReJIT and the enter and leave hooks need; NULL unless it is held.
+extern void *_Atomic clr_main_info;
 
 #define CLR_METHOD(name, slot, count, ...)                                                         \
     static inline hresult name(void *object CLR_PARAMETERS_##count(__VA_ARGS__))                   \
@@ -68,8 +70,8 @@ CLR_METHOD(clr_get_field_props, 57, 11, uint32_t, uint32_t *, clr_char *, uint32
            uint32_t *, const void **, uint32_t *, uint32_t *, const void **, uint32_t *)
 CLR_METHOD(clr_get_nested_class_props, 62, 2, uint32_t, uint32_t *)
 
-// Sets clr_info from the object that the runtime passes to Initialize.
-bool clr_info_acquire(void *unknown);
+// The interface of the object that the runtime passes to Initialize; NULL if it is too old.
+void *clr_info_acquire(void *unknown);
 // The module's IMetaDataImport, to be released; NULL on failure. For modules that Reflection.Emit
 // made only: on any other, asking makes the runtime switch for good to slower, writable metadata.
 void *clr_open_emitted_metadata(clr_id module);

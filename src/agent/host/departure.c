@@ -5,6 +5,9 @@
 #include "agent/collect/runtime_session.h"
 #include "agent/collect/signal_hook.h"
 #include "agent/host/hearing.h"
+#include "agent/host/main_slot.h"
+#include "agent/host/masks.h"
+#include "agent/plugins/plugins.h"
 #include "base/clock.h"
 
 #define HANDLER_WAIT (300 * MILLISECOND)
@@ -18,6 +21,7 @@ enum {
 
 static enum wire_status outcome = WIRE_LATER;
 static uint64_t next_attempt;
+static bool is_always_on;
 
 static enum wire_status attempt(void)
 {
@@ -32,17 +36,28 @@ static enum wire_status attempt(void)
     if (hearing != HEARING_GOOD) {
         return hearing == HEARING_DEAF ? WIRE_DEAF : WIRE_LATER;
     }
+    if (!main_slot_renounce()) {
+        return WIRE_IN_USE;
+    }
     return clr_request_profiler_detach(clr_info, DETACH_HINT_MILLISECONDS) == CLR_OK ? WIRE_OK
                                                                                      : WIRE_LATER;
 }
 
 enum wire_status departure_try(void)
 {
+    if (is_always_on || plugins_any() || masks_forbid_detach()) {
+        return WIRE_IN_USE;
+    }
     if (outcome == WIRE_LATER && clock_now() >= next_attempt) {
         outcome = attempt();
         next_attempt = clock_now() + RETRY_INTERVAL;
     }
     return outcome;
+}
+
+void departure_forbid(void)
+{
+    is_always_on = true;
 }
 
 void departure_reconsider(void)

@@ -9,6 +9,8 @@
 // WIRE_OK once the runtime has agreed; WIRE_LATER to be called again; otherwise why the agent
 // stays. Only WIRE_LATER costs anything to ask again.
 enum wire_status departure_try(void);
+// Before the agent thread starts: the agent is always on.
+void departure_forbid(void);
 // Forgets a reason to stay, which a client may have mended.
 void departure_reconsider(void);
 // From here on the runtime must not be called.

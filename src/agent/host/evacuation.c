@@ -24,6 +24,7 @@ enum {
 struct evacuation_counter {
     _Alignas(64) _Atomic uintptr_t owner;
     _Atomic uint64_t state; // the depth; above it, how often it has come back to 0
+    enum clr_callback callback;
 };
 
 static struct evacuation_counter counters[COUNTER_COUNT];
@@ -77,6 +78,24 @@ void evacuation_leave(struct evacuation_counter *counter)
     }
     while (!atomic_compare_exchange_weak(&counter->state, &state, after_leaving(state))) {
     }
+}
+
+enum clr_callback evacuation_note_callback(struct evacuation_counter *counter,
+                                           enum clr_callback callback)
+{
+    counter = counter ? counter : own_counter();
+    if (counter == &shared) {
+        return CLR_CALLBACK_UNKNOWN;
+    }
+    enum clr_callback outer = counter->callback;
+    counter->callback = callback;
+    return outer;
+}
+
+enum clr_callback evacuation_current_callback(void)
+{
+    const struct evacuation_counter *counter = own_counter();
+    return counter == &shared ? CLR_CALLBACK_UNKNOWN : counter->callback;
 }
 
 static bool wait_for(struct evacuation_counter *counter, uint64_t deadline)

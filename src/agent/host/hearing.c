@@ -46,6 +46,11 @@ void hearing_start_checking(bool at_start_up)
     active_from = at_start_up ? clock_now() + ACTIVATION_TIME : 0;
 }
 
+void hearing_postpone_checking(void)
+{
+    active_from = UINT64_MAX;
+}
+
 void hearing_stop_checking(void)
 {
     note_callback(NULL);

@@ -18,6 +18,8 @@ bool hearing_setup(void);
 // For any thread: when the agent's initialisation ends, and when the runtime starts to shut down.
 void hearing_start_checking(bool at_start_up);
 void hearing_stop_checking(void);
+// Until hearing_start_checking() is called again.
+void hearing_postpone_checking(void);
 
 // Provokes a callback.
 enum hearing hearing_check_now(void);

@@ -14,11 +14,16 @@
 #include "agent/collect/sampler.h"
 #include "agent/collect/thread_watch.h"
 #include "agent/collect/unloads.h"
+#include "agent/host/departure.h"
+#include "agent/host/dispatch.h"
 #include "agent/host/endpoint.h"
 #include "agent/host/evacuation.h"
 #include "agent/host/hearing.h"
+#include "agent/host/main_slot.h"
+#include "agent/host/masks.h"
 #include "agent/host/safe_memory.h"
 #include "agent/host/server.h"
+#include "agent/plugins/plugins.h"
 #include "base/clock.h"
 #include "base/macros.h"
 #include "wire/message.h"
@@ -41,9 +46,12 @@ static hresult start(void *info, const char *folder, const char *name, int launc
     }
     has_started = true;
     evacuation_setup();
-    if (clr_info_acquire(info) && safe_memory_open() && hearing_setup() && unloads_setup() &&
+    clr_info = clr_info_acquire(info);
+    bool at_start_up = !name;
+    masks_note_starting(at_start_up ? clr_info : NULL);
+    if (clr_info && safe_memory_open() && hearing_setup() && unloads_setup() &&
         activity_setup() && sampler_setup() && thread_watch_setup() && runtime_events_setup() &&
-        server_start(listener, launcher)) {
+        server_start(listener, launcher, at_start_up)) {
         return CLR_OK;
     }
     safe_memory_close();
@@ -51,29 +59,47 @@ static hresult start(void *info, const char *folder, const char *name, int launc
     return CLR_FAILED;
 }
 
+com_object *com_find_profiler(const struct clr_guid *class_id)
+{
+    static const uint8_t main_class[] = WIRE_MAIN_CLSID;
+    static com_object agent = dispatch_methods;
+    return memcmp(class_id, main_class, sizeof main_class) == 0 ? main_slot_profiler() : &agent;
+}
+
+void lifecycle_hold_start_up(void)
+{
+    hearing_postpone_checking();
+    plugins_load_from_environment();
+    server_await_resume(clock_now() + RESUME_WAIT);
+    masks_note_starting(NULL);
+    hearing_start_checking(true);
+    server_open_doors();
+}
+
 hresult lifecycle_load_as_notification_only(void *self, clr_bool *answer)
 {
     return com_load_as_notification_only(self, answer);
 }
 
-// At start-up. Children inherit the variables; they find nobody listening, and decline.
+// At start-up. A launched command's children inherit the variables; they find nobody listening, and
+// decline, unless the agent is always on.
 hresult lifecycle_initialize(void *self UNUSED, void *info)
 {
     const char *launch_socket = getenv(WIRE_LAUNCH_VARIABLE);
     int launcher = launch_socket ? endpoint_connect(launch_socket) : -1;
-    if (launcher < 0) {
+    if (getenv(WIRE_ALWAYS_ON_VARIABLE)) {
+        departure_forbid();
+    } else if (launcher < 0) {
         return CLR_CANCEL_ACTIVATION;
     }
     const char *folder = getenv("TMPDIR");
     hresult result = start(info, folder && *folder ? folder : "/tmp", NULL, launcher);
-    if (result != CLR_OK) {
+    if (result == CLR_OK) {
+        lifecycle_hold_start_up();
+    } else if (launcher >= 0) {
         close(launcher);
-        return result;
     }
-    server_await_resume(clock_now() + RESUME_WAIT);
-    hearing_start_checking(true);
-    server_open_doors();
-    return CLR_OK;
+    return result;
 }
 
 // dnprof removes it too, unless it has been killed since it asked for the attach.
@@ -122,6 +148,7 @@ hresult lifecycle_detach_succeeded(void *self UNUSED)
 // no other waits for a client.
 hresult lifecycle_shutdown(void *self UNUSED)
 {
+    plugins_shut_down();
     hearing_stop_checking();
     runtime_session_abandon();
     sampler_announce_exit();

@@ -19,7 +19,9 @@
 #include "agent/collect/tick_sources.h"
 #include "agent/host/event_pipe.h"
 #include "agent/host/hearing.h"
+#include "agent/host/main_slot.h"
 #include "agent/host/safe_memory.h"
+#include "agent/plugins/plugins.h"
 #include "base/clock.h"
 #include "base/macros.h"
 
@@ -39,6 +41,9 @@ struct call {
         struct wire_subjects subjects;
         struct wire_wait_question wait;
         struct wire_identity_question identity;
+        struct wire_main_slot_request main_slot;
+        struct wire_load_plugin load_plugin;
+        struct wire_unload_plugin unload_plugin;
     } arguments;
     const char *text;
     struct reply *reply;
@@ -244,6 +249,29 @@ static enum wire_status identify(struct call *call)
     return managed_code_identify(&call->arguments.identity, call->reply);
 }
 
+static enum wire_status answer_main_slot(struct call *call)
+{
+    return main_slot_answer(&call->arguments.main_slot, call->reply);
+}
+
+static enum wire_status load_plugin(struct call *call)
+{
+    struct wire_plugin plugin;
+    plugins_load(call->client, &call->arguments.load_plugin, call->text, &plugin);
+    reply_append(call->reply, &plugin, sizeof plugin);
+    return WIRE_OK;
+}
+
+static enum wire_status unload_plugin(struct call *call)
+{
+    return plugins_unload(call->text, call->arguments.unload_plugin.wait_ns, call->reply);
+}
+
+static enum wire_status list_plugins(struct call *call)
+{
+    return plugins_list(call->reply);
+}
+
 static enum wire_status (*const handlers[])(struct call *) = {
     [WIRE_OPEN_PIPE] = open_pipe,
     [WIRE_ENABLE] = enable,
@@ -273,6 +301,10 @@ static enum wire_status (*const handlers[])(struct call *) = {
     [WIRE_SWEEP_SURVIVORS] = sweep_survivors,
     [WIRE_FIND_OPEN_WAIT] = find_open_wait,
     [WIRE_IDENTIFY] = identify,
+    [WIRE_MAIN_SLOT] = answer_main_slot,
+    [WIRE_LOAD_PLUGIN] = load_plugin,
+    [WIRE_UNLOAD_PLUGIN] = unload_plugin,
+    [WIRE_LIST_PLUGINS] = list_plugins,
 };
 
 enum wire_status requests_answer(unsigned client, const struct wire_message *request,

@@ -15,8 +15,10 @@
 #include "agent/host/departure.h"
 #include "agent/host/endpoint.h"
 #include "agent/host/event_pipe.h"
+#include "agent/host/main_slot.h"
 #include "agent/host/own_thread.h"
 #include "agent/host/requests.h"
+#include "agent/plugins/plugins.h"
 #include "base/clock.h"
 #include "base/macros.h"
 
@@ -67,6 +69,7 @@ static bool release_collection(struct client *client)
         launcher_present = false;
     }
     snapshot_stop(number_of(client), &(struct wire_walker_end){0});
+    plugins_release(number_of(client));
     sampler_stop(number_of(client));
     thread_watch_stop(number_of(client));
     bool has_released = runtime_events_release(number_of(client), clock_now() + EVACUATION_WAIT);
@@ -208,6 +211,7 @@ static bool do_chores(void)
     }
     sampler_find_new_threads();
     bool is_settled = runtime_session_settle(0) != WIRE_LATER;
+    is_settled &= plugins_settle();
     if (is_any(CLIENT_ACTIVE) || is_any(CLIENT_NEW) || is_any(CLIENT_GONE) || !doors_open ||
         clock_now() < stay_until) {
         return true;
@@ -247,6 +251,9 @@ static void *run(void *unused UNUSED)
                 accept_after = clock_now() + CHORE_INTERVAL; // out of descriptors: do not spin
             }
         }
+        if (waits[CLIENT_LIMIT + 1].revents) {
+            eventfd_read(wake_up, &(eventfd_t){0});
+        }
         if (!stopping && (next_chores == UINT64_MAX || clock_now() >= next_chores)) {
             bool more = do_chores() || clock_now() < accept_after;
             next_chores = more ? clock_now() + CHORE_INTERVAL : UINT64_MAX;
@@ -258,11 +265,11 @@ static void *run(void *unused UNUSED)
     return NULL;
 }
 
-bool server_start(int own_listener, int launcher)
+bool server_start(int own_listener, int launcher, bool at_start_up)
 {
     listener = own_listener;
     stay_until = clock_now() + FIRST_CLIENT_WAIT;
-    open_doors_at = launcher >= 0 ? UINT64_MAX : clock_now() + ATTACH_COMPLETE_WAIT;
+    open_doors_at = at_start_up ? UINT64_MAX : clock_now() + ATTACH_COMPLETE_WAIT;
     for (size_t i = 0; i < CLIENT_LIMIT; i++) {
         clients[i] = (struct client){.socket = -1};
     }
@@ -277,6 +284,11 @@ bool server_start(int own_listener, int launcher)
         wake_up = -1;
     }
     return wake_up >= 0;
+}
+
+void server_wake(void)
+{
+    eventfd_write(wake_up, 1);
 }
 
 void server_open_doors(void)
@@ -294,7 +306,9 @@ static bool await_flag(atomic_bool *flag, bool wanted, uint64_t deadline)
 
 void server_await_resume(uint64_t deadline)
 {
-    await_flag(&launcher_holds, false, deadline);
+    while (launcher_holds && !main_slot_is_expected() && clock_now() < deadline) {
+        clock_sleep(200 * MICROSECOND);
+    }
 }
 
 void server_await_launcher(uint64_t deadline)
@@ -307,7 +321,7 @@ bool server_stop(uint64_t deadline)
     if (atomic_exchange(&stopping, true)) {
         return false;
     }
-    eventfd_write(wake_up, 1);
+    server_wake();
     return await_flag(&ended, true, deadline) && pthread_join(thread, NULL) == 0;
 }
 

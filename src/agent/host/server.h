@@ -7,10 +7,12 @@
 
 // `launcher` is a connection to the dnprof that launched this process, or -1. It is taken only on
 // success.
-bool server_start(int listener, int launcher);
+bool server_start(int listener, int launcher, bool at_start_up);
+// For any thread: there are chores to do.
+void server_wake(void);
 // Until this is called, or for a moment, clients other than the launcher are told to try again.
 void server_open_doors(void);
-// Waits until the launcher has said to resume, or has gone.
+// Waits until the launcher has said to resume, has asked for the main slot, or has gone.
 void server_await_resume(uint64_t deadline);
 // Waits until the launcher has gone.
 void server_await_launcher(uint64_t deadline);

@@ -2,13 +2,15 @@
 // count that it lost: see agent/host/hearing.h.
 #include "agent/clr/callbacks.h"
 #include "agent/clr/com.h"
+#include "base/macros.h"
 
-const com_method *com_profiler_methods(void)
+com_object *com_find_profiler(const struct clr_guid *class_id UNUSED)
 {
     static const com_method methods[CLR_CALLBACK_SLOT_COUNT] = {
         COM_UNKNOWN_METHODS,
         [3 ... CLR_CALLBACK_SLOT_COUNT - 2] = (com_method)com_ignore,
         (com_method)com_load_as_notification_only,
     };
-    return methods;
+    static com_object object = methods;
+    return &object;
 }

@@ -41,7 +41,7 @@ static int mock_runtime(void **state UNUSED)
 
 static void raise_callback(int slot, clr_id id)
 {
-    ((hresult(*)(void *, clr_id))com_profiler_methods()[slot])(NULL, id);
+    ((hresult(*)(void *, clr_id))dispatch_methods[slot])(NULL, id);
 }
 
 static void add_id(void *sum, clr_id id)

@@ -1,0 +1,168 @@
+// Most callbacks have the runtime's own arguments, and the dispatcher calls them directly. Those
+// that answer, or that need a finer filter than the runtime's, go through a function here.
+#include "agent/plugins/adapter.h"
+
+#include <string.h>
+
+#include "agent/clr/info.h"
+#include "agent/host/rejit_owners.h"
+#include "base/macros.h"
+
+static void ask_about_inlining(void *context, clr_id caller, clr_id callee, clr_bool *vote)
+{
+    struct plugin *plugin = context;
+    *vote = plugin->callbacks.jit_inlining(&plugin->host, caller, callee);
+}
+
+static void ask_about_cached_code(void *context, clr_id function, clr_bool *vote)
+{
+    struct plugin *plugin = context;
+    *vote = plugin->callbacks.cache_search_started(&plugin->host, function);
+}
+
+static void report_references(void *context, clr_id object, clr_id type, uint32_t count,
+                              const clr_id *references)
+{
+    struct plugin *plugin = context;
+    if (!plugin->callbacks.object_references(&plugin->host, object, type, count, references)) {
+        dispatch_leave_heap_walk(&plugin->collector);
+    }
+}
+
+static bool is_large(clr_id object)
+{
+    size_t size = 0;
+    uint32_t threshold = 0;
+    return clr_get_object_size2(clr_info, object, &size) == CLR_OK &&
+           clr_get_large_object_threshold(clr_info, &threshold) == CLR_OK && size >= threshold;
+}
+
+// The runtime reports every allocation that any profiler wants.
+static void report_allocation(void *context, clr_id object, clr_id type)
+{
+    struct plugin *plugin = context;
+    if ((plugin->mask & DNPROF_MASK_ALLOCATIONS) || is_large(object)) {
+        plugin->callbacks.object_allocated(&plugin->host, object, type);
+    }
+}
+
+struct rejit {
+    struct dnprof_rejit handle;
+    struct plugin *plugin;
+    void *control;
+};
+
+static enum dnprof_result set_body(const struct dnprof_rejit *handle, const void *body,
+                                   uint32_t size)
+{
+    const struct rejit *rejit = (const struct rejit *)handle;
+    if (!body || !size) {
+        return DNPROF_INVALID;
+    }
+    if (clr_control_set_il_body(rejit->control, size, body) != CLR_OK) {
+        return DNPROF_FAILED;
+    }
+    rejit->plugin->pinned_because = "it has replaced a method's IL, and that code may still run";
+    return DNPROF_OK;
+}
+
+static void ask_for_parameters(void *context, clr_id module, uint32_t method, void *control)
+{
+    struct plugin *plugin = context;
+    struct rejit rejit = {{sizeof rejit.handle, set_body}, plugin, control};
+    if (rejit_owner(module, method) == &plugin->collector) {
+        plugin->callbacks.rejit_parameters(&plugin->host, module, method, &rejit.handle);
+    }
+}
+
+#define THROUGH(theirs, ours, function)                                                            \
+    {                                                                                              \
+        offsetof(struct dnprof_plugin, theirs), offsetof(struct collector, ours),                  \
+            (com_method)(function)                                                                 \
+    }
+#define RENAMED(theirs, ours) THROUGH(theirs, ours, NULL)
+#define SAME(name) RENAMED(name, name)
+
+static const struct connection {
+    size_t theirs;
+    size_t ours;
+    com_method through;
+} connections[] = {
+    SAME(thread_created),
+    SAME(thread_destroyed),
+    SAME(thread_assigned_to_os_thread),
+    SAME(thread_name_changed),
+    SAME(domain_creation_started),
+    SAME(domain_creation_finished),
+    SAME(assembly_load_started),
+    SAME(assembly_load_finished),
+    SAME(assembly_unload_started),
+    SAME(assembly_unload_finished),
+    SAME(module_load_started),
+    SAME(module_load_finished),
+    SAME(module_unload_started),
+    SAME(module_unload_finished),
+    SAME(module_attached_to_assembly),
+    RENAMED(module_symbols_updated, module_in_memory_symbols_updated),
+    SAME(class_load_started),
+    SAME(class_load_finished),
+    SAME(class_unload_started),
+    SAME(class_unload_finished),
+    RENAMED(jit_started, jit_compilation_started),
+    RENAMED(jit_finished, jit_compilation_finished),
+    THROUGH(jit_inlining, jit_inlining, ask_about_inlining),
+    RENAMED(dynamic_jit_started, dynamic_method_jit_compilation_started),
+    RENAMED(dynamic_jit_finished, dynamic_method_jit_compilation_finished),
+    SAME(dynamic_method_unloaded),
+    THROUGH(cache_search_started, jit_cached_function_search_started, ask_about_cached_code),
+    RENAMED(cache_search_finished, jit_cached_function_search_finished),
+    THROUGH(rejit_parameters, get_rejit_parameters, ask_for_parameters),
+    RENAMED(rejit_started, rejit_compilation_started),
+    RENAMED(rejit_finished, rejit_compilation_finished),
+    SAME(rejit_error),
+    SAME(exception_thrown),
+    SAME(exception_search_function_enter),
+    SAME(exception_search_function_leave),
+    SAME(exception_search_filter_enter),
+    SAME(exception_search_filter_leave),
+    SAME(exception_search_catcher_found),
+    SAME(exception_unwind_function_enter),
+    SAME(exception_unwind_function_leave),
+    SAME(exception_unwind_finally_enter),
+    SAME(exception_unwind_finally_leave),
+    SAME(exception_catcher_enter),
+    SAME(exception_catcher_leave),
+    RENAMED(managed_to_native, managed_to_unmanaged_transition),
+    RENAMED(native_to_managed, unmanaged_to_managed_transition),
+    RENAMED(suspend_started, runtime_suspend_started),
+    RENAMED(suspend_finished, runtime_suspend_finished),
+    RENAMED(suspend_aborted, runtime_suspend_aborted),
+    RENAMED(resume_started, runtime_resume_started),
+    RENAMED(resume_finished, runtime_resume_finished),
+    RENAMED(thread_suspended, runtime_thread_suspended),
+    RENAMED(thread_resumed, runtime_thread_resumed),
+    RENAMED(gc_started, garbage_collection_started),
+    RENAMED(gc_finished, garbage_collection_finished),
+    RENAMED(moved_references, moved_references2),
+    RENAMED(surviving_references, surviving_references2),
+    RENAMED(root_references, root_references2),
+    RENAMED(dependent_handle_references, conditional_weak_table_element_references),
+    SAME(objects_allocated_by_class),
+    THROUGH(object_references, object_references, report_references),
+    SAME(finalizable_object_queued),
+    SAME(handle_created),
+    SAME(handle_destroyed),
+    THROUGH(object_allocated, object_allocated, report_allocation),
+};
+
+void adapter_connect(struct plugin *plugin)
+{
+    plugin->collector = (struct collector){.context = plugin};
+    for (size_t i = 0; i < COUNT_OF(connections); i++) {
+        com_method callback;
+        memcpy(&callback, (const char *)&plugin->callbacks + connections[i].theirs,
+               sizeof callback);
+        callback = callback && connections[i].through ? connections[i].through : callback;
+        memcpy((char *)&plugin->collector + connections[i].ours, &callback, sizeof callback);
+    }
+}

@@ -1,0 +1,23 @@
+// A loaded plug-in, as the host and its services see it.
+#pragma once
+
+#include <dnprof/plugin.h>
+#include <stdatomic.h>
+
+#include "agent/host/dispatch.h"
+#include "wire/plugins.h"
+
+struct plugin {
+    struct dnprof_host host; // first: the plug-in's handle, and its collector's context
+    struct dnprof_plugin callbacks;
+    struct collector collector;
+    unsigned number; // below WIRE_PLUGIN_LIMIT; used again after an unload
+    _Atomic uint64_t mask;
+    // Why it can never be unloaded, as in "it has ...", or NULL. The text must last.
+    const char *_Atomic pinned_because;
+};
+
+static inline struct plugin *plugin_of(const struct dnprof_host *host)
+{
+    return (struct plugin *)host;
+}
