@@ -16,6 +16,7 @@
 
 #include "base/memory.h"
 #include "record/agent.h"
+#include "wire/plugins.h"
 
 #define ENABLE_VARIABLE "CORECLR_ENABLE_NOTIFICATION_PROFILERS"
 #define LIST_VARIABLE "CORECLR_NOTIFICATION_PROFILERS"
@@ -45,8 +46,9 @@ static bool spawn(const struct record_options *options, const char *library, con
     // .NET 9 and 10 ignore an entry with no semicolon after it.
     const char *others = getenv(ENABLE_VARIABLE) ? getenv(LIST_VARIABLE) : NULL;
     CLEANUP(buffer_free) struct buffer list = {0};
-    buffer_append_format(&list, LIST_VARIABLE "=%s=" WIRE_AGENT_CLSID_TEXT ";%s", library,
-                         others ? others : "");
+    buffer_append_format(
+        &list, LIST_VARIABLE "=%s=" WIRE_AGENT_CLSID_TEXT ";%s=" WIRE_MAIN_CLSID_TEXT ";%s",
+        library, library, others ? others : "");
     CLEANUP(buffer_free) struct buffer launcher = {0};
     buffer_append_format(&launcher, WIRE_LAUNCH_VARIABLE "=%s", socket);
     char *ours[] = {ENABLE_VARIABLE "=1", list.data, launcher.data, NULL};

@@ -146,6 +146,9 @@ bool link_explain(const struct link *link, uint32_t status, struct error *error)
         error->number = failure.error_number;
     } else if (status == WIRE_NO_SIGNAL) {
         error_set(error, "the runtime's handler for SIGRTMIN, which dnprof shares, is gone");
+    } else if (status == WIRE_BAD_REQUEST) {
+        error_set(error, "the loaded agent is too old for this; end the older dnprof, or restart "
+                         "the process");
     } else {
         error_set(error, "its agent refused the request (status %u)", status);
     }

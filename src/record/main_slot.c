@@ -22,10 +22,16 @@ static bool ask(struct link *link, struct wire_main_slot_request request,
 
 static bool attach_again(struct link *link, uint64_t wait_ns, struct error *error)
 {
-    static const uint8_t clsid[] = WIRE_MAIN_CLSID;
-    uint32_t hresult = 0;
-    const char *path = cursor_string(&link->answer.data);
-    if (attach_load_path(link->target, clsid, path ? path : "", "", 1, wait_ns, &hresult, error)) {
+    struct attach_request request = {
+        .clsid = WIRE_MAIN_CLSID,
+        .path = cursor_string(&link->answer.data),
+        .client_data = "",
+        .client_data_size = 1,
+        .gc_wait_ms = (uint32_t)MINIMUM(wait_ns / MILLISECOND, INT32_MAX),
+    };
+    uint32_t hresult;
+    if (attach_send(link->target, &request, clock_now() + wait_ns + DEFAULT_WAIT, &hresult,
+                    error)) {
         return true;
     }
     return hresult == SLOT_TAKEN && error_set(error, TAKEN_MESSAGE);

@@ -2,12 +2,15 @@
 #include "target/attach.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "target/ipc.h"
+#include "wire/protocol.h"
 
 #define STILL_STARTING UINT32_C(0x8013135b)
-#define DLOPEN_FAILED UINT32_C(0x8007007e)
 #define NO_FREE_SLOT UINT32_C(0x8013136a)
 #define NO_PROFILERS UINT32_C(0x80131515)
 #define RETRY_PAUSE (10 * MILLISECOND)
@@ -18,11 +21,11 @@ static const struct explanation {
 } explanations[] = {
     {0x80004002, "the library lacks an interface that the runtime needs; check that it is a "
                  "profiler for this version of .NET"},
-    {0x80004005, "the runtime or the profiler failed without giving a cause; try again"},
+    {ATTACH_FAILED, "the runtime or the profiler failed without giving a cause; try again"},
     {0x80040111, "the library has no profiler with that CLSID; check the CLSID"},
     {0x8007000e, "the process is out of memory; raise its limit"},
     {0x80070057, "the runtime found the request invalid; check the library's path and CLSID"},
-    {DLOPEN_FAILED,
+    {ATTACH_DLOPEN_FAILED,
      "the process could not load the profiler library; check that no security policy "
      "forbids it to map files from its temp folder, and that it has dnprof's CPU type"},
     {0x8007007f, "the library does not export DllGetClassObject, so it is no profiler; check its "
@@ -51,27 +54,44 @@ static const struct explanation {
     {NO_PROFILERS, "this runtime does not support profilers; run the application on CoreCLR"},
 };
 
-bool attach_explain(uint32_t hresult, struct error *error)
+static const char *find_explanation(uint32_t hresult)
 {
-    const char *text = "the runtime refused for a reason that dnprof does not know; try again";
     for (size_t index = 0; index < COUNT_OF(explanations); index++) {
         if (explanations[index].hresult == hresult) {
-            text = explanations[index].text;
+            return explanations[index].text;
         }
     }
+    return NULL;
+}
+
+bool attach_is_explained(uint32_t hresult)
+{
+    return find_explanation(hresult) != NULL;
+}
+
+bool attach_explain(uint32_t hresult, struct error *error)
+{
+    const char *text = find_explanation(hresult);
+    text = text ? text : "the runtime refused for a reason that dnprof does not know; try again";
     error_set(error, "%s (0x%08" PRIx32 ")", text, hresult);
-    if (hresult == DLOPEN_FAILED || hresult == NO_FREE_SLOT || hresult == NO_PROFILERS) {
+    if (hresult == ATTACH_DLOPEN_FAILED || hresult == NO_FREE_SLOT || hresult == NO_PROFILERS) {
         error->number = ATTACH_IMPOSSIBLE;
     }
     return false;
 }
 
-static bool request_attach(const struct target *target, const struct buffer *payload,
-                           uint64_t deadline, uint32_t *hresult, struct error *error)
+bool attach_send(const struct target *target, const struct attach_request *request,
+                 uint64_t deadline, uint32_t *hresult, struct error *error)
 {
+    *hresult = 0;
+    CLEANUP(buffer_free) struct buffer payload = {0};
+    buffer_append_integer(&payload, request->gc_wait_ms, 4);
+    buffer_append(&payload, request->clsid, sizeof request->clsid);
+    ipc_append_string(&payload, request->path);
+    ipc_append_bytes(&payload, request->client_data, request->client_data_size);
     for (;;) {
         CLEANUP(ipc_reply_free) struct ipc_reply reply = {0};
-        if (!ipc_request(target, IPC_ATTACH_PROFILER, payload, deadline, &reply, error)) {
+        if (!ipc_request(target, IPC_ATTACH_PROFILER, &payload, deadline, &reply, error)) {
             return *hresult == STILL_STARTING && clock_now() >= deadline &&
                    attach_explain(*hresult, error);
         }
@@ -97,12 +117,20 @@ bool attach_load_library(const struct target *target, const struct attach_librar
         !attach_write_library(target, library, path, error)) {
         return false;
     }
-    CLEANUP(buffer_free) struct buffer payload = {0};
-    buffer_append_integer(&payload, (uint64_t)clock_milliseconds_until(deadline), 4);
-    buffer_append(&payload, library->clsid, sizeof library->clsid);
-    ipc_append_string(&payload, path);
-    ipc_append_bytes(&payload, client_data, client_data_size);
-    bool loaded = request_attach(target, &payload, deadline, hresult, error);
+    struct attach_request request = {.path = path,
+                                     .client_data = client_data,
+                                     .client_data_size = client_data_size,
+                                     .gc_wait_ms = (uint32_t)clock_milliseconds_until(deadline)};
+    memcpy(request.clsid, library->clsid, sizeof request.clsid);
+    bool loaded = attach_send(target, &request, deadline, hresult, error);
     attach_remove_library(target, path);
     return loaded;
+}
+
+bool attach_finds_agent(const struct target *target)
+{
+    char name[NAME_MAX];
+    snprintf(name, sizeof name, WIRE_SOCKET_NAME_FORMAT, target->inner_pid,
+             (unsigned long long)target->start_time);
+    return faccessat(target->temp_folder, name, F_OK, 0) == 0;
 }

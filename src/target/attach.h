@@ -20,8 +20,22 @@ bool attach_write_library(const struct target *target, const struct attach_libra
 // Removes what attach_write_library wrote. A library that is loaded stays loaded.
 void attach_remove_library(const struct target *target, const char *path);
 
-// Writes the library out, sends AttachProfiler, retrying while the runtime is still starting, and
-// removes the file. `hresult` receives the runtime's answer, or 0 if there was none.
+struct attach_request {
+    uint8_t clsid[16];
+    const char *path; // as the target sees it
+    const void *client_data;
+    size_t client_data_size;
+    uint32_t gc_wait_ms; // for a background GC to end, if the profiler's mask needs that
+};
+
+// Sends AttachProfiler, and retries while the runtime is still starting. `hresult` receives the
+// runtime's answer, or 0 if there was none.
+bool attach_send(const struct target *target, const struct attach_request *request,
+                 uint64_t deadline, uint32_t *hresult, struct error *error);
+// Whether our agent is loaded, by its socket. Does not disturb it.
+bool attach_finds_agent(const struct target *target);
+
+// Writes the library out, sends it as attach_send does, and removes the file.
 bool attach_load_library(const struct target *target, const struct attach_library *library,
                          const void *client_data, size_t client_data_size, uint64_t deadline,
                          uint32_t *hresult, struct error *error);
@@ -29,6 +43,9 @@ bool attach_load_library(const struct target *target, const struct attach_librar
 // In error->number: no library can be loaded into this process, though its runtime answers.
 #define ATTACH_IMPOSSIBLE ELIBACC
 #define ATTACH_DECLINED UINT32_C(0x80131375)
+#define ATTACH_DLOPEN_FAILED UINT32_C(0x8007007e)
+#define ATTACH_FAILED UINT32_C(0x80004005)
 
 // Sets the cause and the fix in plain words. Returns false.
 bool attach_explain(uint32_t hresult, struct error *error);
+bool attach_is_explained(uint32_t hresult);

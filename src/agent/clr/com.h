@@ -7,8 +7,8 @@
 typedef void (*com_method)(void);
 typedef const com_method *com_object; // is a pointer to its methods
 
-// An object with CLR_CALLBACK_SLOT_COUNT methods, which start with COM_UNKNOWN_METHODS. NULL refuses
-// the load before the runtime has given it a slot, which leaves no trace.
+// An object with CLR_CALLBACK_SLOT_COUNT methods, which start with COM_UNKNOWN_METHODS. NULL
+// refuses the load before the runtime has given it a slot, which leaves no trace.
 com_object *com_find_profiler(const struct clr_guid *class_id);
 
 hresult com_query_interface(void *self, const struct clr_guid *interface, void **object);

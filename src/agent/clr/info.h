@@ -5,7 +5,8 @@
 
 // ICorProfilerInfo12; set while the agent is loaded.
 extern void *clr_info;
-// The same for the main slot, which ReJIT and the enter and leave hooks need; NULL unless it is held.
+// The same for the main slot, which ReJIT and the enter and leave hooks need; NULL unless it is
+// held.
 extern void *_Atomic clr_main_info;
 
 #define CLR_METHOD(name, slot, count, ...)                                                         \
@@ -35,6 +36,7 @@ CLR_METHOD(clr_get_runtime_information, 67, 9, uint16_t *, uint32_t *, uint16_t 
 CLR_METHOD(clr_get_module_info2, 70, 7, clr_id, uintptr_t *, uint32_t, uint32_t *, clr_char *,
            clr_id *, uint32_t *)
 CLR_METHOD(clr_enum_threads, 71, 1, void **)
+CLR_METHOD(clr_get_object_size2, 80, 2, clr_id, size_t *)
 CLR_METHOD(clr_set_event_mask2, 82, 2, uint32_t, uint32_t)
 CLR_METHOD(clr_is_function_dynamic, 87, 2, clr_id, clr_bool *)
 CLR_METHOD(clr_get_function_from_ip3, 88, 3, uintptr_t, clr_id *, clr_id *)
@@ -43,6 +45,7 @@ CLR_METHOD(clr_get_dynamic_function_info, 89, 7, clr_id, clr_id *, const void **
 CLR_METHOD(clr_get_native_code_start_addresses, 90, 5, clr_id, clr_id, uint32_t, uint32_t *,
            uintptr_t *)
 CLR_METHOD(clr_get_il_to_native_mapping3, 91, 4, uintptr_t, uint32_t, uint32_t *, void *)
+CLR_METHOD(clr_get_large_object_threshold, 95, 1, uint32_t *)
 #define CLR_SUSPEND_RUNTIME_SLOT 97 // call these two only through host/suspension.h
 CLR_METHOD(clr_suspend_runtime, CLR_SUSPEND_RUNTIME_SLOT, 0, )
 CLR_METHOD(clr_resume_runtime, 98, 0, )
@@ -56,6 +59,9 @@ CLR_METHOD(clr_event_pipe_get_provider_info, 105, 4, clr_id, uint32_t, uint32_t 
 CLR_METHOD(clr_create_handle, 108, 3, clr_id, uint32_t, clr_id *)
 CLR_METHOD(clr_destroy_handle, 109, 1, clr_id)
 CLR_METHOD(clr_get_object_from_handle, 110, 2, clr_id, clr_id *)
+
+// ICorProfilerFunctionControl
+CLR_METHOD(clr_control_set_il_body, 4, 2, uint32_t, const void *)
 
 // ICorProfilerModuleEnum and ICorProfilerThreadEnum
 CLR_METHOD(clr_enumerator_next, 7, 3, uint32_t, clr_id *, uint32_t *)

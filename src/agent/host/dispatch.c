@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "agent/calls/hooks.h"
 #include "agent/host/evacuation.h"
 #include "agent/host/lifecycle.h"
 #include "agent/host/masks.h"
@@ -141,7 +142,7 @@ CLR_CALLBACKS(CLR_SKIP, DEFINE_EVENT, CLR_SKIP, CLR_SKIP)
 static hresult fan_out_jit_inlining(void *self UNUSED, clr_id caller, clr_id callee,
                                     clr_bool *answer)
 {
-    *answer = true;
+    *answer = !hooks_want(callee);
     FAN_OUT(jit_inlining, listeners[CLR_CALLBACK_jit_inlining], {
         clr_bool vote = true;
         collector->jit_inlining(collector->context, caller, callee, &vote);

@@ -21,6 +21,6 @@ bool evacuation_wait(uint64_t deadline);
 enum clr_callback evacuation_note_callback(struct evacuation_counter *counter,
                                            enum clr_callback callback);
 // The innermost one, such as CLR_CALLBACK_exception_thrown, or CLR_CALLBACK_NONE. A plug-in's
-// `start` counts as CLR_CALLBACK_initialize at start-up, else as CLR_CALLBACK_initialize_for_attach.
-// CLR_CALLBACK_UNKNOWN for one of too many threads.
+// `start` counts as CLR_CALLBACK_initialize at start-up, else as
+// CLR_CALLBACK_initialize_for_attach. CLR_CALLBACK_UNKNOWN for one of too many threads.
 enum clr_callback evacuation_current_callback(void);

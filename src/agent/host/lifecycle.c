@@ -49,8 +49,8 @@ static hresult start(void *info, const char *folder, const char *name, int launc
     clr_info = clr_info_acquire(info);
     bool at_start_up = !name;
     masks_note_starting(at_start_up ? clr_info : NULL);
-    if (clr_info && safe_memory_open() && hearing_setup() && unloads_setup() &&
-        activity_setup() && sampler_setup() && thread_watch_setup() && runtime_events_setup() &&
+    if (clr_info && safe_memory_open() && hearing_setup() && unloads_setup() && activity_setup() &&
+        sampler_setup() && thread_watch_setup() && runtime_events_setup() &&
         server_start(listener, launcher, at_start_up)) {
         return CLR_OK;
     }

@@ -111,8 +111,7 @@ com_object *main_slot_profiler(void)
     return &object;
 }
 
-enum wire_status main_slot_answer(const struct wire_main_slot_request *request,
-                                  struct reply *reply)
+enum wire_status main_slot_answer(const struct wire_main_slot_request *request, struct reply *reply)
 {
     struct wire_main_slot slot = {
         .state = clr_main_info ? WIRE_MAIN_SLOT_HELD : WIRE_MAIN_SLOT_NOT_OURS,

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "agent/calls/hooks.h"
 #include "agent/clr/info.h"
 
 #define EVERY_ALLOCATION UINT64_C(0x100)
@@ -35,7 +36,8 @@ bool masks_is_starting(void)
 static uint64_t with_implied_flags(uint64_t mask)
 {
     mask |= mask & CLR_MASK_GC ? CLR_MASK_BASIC_GC : 0; // starts and ends are heard in one slot
-    mask |= mask & CLR_MASK_REJIT ? CLR_MASK_JIT : 0;   // or ReJIT's start and end are not raised
+    // Without it, ReJIT's start and end are not raised, and hooked functions are inlined.
+    mask |= mask & (CLR_MASK_REJIT | CLR_MASK_ENTER_LEAVE) ? CLR_MASK_JIT : 0;
     mask |= mask & EVERY_ALLOCATION ? ENABLE_ALLOCATIONS : 0;
     return mask | permanent;
 }
@@ -83,6 +85,11 @@ enum dnprof_result masks_apply(uint64_t mask)
     mask = with_implied_flags(mask);
     uint64_t main_part = choose_main_part(mask);
     hresult result = set_both(mask, main_part);
+    // Not sooner: once it has hooks, the runtime refuses a mask without their flag.
+    if (result == CLR_OK && (mask & CLR_MASK_ENTER_LEAVE & ~permanent) &&
+        !hooks_install(clr_main_info)) {
+        result = CLR_FAILED;
+    }
     if (result != CLR_OK) {
         set_both(applied, main_takes);
         return result == CLR_BACKGROUND_GC_IS_ON ? DNPROF_NEEDS_BLOCKING_GC : DNPROF_FAILED;

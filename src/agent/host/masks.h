@@ -10,7 +10,8 @@ void masks_note_starting(void *info);
 bool masks_is_starting(void);
 // Why the mask cannot be had, as far as that is known without asking the runtime.
 enum dnprof_result masks_check(uint64_t mask);
-// After a failure the runtime has the mask that it had.
+// After a failure the runtime has the mask that it had. The first mask with CLR_MASK_ENTER_LEAVE
+// calls hooks_install().
 enum dnprof_result masks_apply(uint64_t mask);
 // Flags have been set that cannot be taken back.
 bool masks_forbid_detach(void);

@@ -55,8 +55,8 @@ enum dnprof_result rejit_claim(const struct collector *owner, clr_id module, uin
                                              .module_unload_started = module_unload_started};
     pthread_mutex_lock(&lock);
     const struct collector *present = find_owner(module, method);
-    struct claim *claim = !present && (claims || dispatch_add(&watcher)) ? calloc(1, sizeof *claim)
-                                                                         : NULL;
+    struct claim *claim =
+        !present && (claims || dispatch_add(&watcher)) ? calloc(1, sizeof *claim) : NULL;
     if (claim) {
         *claim = (struct claim){owner, module, method, claims};
         claims = claim;

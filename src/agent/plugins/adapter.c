@@ -2,9 +2,11 @@
 // that answer, or that need a finer filter than the runtime's, go through a function here.
 #include "agent/plugins/adapter.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "agent/clr/info.h"
+#include "agent/host/evacuation.h"
 #include "agent/host/rejit_owners.h"
 #include "base/macros.h"
 
@@ -74,6 +76,36 @@ static void ask_for_parameters(void *context, clr_id module, uint32_t method, vo
         plugin->callbacks.rejit_parameters(&plugin->host, module, method, &rejit.handle);
     }
 }
+
+static uintptr_t filter_function(void *context, clr_id function)
+{
+    struct plugin *plugin = context;
+    if (!(plugin->mask & DNPROF_MASK_ENTER_LEAVE)) {
+        return false;
+    }
+    enum clr_callback outer = evacuation_note_callback(NULL, CLR_CALLBACK_jit_inlining);
+    bool is_wanted = !plugin->callbacks.function_filter ||
+                     plugin->callbacks.function_filter(&plugin->host, function);
+    evacuation_note_callback(NULL, outer);
+    return is_wanted;
+}
+
+#define DEFINE_HOOK(name)                                                                          \
+    static void report_##name(void *context, clr_id function, uintptr_t cookie UNUSED,             \
+                              uintptr_t caller_stack UNUSED)                                       \
+    {                                                                                              \
+        struct plugin *plugin = context;                                                           \
+        if ((plugin->mask & DNPROF_MASK_ENTER_LEAVE) && plugin->callbacks.function_##name) {       \
+            int saved_errno = errno;                                                               \
+            enum clr_callback outer = evacuation_note_callback(NULL, CLR_CALLBACK_HOOK);           \
+            plugin->callbacks.function_##name(&plugin->host, function);                            \
+            evacuation_note_callback(NULL, outer);                                                 \
+            errno = saved_errno;                                                                   \
+        }                                                                                          \
+    }
+DEFINE_HOOK(enter)
+DEFINE_HOOK(leave)
+DEFINE_HOOK(tail_call)
 
 #define THROUGH(theirs, ours, function)                                                            \
     {                                                                                              \
@@ -158,6 +190,8 @@ static const struct connection {
 void adapter_connect(struct plugin *plugin)
 {
     plugin->collector = (struct collector){.context = plugin};
+    plugin->hooks = (struct hooks_subscriber){plugin, filter_function, report_enter, report_leave,
+                                              report_tail_call};
     for (size_t i = 0; i < COUNT_OF(connections); i++) {
         com_method callback;
         memcpy(&callback, (const char *)&plugin->callbacks + connections[i].theirs,
@@ -165,4 +199,24 @@ void adapter_connect(struct plugin *plugin)
         callback = callback && connections[i].through ? connections[i].through : callback;
         memcpy((char *)&plugin->collector + connections[i].ours, &callback, sizeof callback);
     }
+}
+
+enum dnprof_result adapter_set_mask(struct plugin *plugin, uint64_t mask)
+{
+    enum dnprof_result result = dispatch_set_mask(&plugin->collector, mask);
+    if (result == DNPROF_OK && (mask & DNPROF_MASK_ENTER_LEAVE) && !plugin->has_hooks) {
+        plugin->has_hooks = hooks_subscribe(&plugin->hooks);
+        if (!plugin->has_hooks) {
+            dispatch_set_mask(&plugin->collector, plugin->mask);
+            return DNPROF_NO_MEMORY;
+        }
+    }
+    return result;
+}
+
+void adapter_disconnect(struct plugin *plugin)
+{
+    dispatch_remove(&plugin->collector);
+    hooks_unsubscribe(&plugin->hooks);
+    plugin->mask = 0;
 }

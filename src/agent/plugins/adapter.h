@@ -5,3 +5,7 @@
 
 // Fills plugin->collector from plugin->callbacks.
 void adapter_connect(struct plugin *plugin);
+// These two are for one thread at a time. A failure changes nothing.
+enum dnprof_result adapter_set_mask(struct plugin *plugin, uint64_t mask);
+// Callbacks that are under way go on: see evacuation_wait().
+void adapter_disconnect(struct plugin *plugin);

@@ -4,6 +4,7 @@
 #include <dnprof/plugin.h>
 #include <stdatomic.h>
 
+#include "agent/calls/hooks.h"
 #include "agent/host/dispatch.h"
 #include "wire/plugins.h"
 
@@ -11,6 +12,8 @@ struct plugin {
     struct dnprof_host host; // first: the plug-in's handle, and its collector's context
     struct dnprof_plugin callbacks;
     struct collector collector;
+    struct hooks_subscriber hooks;
+    bool has_hooks;
     unsigned number; // below WIRE_PLUGIN_LIMIT; used again after an unload
     _Atomic uint64_t mask;
     // Why it can never be unloaded, as in "it has ...", or NULL. The text must last.

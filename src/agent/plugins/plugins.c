@@ -47,7 +47,8 @@ static pthread_mutex_t places_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t stage_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_exiting;
 
-#define EACH_PLACE(place) for (struct place *place = places; place < places + COUNT_OF(places); place++)
+#define for_each_place(place)                                                                      \
+    for (struct place *place = places; place < places + COUNT_OF(places); place++)
 
 static enum dnprof_result check_mask(uint64_t mask)
 {
@@ -63,7 +64,7 @@ static enum dnprof_result set_mask(const struct dnprof_host *host, uint64_t mask
         place->report.refusal = result;
         place->report.mask = mask;
     } else if (result == DNPROF_OK && place->stage == STAGE_RUNNING) {
-        result = dispatch_set_mask(&place->plugin.collector, mask);
+        result = adapter_set_mask(&place->plugin, mask);
     }
     if (result == DNPROF_OK) {
         place->plugin.mask = mask;
@@ -100,8 +101,7 @@ static void advance(struct place *place, uint64_t deadline)
     if (place->stage == STAGE_RUNNING) {
         pthread_mutex_lock(&stage_lock);
         place->stage = STAGE_DRAINING;
-        dispatch_remove(&plugin->collector);
-        plugin->mask = 0;
+        adapter_disconnect(plugin);
         pthread_mutex_unlock(&stage_lock);
     }
     if (place->stage == STAGE_DRAINING && evacuation_wait(deadline) && !plugin->pinned_because) {
@@ -151,10 +151,10 @@ static enum wire_plugin_state start(struct place *place, const char *arguments)
     evacuation_note_callback(NULL, outer);
     pthread_mutex_lock(&stage_lock);
     if (!failure) {
-        place->report.refusal = dispatch_set_mask(&plugin->collector, plugin->mask);
+        place->report.refusal = adapter_set_mask(plugin, plugin->mask);
     }
     bool was_refused = place->report.refusal != DNPROF_OK;
-    place->stage = failure ? STAGE_DETACHED : was_refused ? STAGE_DRAINING : STAGE_RUNNING;
+    place->stage = failure ? STAGE_DETACHED : STAGE_RUNNING;
     pthread_mutex_unlock(&stage_lock);
     if (failure || was_refused) {
         place->is_leaving = true;
@@ -190,7 +190,7 @@ static enum wire_plugin_state open_library(struct place *place, const char *path
 // With NULL, a free one.
 static struct place *find_place(const char *name)
 {
-    EACH_PLACE(place) {
+    for_each_place (place) {
         bool is_free = place->stage == STAGE_FREE;
         if (name ? !is_free && strcmp(place->report.name, name) == 0 : is_free) {
             return place;
@@ -216,7 +216,7 @@ static struct place *load(unsigned client, const struct wire_load_plugin *reques
         return NULL;
     }
     *place = (struct place){
-        .plugin.host = {sizeof place->plugin.host, DNPROF_SDK_VERSION, &services_table,
+        .plugin.host = {sizeof place->plugin.host, DNPROF_SDK_VERSION, services_table,
                         place->report.name, !masks_is_starting(), set_mask, request_unload},
         .plugin.number = (unsigned)(place - places),
         .client = request->is_lasting ? NO_CLIENT : client,
@@ -320,7 +320,7 @@ enum wire_status plugins_list(struct reply *reply)
     struct wire_plugin_list list = {sizeof(struct wire_plugin), clr_main_info != NULL};
     reply_set(reply, list);
     pthread_mutex_lock(&places_lock);
-    EACH_PLACE(place) {
+    for_each_place (place) {
         if (place->stage != STAGE_FREE) {
             describe(place, reply);
         }
@@ -333,7 +333,7 @@ enum wire_status plugins_list(struct reply *reply)
 void plugins_release(unsigned client)
 {
     pthread_mutex_lock(&places_lock);
-    EACH_PLACE(place) {
+    for_each_place (place) {
         if (place->stage != STAGE_FREE && place->client == client) {
             place->client = NO_CLIENT;
             unload(place, clock_now() + RELEASE_WAIT);
@@ -346,7 +346,7 @@ bool plugins_settle(void)
 {
     bool is_settled = true;
     pthread_mutex_lock(&places_lock);
-    EACH_PLACE(place) {
+    for_each_place (place) {
         if (place->stage >= STAGE_RUNNING && place->is_leaving && !place->plugin.pinned_because) {
             unload(place, clock_now() + CHORE_WAIT);
             is_settled &= place->stage == STAGE_FREE;
@@ -358,7 +358,7 @@ bool plugins_settle(void)
 
 bool plugins_any(void)
 {
-    EACH_PLACE(place) {
+    for_each_place (place) {
         if (place->stage > STAGE_FAILED) {
             return true;
         }
@@ -377,7 +377,7 @@ void plugins_shut_down(void)
         }
         clock_sleep(MILLISECOND);
     }
-    EACH_PLACE(place) {
+    for_each_place (place) {
         if (place->stage == STAGE_RUNNING || place->stage == STAGE_DRAINING) {
             tell(place, CLR_CALLBACK_shutdown, place->plugin.callbacks.shutdown);
         }

@@ -1,0 +1,10 @@
+// What the host needs of the services that it offers to plug-ins.
+#pragma once
+
+#include "agent/plugins/plugin.h"
+
+extern const struct dnprof_services *const services_table;
+
+// Frees what the plug-in has left with them, after its `detach` or its failed `start`. False while
+// that is not yet safe: it is called again.
+bool services_release(struct plugin *plugin, uint64_t deadline);
