@@ -11,7 +11,9 @@ SOURCE = Path(__file__).resolve().parents[1] / "src"
 MAY_USE = {
     "base": "",
     "wire": "base",
-    "agent": "wire base/macros.h base/clock.h base/cursor.h",
+    "agent": "base/array.h base/buffer.h base/unicode.h symbols/managed_name.h symbols/metadata.h "
+             "symbols/metadata_name.h symbols/pe_image.h "
+             "wire base/macros.h base/clock.h base/cursor.h",
     "target": "base wire",
     "nettrace": "base",
     "client": "base target nettrace",

@@ -68,6 +68,10 @@ enum dnprof_result {
     DNPROF_NEEDS_MAIN_SLOT = 8,
     DNPROF_NEEDS_START_UP = 9,
     DNPROF_NEEDS_BLOCKING_GC = 10, // background GC is on, and it is too late to turn it off
+    DNPROF_TRUNCATED = 11,         // the buffer was too small, and holds what fitted
+    DNPROF_UNSUPPORTED = 12,       // the runtime does not tell, or cannot do it safely
+    DNPROF_DROPPED = 13,           // an event was lost, and counted
+    DNPROF_NEEDS_MASK = 14,        // the plug-in's mask lacks what the service needs
 };
 
 enum dnprof_suspend_reason {

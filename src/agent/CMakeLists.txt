@@ -15,11 +15,16 @@ endfunction()
 file(GLOB sources CONFIGURE_DEPENDS calls/*.c calls/*.S
   clr/*.c host/*.c collect/*.c collect/*.S walker/*.c
   walker/*.S plugins/*.c ../wire/*.c)
-dnprof_injected_library(agent ${sources})
+# Plug-ins get their names from the code that gives the CLI its own.
+set(naming ../base/buffer.c ../base/error.c ../base/unicode.c ../symbols/managed_name.c
+  ../symbols/metadata.c ../symbols/metadata_name.c ../symbols/metadata_schema.c
+  ../symbols/pe_image.c)
+dnprof_injected_library(agent ${sources} ${naming})
 dnprof_injected_library(placeholder placeholder/placeholder.c clr/com.c)
 
 # For the unit tests of the parts that need no runtime.
 if(DNPROF_TESTS)
   add_library(dnprof_agent STATIC ${sources})
+  target_link_libraries(dnprof_agent PUBLIC dnprof_symbols)
   dnprof_sanitize(dnprof_agent)
 endif()

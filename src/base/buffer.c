@@ -10,7 +10,11 @@
 void *buffer_extend(struct buffer *buffer, size_t size)
 {
     if (buffer->size + size >= buffer->capacity) {
-        buffer->data = array_grow(buffer->data, &buffer->capacity, buffer->size + size + 1, 1);
+        char *grown = array_grow(buffer->data, &buffer->capacity, buffer->size + size + 1, 1);
+        if (!grown) {
+            return NULL; // only in the agent, whose array_grow() can fail
+        }
+        buffer->data = grown;
     }
     char *added = buffer->data + buffer->size;
     buffer->size += size;
@@ -20,8 +24,9 @@ void *buffer_extend(struct buffer *buffer, size_t size)
 
 void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
 {
-    if (size) {
-        memcpy(buffer_extend(buffer, size), bytes, size);
+    void *room = size ? buffer_extend(buffer, size) : NULL;
+    if (room) {
+        memcpy(room, bytes, size);
     }
 }
 
@@ -44,8 +49,9 @@ void buffer_append_format_list(struct buffer *buffer, const char *format, va_lis
     va_copy(copy, arguments);
     int length = vsnprintf(NULL, 0, format, copy);
     va_end(copy);
-    if (length > 0) {
-        vsnprintf(buffer_extend(buffer, (size_t)length), (size_t)length + 1, format, arguments);
+    char *room = length > 0 ? buffer_extend(buffer, (size_t)length) : NULL;
+    if (room) {
+        vsnprintf(room, (size_t)length + 1, format, arguments);
     }
 }
 

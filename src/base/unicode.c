@@ -32,12 +32,13 @@ void utf8_append(struct buffer *out, uint32_t code_point)
 {
     static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
     int trailing = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-    uint8_t *bytes = buffer_extend(out, (size_t)trailing + 1);
+    uint8_t bytes[4];
     for (int i = trailing; i > 0; i--) {
         bytes[i] = 0x80 | (code_point & 0x3f);
         code_point >>= 6;
     }
     bytes[0] = (uint8_t)(leads[trailing] | code_point);
+    buffer_append(out, bytes, (size_t)trailing + 1);
 }
 
 void utf16_to_utf8(struct buffer *out, const void *units, size_t count)

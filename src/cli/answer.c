@@ -14,7 +14,7 @@
 // A process that ran for less than this may by chance have had no sample.
 #define NEGLIGIBLE_CPU (40 * MILLISECOND)
 #define WALL_HINT "record it under load, or see where it waits with `-e wall`"
-#define KIND_NAMES "cpu, wall, alloc, live, lock or exception"
+#define KIND_NAMES "cpu, wall, alloc, live, lock, exception or plugin"
 
 // What it means that a kind other than `cpu` has no samples.
 static const char *const absences[PROFILE_KIND_COUNT] = {
@@ -23,6 +23,7 @@ static const char *const absences[PROFILE_KIND_COUNT] = {
     [PROFILE_KIND_LIVE] = "kept none of the sampled objects",
     [PROFILE_KIND_LOCK] = "did not wait for a lock",
     [PROFILE_KIND_EXCEPTION] = "threw no exception",
+    [PROFILE_KIND_PLUGIN] = "had no plug-in that wrote a selected event",
 };
 
 static bool parse_kinds(void *field, const char *value, struct error *error)
@@ -63,7 +64,7 @@ static bool parse_file_kind(void *field, const char *value, struct error *error)
 // clang-format on
 
 const struct option_row answer_rows[] = {
-    {"e", "event", "KINDS", "any of cpu (default),wall,alloc,live,lock,exception", parse_kinds, 0},
+    {"e", "event", "KINDS", "any of cpu (default),wall,alloc,live,lock,exception,plugin", parse_kinds, 0},
     FILTER_ROWS,
     {0},
 };

@@ -24,6 +24,7 @@ struct settings {
     uint64_t interval_ns;
     uint64_t wall_interval_ns;
     enum record_engine engine;
+    provider_list providers;
     bool no_agent;
     bool child_status;
     struct target_choice target;
@@ -67,6 +68,21 @@ static bool parse_engine(void *field, const char *value, struct error *error)
            error_set(error, "unknown engine '%s'; use timer or perf", value);
 }
 
+static bool parse_providers(void *field, const char *value, struct error *error)
+{
+    provider_list *providers = field;
+    if (!provider_list_parse(providers, value, error)) {
+        return false;
+    }
+    array_for_each (provider, providers) {
+        if (provider->arguments) {
+            return error_set(error, "a plug-in's provider takes no arguments; write "
+                                    "NAME[:KEYWORDS[:LEVEL]]");
+        }
+    }
+    return true;
+}
+
 static const struct option_row rows[] = {
     {"d", "duration", "TIME", "how long (default: 30s, or until COMMAND ends)", option_set_duration,
      offsetof(struct settings, duration_ns)},
@@ -76,6 +92,8 @@ static const struct option_row rows[] = {
      parse_interval, offsetof(struct settings, wall_interval_ns)},
     {"", "engine", "NAME", "timer (default), or perf for shorter intervals", parse_engine,
      offsetof(struct settings, engine)},
+    {"", "providers", "LIST", "record these events of plug-ins: NAME[:KEYWORDS[:LEVEL]],...",
+     parse_providers, offsetof(struct settings, providers)},
     {"", "no-agent", NULL, "load no code into the target; gives thread time, not CPU time",
      option_set_flag, offsetof(struct settings, no_agent)},
     {"", "child-status", NULL, "exit with COMMAND's status if that is not 0", option_set_flag,
@@ -219,6 +237,13 @@ static int record_and_answer(struct settings *settings, struct session *session)
     return settings->child_status && child_status != 0 ? child_status : status;
 }
 
+static uint32_t choose_kinds(const struct settings *settings)
+{
+    uint32_t named = settings->answer.recorded_kinds;
+    return (named ? named : PROFILE_KINDS(CPU)) |
+           (settings->providers.count ? PROFILE_KINDS(PLUGIN) : 0);
+}
+
 static bool plan(struct settings *settings, const struct operands *operands,
                  struct outputs *outputs, struct error *error)
 {
@@ -237,7 +262,7 @@ static bool plan(struct settings *settings, const struct operands *operands,
         return error_set(error, "--no-agent gives thread time, not CPU time; leave out one of "
                                 "--no-agent and -e cpu");
     }
-    if (settings->no_agent && !no_agent_check_kinds(settings->answer.recorded_kinds, error)) {
+    if (settings->no_agent && !no_agent_check_kinds(choose_kinds(settings), error)) {
         return false;
     }
     uint32_t timed = settings->answer.recorded_kinds & (PROFILE_KINDS(CPU) | PROFILE_KINDS(WALL));
@@ -292,8 +317,8 @@ static int run(void *settings_pointer, const struct operands *operands)
         .target = operands->command ? NULL : &target,
         .command = operands->command,
         .command_output_to_stderr = outputs_on_stdout(&session.outputs) != NULL,
-        .kinds =
-            settings->answer.recorded_kinds ? settings->answer.recorded_kinds : PROFILE_KINDS(CPU),
+        .kinds = choose_kinds(settings),
+        .providers = settings->providers,
         .duration_ns = settings->duration_ns,
         .interval_ns = settings->interval_ns,
         .wall_interval_ns = settings->wall_interval_ns,
@@ -318,6 +343,7 @@ static void print_details(FILE *out)
 
 static void free_settings(void *settings)
 {
+    provider_list_free(&((struct settings *)settings)->providers);
     answer_settings_free(&((struct settings *)settings)->answer);
 }
 

@@ -40,7 +40,7 @@ static bool read_header(void *context, const struct nettrace_header *header, str
 }
 
 // The tag is the event's place in the table + 1, or follows on from those with the runtime loader's
-// number. Universal.Events has stable names, but no ids.
+// number or a plug-in's label. Universal.Events has stable names, but no ids.
 static void read_metadata(void *context, struct nettrace_metadata *metadata)
 {
     struct profile_loader *loader = context;
@@ -54,6 +54,8 @@ static void read_metadata(void *context, struct nettrace_metadata *metadata)
     }
     if (!metadata->tag && loader->runtime) {
         metadata->tag = FIRST_RUNTIME_TAG + runtime_loader_describe(loader->runtime, metadata);
+    } else if (!metadata->tag && !recording_owns_provider(metadata->provider)) {
+        metadata->tag = FIRST_RUNTIME_TAG + loader_label_plugin_event(loader, metadata);
     }
 }
 
@@ -82,8 +84,12 @@ static bool read_event(void *context, const struct nettrace_event *event, struct
 {
     struct profile_loader *loader = context;
     if (event->metadata->tag >= FIRST_RUNTIME_TAG) {
-        runtime_loader_take(loader->runtime, (uint32_t)(event->metadata->tag - FIRST_RUNTIME_TAG),
-                            event);
+        uint32_t number = (uint32_t)(event->metadata->tag - FIRST_RUNTIME_TAG);
+        if (loader->runtime) {
+            runtime_loader_take(loader->runtime, number, event);
+        } else {
+            loader_take_plugin_event(loader, number, event);
+        }
         return true;
     }
     if (!event->metadata->tag) {

@@ -60,6 +60,29 @@ HANDLER(on_sample)
         values[0].number);
 }
 
+uint32_t loader_label_plugin_event(struct profile_loader *loader,
+                                   const struct nettrace_metadata *metadata)
+{
+    buffer_truncate(&loader->text, 0);
+    buffer_append_format(&loader->text, "%s/%s", metadata->provider, metadata->name);
+    return address_stacks_name_frame(
+        &loader->stacks, profile_string(loader->profile, buffer_text(&loader->text)),
+        CODE_KIND_TYPE);
+}
+
+void loader_take_plugin_event(struct profile_loader *loader, uint32_t label,
+                              const struct nettrace_event *event)
+{
+    struct profile *profile = loader->profile;
+    struct profile_series *series = loader_series(loader, PROFILE_KIND_PLUGIN);
+    uint64_t time_ns = nettrace_time_ns(loader->header, event->timestamp);
+    extend_duration(profile, time_ns);
+    uint32_t stack = address_stacks_add(&loader->stacks, event, false);
+    profile_add_sample(profile, (uint32_t)(series - profile->series.items),
+                       address_stacks_append(&loader->stacks, stack, label),
+                       loader_thread(loader, event), time_ns, 1);
+}
+
 HANDLER(on_process)
 {
     map_put_pointer(&loader->process_names, event->thread->pid, values[1].text);

@@ -40,6 +40,11 @@ extern loader_handler *const loader_handlers[RECORDING_EVENT_COUNT];
 // Adds the series if need be. The pointer lasts until another is added.
 struct profile_series *loader_series(struct profile_loader *loader, enum profile_kind kind);
 void loader_name_thread(struct profile_loader *loader, uint64_t tid, const char *name);
+// The frame that names this type of event, and ends the stacks of its samples.
+uint32_t loader_label_plugin_event(struct profile_loader *loader,
+                                   const struct nettrace_metadata *metadata);
+void loader_take_plugin_event(struct profile_loader *loader, uint32_t label,
+                              const struct nettrace_event *event);
 
 // The index of the event's thread in the profile. A thread's tag is that + 1.
 static inline uint32_t loader_thread(struct profile_loader *loader,

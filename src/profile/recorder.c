@@ -30,6 +30,9 @@ struct waiting_sample {
     enum profile_kind kind;
     uint32_t thread;
     uint32_t stack;
+    uint32_t event_type; // of a plug-in's event, or 0
+    uint32_t payload_offset;
+    uint32_t payload_size;
 };
 
 struct recorder {
@@ -39,6 +42,7 @@ struct recorder {
     uint32_t metadata[RECORDING_EVENT_COUNT]; // 0 until first used
     struct buffer payload;
     ARRAY(struct waiting_sample) waiting;
+    struct buffer waiting_payloads;
 
     struct profile *names;     // numbers the functions, and keeps texts and thread names
     ARRAY(uint64_t) addresses; // of each function
@@ -119,6 +123,7 @@ void recorder_destroy(struct recorder *recorder)
     map_free(&recorder->numbers);
     array_free(&recorder->addresses);
     profile_destroy(recorder->names);
+    buffer_free(&recorder->waiting_payloads);
     array_free(&recorder->waiting);
     buffer_free(&recorder->payload);
     nettrace_writer_destroy(recorder->writer);
@@ -218,19 +223,43 @@ void recorder_series_status(struct recorder *recorder, enum profile_kind kind, u
                 VALUES({.text = profile_kinds[kind].name}, {.number = lost}, {.text = note}));
 }
 
-void recorder_sample(struct recorder *recorder, const struct recorder_sample *sample)
+static void add_waiting(struct recorder *recorder, const struct recorder_sample *sample,
+                        struct waiting_sample waiting)
 {
-    struct waiting_sample waiting = {
-        sample->time_ns, sample->weight, sample->count, sample->kind, 0, 0};
+    waiting.time_ns = sample->time_ns;
     waiting.thread = nettrace_writer_thread(recorder->writer, sample->tid,
                                             thread_name(recorder, sample->tid, NULL));
     waiting.stack = write_stack(recorder, sample->addresses, sample->depth);
     array_push(&recorder->waiting, waiting);
     recorder->latest_ns = MAXIMUM(recorder->latest_ns, sample->time_ns);
-    if (recorder->waiting.count >= WAITING_LIMIT ||
+    if (recorder->waiting.count >= WAITING_LIMIT || recorder->waiting_payloads.size >= WINDOW_SIZE ||
         nettrace_writer_window_size(recorder->writer) >= WINDOW_SIZE) {
         recorder_flush(recorder);
     }
+}
+
+void recorder_sample(struct recorder *recorder, const struct recorder_sample *sample)
+{
+    add_waiting(recorder, sample,
+                (struct waiting_sample){
+                    .weight = sample->weight, .count = sample->count, .kind = sample->kind});
+}
+
+uint32_t recorder_event_type(struct recorder *recorder, const struct nettrace_metadata *metadata)
+{
+    return nettrace_writer_metadata(recorder->writer, metadata);
+}
+
+void recorder_event(struct recorder *recorder, uint32_t type, const struct recorder_sample *sample,
+                    const void *payload, size_t size)
+{
+    struct waiting_sample waiting = {
+        .event_type = type,
+        .payload_offset = (uint32_t)recorder->waiting_payloads.size,
+        .payload_size = (uint32_t)size,
+    };
+    buffer_append(&recorder->waiting_payloads, payload, size);
+    add_waiting(recorder, sample, waiting);
 }
 
 // Its time is a field: as the event's own, it would hold back older samples that are yet to come.
@@ -296,11 +325,19 @@ static void write_samples(struct recorder *recorder)
             .stack = sample->stack,
             .timestamp = recorder->start_unix_ns + sample->time_ns,
         };
+        if (sample->event_type) {
+            row.metadata = sample->event_type;
+            row.payload = buffer_text(&recorder->waiting_payloads) + sample->payload_offset;
+            row.payload_size = sample->payload_size;
+            nettrace_writer_event(recorder->writer, &row);
+            continue;
+        }
         write_row(recorder, RECORDING_CPU + sample->kind, row,
                   VALUES({.number = sample->weight}, {.number = sample->count},
                          {.number = sample->time_ns}));
     }
     recorder->waiting.count = 0;
+    buffer_truncate(&recorder->waiting_payloads, 0);
 }
 
 void recorder_flush(struct recorder *recorder)

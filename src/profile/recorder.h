@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "nettrace/trace.h"
 #include "profile/gc_tracker.h"
 #include "profile/kind.h"
 #include "profile/timeline.h"
@@ -59,6 +60,11 @@ void recorder_series(struct recorder *recorder, enum profile_kind kind, uint64_t
 void recorder_series_status(struct recorder *recorder, enum profile_kind kind, uint64_t lost,
                             const char *note);
 void recorder_sample(struct recorder *recorder, const struct recorder_sample *sample);
+// The number of a plug-in's type of event.
+uint32_t recorder_event_type(struct recorder *recorder, const struct nettrace_metadata *metadata);
+// Of `sample`, it takes the time, the thread and the stack, which may be empty.
+void recorder_event(struct recorder *recorder, uint32_t type, const struct recorder_sample *sample,
+                    const void *payload, size_t size);
 void recorder_status(struct recorder *recorder, const struct recorder_status *status);
 void recorder_gc_step(struct recorder *recorder, const struct gc_step *step);
 void recorder_heap_sizes(struct recorder *recorder, const uint64_t figures[TIMELINE_HEAP_FIGURES]);

@@ -1,6 +1,8 @@
 // The table of a recording's events. It is permanent: add events, and fields at the end, only.
 #include "profile/recording.h"
 
+#include <string.h>
+
 static const struct nettrace_field character = {.name = "", .type = NETTRACE_UTF8_UNIT};
 
 // clang-format off
@@ -57,3 +59,8 @@ const struct nettrace_metadata recording_events[RECORDING_EVENT_COUNT] = {
     [RECORDING_COMPILATION] = EVENT(DNPROF, 11, "Compilation", NUMBER("TimeNs"), NUMBER("ThreadId"),
                                     NUMBER("DurationNs"), NUMBER("OwnNs"), TEXT("Method")),
 };
+
+bool recording_owns_provider(const char *provider)
+{
+    return strstr(provider, "Dnprof.") == provider || strstr(provider, "Universal.") == provider;
+}

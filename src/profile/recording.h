@@ -50,3 +50,6 @@ struct recording_value {
 };
 
 extern const struct nettrace_metadata recording_events[RECORDING_EVENT_COUNT];
+
+// False for a plug-in's provider.
+bool recording_owns_provider(const char *provider);

@@ -38,6 +38,7 @@ struct record_kind {
 extern const struct record_kind record_kind_cpu;
 extern const struct record_kind record_kind_wall;
 extern const struct record_kind record_kind_events;
+extern const struct record_kind record_kind_plugin_events;
 
 static inline uint64_t collection_since(uint64_t start, uint64_t now)
 {

@@ -21,6 +21,10 @@ bool no_agent_check_kinds(uint32_t kinds, struct error *error)
                          "-e live needs the agent, as EventPipe does not tell which objects "
                          "are freed; without it, see what is kept with `dnprof heap --no-agent`");
     }
+    if (kinds & PROFILE_KINDS(PLUGIN)) {
+        return error_set(error, "the events of plug-ins need the agent; for an EventSource, use "
+                                "`dnprof trace --providers`");
+    }
     return !(kinds & PROFILE_KINDS(EXCEPTION)) ||
            error_set(error, "-e exception needs the agent, as EventPipe would put the messages in "
                             "the recording; if they may be there, use `dnprof trace --clrevents "

@@ -26,6 +26,7 @@ static const struct record_kind *const kinds[] = {
     &record_kind_cpu,
     &record_kind_wall,
     &record_kind_events,
+    &record_kind_plugin_events,
 };
 
 struct running_kind {

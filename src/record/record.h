@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/recorder.h"
+#include "target/provider.h"
 #include "target/target.h"
 
 enum record_engine {
@@ -25,6 +26,7 @@ struct record_options {
     uint64_t interval_ns; // 0: the engine's default
     enum record_engine engine;
     uint64_t wall_interval_ns; // 0: the default
+    provider_list providers;   // of plug-ins; none selects every event
     recorder_sink *sink;
     // Called once sampling runs, then about ten times a second; false ends the recording early,
     // with a complete result. While it waits for a launched runtime, `progress` is NULL.

@@ -4,17 +4,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "symbols/managed_name.h"
 #include "symbols/metadata.h"
 #include "symbols/portable_pdb.h"
-
-enum {
-    CLI_METADATA_OFFSET = 8,
-    LONGEST_IDENTIFIER = 4096, // C# stops at 1,023
-    // The low bit of a TypeOrMethodDef index.
-    OWNED_BY_TYPE = 0,
-    OWNED_BY_METHOD = 1,
-};
 
 struct assembly {
     struct metadata metadata;
@@ -26,12 +17,8 @@ struct assembly {
 
 struct assembly *assembly_open(const struct pe_image *image, struct error *error)
 {
-    struct cursor header = pe_image_directory(image, PE_DIRECTORY_CLI);
-    cursor_seek(&header, CLI_METADATA_OFFSET);
-    struct cursor section = pe_image_at(image, cursor_u32(&header));
-    struct cursor root = cursor_slice(&section, cursor_u32(&header));
     struct assembly *assembly = memory_allocate(1, sizeof *assembly);
-    if (!metadata_parse(&assembly->metadata, root, error)) {
+    if (!metadata_parse(&assembly->metadata, pe_image_metadata(image), error)) {
         assembly_close(assembly);
         return NULL;
     }
@@ -60,93 +47,16 @@ const struct metadata *assembly_metadata(const struct assembly *assembly)
     return &assembly->metadata;
 }
 
-// NULL if the name is empty or absurdly long.
-static const char *identifier(const struct metadata *metadata, enum metadata_column column,
-                              uint32_t row)
-{
-    const char *text = metadata_string(metadata, column, row);
-    return *text && strnlen(text, LONGEST_IDENTIFIER) < LONGEST_IDENTIFIER ? text : NULL;
-}
-
-static void read_arguments(const struct metadata *metadata, uint32_t owner,
-                           const char *const *given, size_t given_count,
-                           struct managed_arguments *arguments)
-{
-    *arguments = (struct managed_arguments){0};
-    for (uint32_t row = 0; (row = metadata_find(metadata, COLUMN_GENERIC_OWNER, owner, row));) {
-        size_t number = metadata_value(metadata, COLUMN_GENERIC_NUMBER, row);
-        if (number >= MANAGED_MOST_ARGUMENTS) {
-            continue;
-        }
-        const char *argument = number < given_count ? given[number] : NULL;
-        arguments->items[number] = managed_argument_is_unknown(argument)
-                                       ? identifier(metadata, COLUMN_GENERIC_NAME, row)
-                                       : argument;
-        arguments->count = MAXIMUM(arguments->count, number + 1);
-    }
-}
-
-// `outermost` holds the text of the first name, which alone carries the namespace.
-static bool read_nesting(const struct metadata *metadata, uint32_t row, struct managed_type *type,
-                         struct buffer *outermost)
-{
-    uint32_t rows[MANAGED_MOST_NESTING];
-    size_t depth = 0;
-    for (; row && depth < COUNT_OF(rows); row = metadata_enclosing_type(metadata, row)) {
-        rows[depth++] = row;
-    }
-    if (row || !depth) {
-        return false;
-    }
-    type->depth = depth;
-    for (size_t i = 0; i < depth; i++) {
-        type->nesting[i] = identifier(metadata, COLUMN_TYPE_NAME, rows[depth - 1 - i]);
-        if (!type->nesting[i]) {
-            return false;
-        }
-    }
-    const char *namespace = identifier(metadata, COLUMN_TYPE_NAMESPACE, rows[depth - 1]);
-    if (namespace) {
-        buffer_append_format(outermost, "%s.%s", namespace, type->nesting[0]);
-        type->nesting[0] = buffer_text(outermost);
-    }
-    return true;
-}
-
 bool assembly_type_name(struct assembly *assembly, uint32_t token, const char *const *arguments,
                         size_t argument_count, struct buffer *name)
 {
-    const struct metadata *metadata = &assembly->metadata;
-    uint32_t row = metadata_row(metadata, TABLE_TYPE_DEF, token);
-    CLEANUP(buffer_free) struct buffer outermost = {0};
-    struct managed_type type;
-    if (!read_nesting(metadata, row, &type, &outermost)) {
-        return false;
-    }
-    read_arguments(metadata, row << 1 | OWNED_BY_TYPE, arguments, argument_count, &type.arguments);
-    managed_name_append_type(name, &type);
-    return true;
+    return metadata_name_type(&assembly->metadata, token, arguments, argument_count, name);
 }
 
 bool assembly_method_name(struct assembly *assembly, const struct method_instance *method,
                           struct buffer *name)
 {
-    const struct metadata *metadata = &assembly->metadata;
-    uint32_t row = metadata_row(metadata, TABLE_METHOD_DEF, method->token);
-    uint32_t owner = metadata_method_owner(metadata, row);
-    const char *own_name = identifier(metadata, COLUMN_METHOD_NAME, row);
-    CLEANUP(buffer_free) struct buffer outermost = {0};
-    struct managed_type type;
-    if (!own_name || !read_nesting(metadata, owner, &type, &outermost)) {
-        return false;
-    }
-    struct managed_arguments arguments;
-    read_arguments(metadata, owner << 1 | OWNED_BY_TYPE, method->type_arguments,
-                   method->type_argument_count, &type.arguments);
-    read_arguments(metadata, row << 1 | OWNED_BY_METHOD, method->method_arguments,
-                   method->method_argument_count, &arguments);
-    managed_name_append_method(name, &type, own_name, &arguments);
-    return true;
+    return metadata_name_method(&assembly->metadata, method, name);
 }
 
 bool assembly_use_embedded_pdb(struct assembly *assembly)

@@ -1,7 +1,7 @@
 // One managed module's metadata, and its portable PDB if it has one. One thread at a time.
 #pragma once
 
-#include "base/buffer.h"
+#include "symbols/metadata_name.h"
 #include "symbols/pe_image.h"
 
 // The image's bytes must outlive the assembly.
@@ -18,14 +18,6 @@ const struct metadata *assembly_metadata(const struct assembly *assembly);
 // the parameter's own name stands in: "Shop.Cache<T>".
 bool assembly_type_name(struct assembly *assembly, uint32_t token, const char *const *arguments,
                         size_t argument_count, struct buffer *name);
-
-struct method_instance {
-    uint32_t token; // a MethodDef
-    const char *const *type_arguments;
-    size_t type_argument_count;
-    const char *const *method_arguments;
-    size_t method_argument_count;
-};
 
 // Appends a method as its author knows it: "Shop.Api.LoadAsync", not "<LoadAsync>d__3.MoveNext".
 bool assembly_method_name(struct assembly *assembly, const struct method_instance *method,

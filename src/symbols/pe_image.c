@@ -13,6 +13,7 @@ enum {
     PE32_DIRECTORY_COUNT_OFFSET = 92,
     PE32_PLUS_DIRECTORY_COUNT_OFFSET = 108,
 
+    CLI_METADATA_OFFSET = 8,
     DIRECTORY_SIZE = 8,
     SECTION_SIZE = 40,
     DEBUG_ENTRY_SIZE = 28,
@@ -111,6 +112,14 @@ struct cursor pe_image_directory(const struct pe_image *image, enum pe_directory
     cursor_seek(&entry, (size_t)directory * DIRECTORY_SIZE);
     struct cursor bytes = pe_image_at(image, cursor_u32(&entry));
     return cursor_slice(&bytes, cursor_u32(&entry));
+}
+
+struct cursor pe_image_metadata(const struct pe_image *image)
+{
+    struct cursor header = pe_image_directory(image, PE_DIRECTORY_CLI);
+    cursor_seek(&header, CLI_METADATA_OFFSET);
+    struct cursor section = pe_image_at(image, cursor_u32(&header));
+    return cursor_slice(&section, cursor_u32(&header));
 }
 
 bool pe_image_debug_entry(const struct pe_image *image, size_t index, struct pe_debug_entry *entry)

@@ -33,6 +33,8 @@ struct cursor pe_image_at(const struct pe_image *image, uint32_t rva);
 uint64_t pe_image_file_offset(const struct pe_image *image, uint32_t rva);
 // An empty or failed cursor if the image has no such directory.
 struct cursor pe_image_directory(const struct pe_image *image, enum pe_directory directory);
+// The same for the root of its .NET metadata.
+struct cursor pe_image_metadata(const struct pe_image *image);
 
 enum pe_debug_type {
     PE_DEBUG_CODEVIEW = 2,

@@ -92,6 +92,12 @@ enum wire_request {
     WIRE_LOAD_PLUGIN = 61,   // wire_load_plugin, and its arguments -> wire_plugin as data
     WIRE_UNLOAD_PLUGIN = 62, // wire_unload_plugin, and its name -> wire_plugin as data
     WIRE_LIST_PLUGINS = 63,  // -> wire_plugin_list, and wire_plugin[]
+
+    // wire/plugin_events.h
+    WIRE_SELECT_PLUGIN_EVENTS = 80,  // wire_enable, and a provider's name or WIRE_EVERY_PROVIDER
+    WIRE_DESCRIBE_PLUGIN_EVENT = 81, // wire_plugin_event_question -> wire_plugin_event, and data
+    WIRE_STOP_PLUGIN_EVENTS = 82,    // the rest still answer afterwards
+    WIRE_PLUGIN_EVENT_TOTALS = 83,   // -> wire_plugin_event_totals
 };
 
 enum wire_status {

@@ -22,6 +22,7 @@ struct clr_guid {
 #define CLR_NO_INTERFACE ((hresult)0x80004002)
 #define CLR_NO_CLASS ((hresult)0x80040111)
 #define CLR_FAILED ((hresult)0x80004005)
+#define CLR_INVALID_ARGUMENT ((hresult)0x80070057)
 #define CLR_FUNCTION_NOT_COMPILED ((hresult)0x80131350)
 #define CLR_CANCEL_ACTIVATION ((hresult)0x80131375)
 #define CLR_BACKGROUND_GC_IS_ON ((hresult)0x80131376)
@@ -61,6 +62,18 @@ enum {
     CLR_MODULE_COLLECTIBLE = 0x8,
     CLR_MODULE_FLAT_LAYOUT = 0x20,
 };
+
+enum {
+    CLR_FIELD_THREAD_STATIC = 0x2
+};
+
+struct clr_field_offset {
+    uint32_t token;
+    uint32_t offset;
+};
+
+typedef hresult clr_frame_visitor(clr_id function, uintptr_t address, uintptr_t frame_info,
+                                  uint32_t context_size, uint8_t *context, void *data);
 
 struct clr_provider_config {
     const clr_char *name;

@@ -9,6 +9,7 @@
 
 #include "agent/collect/unloads.h"
 #include "agent/host/evacuation.h"
+#include "agent/host/process.h"
 #include "base/clock.h"
 #include "base/macros.h"
 #include "wire/ring.h"
@@ -138,7 +139,7 @@ bool event_pipe_write(const struct event_type *type, uint32_t clients, const voi
         .provider = type->provider->number,
         .id = type->id,
         .time_ns = clock_now(),
-        .tid = (uint32_t)syscall(SYS_gettid),
+        .tid = (uint32_t)process_own_tid(),
         .epoch = unloads_epoch(),
         .payload_size = (uint32_t)size,
         .stack_size = stack ? (uint32_t)(sizeof stack->state + stack->size) : 0,

@@ -24,6 +24,7 @@
 #include "agent/host/safe_memory.h"
 #include "agent/host/server.h"
 #include "agent/plugins/plugins.h"
+#include "agent/plugins/services_events.h"
 #include "base/clock.h"
 #include "base/macros.h"
 #include "wire/message.h"
@@ -50,7 +51,7 @@ static hresult start(void *info, const char *folder, const char *name, int launc
     bool at_start_up = !name;
     masks_note_starting(at_start_up ? clr_info : NULL);
     if (clr_info && safe_memory_open() && hearing_setup() && unloads_setup() && activity_setup() &&
-        sampler_setup() && thread_watch_setup() && runtime_events_setup() &&
+        sampler_setup() && thread_watch_setup() && runtime_events_setup() && services_events_setup() &&
         server_start(listener, launcher, at_start_up)) {
         return CLR_OK;
     }

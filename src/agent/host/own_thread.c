@@ -5,6 +5,12 @@
 
 bool own_thread_start(pthread_t *thread, size_t stack_size, void *(*run)(void *unused))
 {
+    return own_thread_start_with(thread, stack_size, run, NULL);
+}
+
+bool own_thread_start_with(pthread_t *thread, size_t stack_size, void *(*run)(void *argument),
+                           void *argument)
+{
     pthread_attr_t attributes;
     if (pthread_attr_init(&attributes) != 0) {
         return false;
@@ -13,7 +19,7 @@ bool own_thread_start(pthread_t *thread, size_t stack_size, void *(*run)(void *u
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool created = pthread_create(thread, &attributes, run, NULL) == 0;
+    bool created = pthread_create(thread, &attributes, run, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     return created;

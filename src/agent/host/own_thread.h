@@ -6,3 +6,5 @@
 #include <stdbool.h>
 
 bool own_thread_start(pthread_t *thread, size_t stack_size, void *(*run)(void *unused));
+bool own_thread_start_with(pthread_t *thread, size_t stack_size, void *(*run)(void *argument),
+                           void *argument);

@@ -1,6 +1,7 @@
 // What /proc and the kernel's clocks say of this process and its threads.
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -46,6 +47,14 @@ bool process_shows_places(void);
 static inline clockid_t process_thread_clock(pid_t tid)
 {
     return (clockid_t)(~(unsigned)tid << 3 | 6);
+}
+
+// Signal-safe, and with no system call: libc makes that clock from the id that it has kept.
+static inline pid_t process_own_tid(void)
+{
+    clockid_t clock = 0;
+    pthread_getcpuclockid(pthread_self(), &clock);
+    return ~(clock >> 3);
 }
 
 // A thread's CPU time as the kernel's tick accounts it: a whole tick each time that one finds the

@@ -22,6 +22,7 @@
 #include "agent/host/main_slot.h"
 #include "agent/host/safe_memory.h"
 #include "agent/plugins/plugins.h"
+#include "agent/plugins/services_events.h"
 #include "base/clock.h"
 #include "base/macros.h"
 
@@ -44,6 +45,7 @@ struct call {
         struct wire_main_slot_request main_slot;
         struct wire_load_plugin load_plugin;
         struct wire_unload_plugin unload_plugin;
+        struct wire_plugin_event_question plugin_event;
     } arguments;
     const char *text;
     struct reply *reply;
@@ -272,6 +274,28 @@ static enum wire_status list_plugins(struct call *call)
     return plugins_list(call->reply);
 }
 
+static enum wire_status select_plugin_events(struct call *call)
+{
+    return services_events_select(call->client, call->text, &call->arguments.enable);
+}
+
+static enum wire_status describe_plugin_event(struct call *call)
+{
+    return services_events_describe(call->arguments.plugin_event.number, call->reply);
+}
+
+static enum wire_status stop_plugin_events(struct call *call)
+{
+    services_events_stop(call->client);
+    return WIRE_OK;
+}
+
+static enum wire_status report_plugin_event_totals(struct call *call)
+{
+    services_events_report(call->client, call->reply);
+    return WIRE_OK;
+}
+
 static enum wire_status (*const handlers[])(struct call *) = {
     [WIRE_OPEN_PIPE] = open_pipe,
     [WIRE_ENABLE] = enable,
@@ -301,6 +325,10 @@ static enum wire_status (*const handlers[])(struct call *) = {
     [WIRE_SWEEP_SURVIVORS] = sweep_survivors,
     [WIRE_FIND_OPEN_WAIT] = find_open_wait,
     [WIRE_IDENTIFY] = identify,
+    [WIRE_SELECT_PLUGIN_EVENTS] = select_plugin_events,
+    [WIRE_DESCRIBE_PLUGIN_EVENT] = describe_plugin_event,
+    [WIRE_STOP_PLUGIN_EVENTS] = stop_plugin_events,
+    [WIRE_PLUGIN_EVENT_TOTALS] = report_plugin_event_totals,
     [WIRE_MAIN_SLOT] = answer_main_slot,
     [WIRE_LOAD_PLUGIN] = load_plugin,
     [WIRE_UNLOAD_PLUGIN] = unload_plugin,

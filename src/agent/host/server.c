@@ -19,6 +19,7 @@
 #include "agent/host/own_thread.h"
 #include "agent/host/requests.h"
 #include "agent/plugins/plugins.h"
+#include "agent/plugins/services_events.h"
 #include "base/clock.h"
 #include "base/macros.h"
 
@@ -72,6 +73,7 @@ static bool release_collection(struct client *client)
     plugins_release(number_of(client));
     sampler_stop(number_of(client));
     thread_watch_stop(number_of(client));
+    services_events_release(number_of(client));
     bool has_released = runtime_events_release(number_of(client), clock_now() + EVACUATION_WAIT);
     return event_pipe_close(number_of(client), clock_now() + EVACUATION_WAIT) && has_released;
 }

@@ -104,7 +104,7 @@ static void advance(struct place *place, uint64_t deadline)
         adapter_disconnect(plugin);
         pthread_mutex_unlock(&stage_lock);
     }
-    if (place->stage == STAGE_DRAINING && evacuation_wait(deadline) && !plugin->pinned_because) {
+    if (place->stage == STAGE_DRAINING && services_end_timers(plugin, deadline) && evacuation_wait(deadline) && !plugin->pinned_because) {
         tell(place, CLR_CALLBACK_detach_succeeded, plugin->callbacks.detach);
         place->stage = STAGE_DETACHED;
     }
@@ -164,6 +164,7 @@ static enum wire_plugin_state start(struct place *place, const char *arguments)
     if (plugin->host.attached) {
         tell(place, CLR_CALLBACK_attach_complete, plugin->callbacks.attach_complete);
     }
+    services_start_timers(plugin);
     return WIRE_PLUGIN_LOADED;
 }
 
@@ -379,6 +380,7 @@ void plugins_shut_down(void)
     }
     for_each_place (place) {
         if (place->stage == STAGE_RUNNING || place->stage == STAGE_DRAINING) {
+            services_end_timers(&place->plugin, deadline);
             tell(place, CLR_CALLBACK_shutdown, place->plugin.callbacks.shutdown);
         }
     }
