@@ -5,6 +5,7 @@ import platform
 import time
 
 from . import accuracy, convert, cost, decode, heap, latency, overhead, stacks, threads, wall
+from . import dispatch
 from .figures import Effort
 
 PARTS = {
@@ -18,6 +19,7 @@ PARTS = {
     "decode": decode.run,
     "convert": convert.run,
     "heap": heap.run,
+    "dispatch": dispatch.run,
 }
 
 

@@ -46,7 +46,7 @@ struct operands {
 struct verb {
     const char *name;
     const char *summary;
-    const char *forms[3];             // what may follow the verb, a line for each way; ends in NULL
+    const char *forms[4];             // what may follow the verb, a line for each way; ends in NULL
     struct option_group groups[5];    // ends in a zeroed group
     void (*print_details)(FILE *out); // the end of its help, or NULL
     size_t most_words;
@@ -68,6 +68,8 @@ struct verb {
     ROW(verb_events)                                                                               \
     ROW(verb_trace)                                                                                \
     ROW(verb_collect)                                                                              \
+    ROW(verb_plugin)                                                                               \
+    ROW(verb_env)                                                                                  \
     ROW(verb_report)                                                                               \
     ROW(verb_diff)
 

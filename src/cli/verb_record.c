@@ -9,6 +9,7 @@
 #include "cli/console.h"
 #include "cli/duration.h"
 #include "cli/interrupt.h"
+#include "cli/plugin_options.h"
 #include "cli/port_choice.h"
 #include "cli/progress.h"
 #include "profile/loader.h"
@@ -27,6 +28,8 @@ struct settings {
     provider_list providers;
     bool no_agent;
     bool child_status;
+    word_list plugin_words;
+    struct plugin_choice plugins;
     struct target_choice target;
     struct answer_settings answer;
 };
@@ -96,6 +99,10 @@ static const struct option_row rows[] = {
      parse_providers, offsetof(struct settings, providers)},
     {"", "no-agent", NULL, "load no code into the target; gives thread time, not CPU time",
      option_set_flag, offsetof(struct settings, no_agent)},
+    {"", "plugin", "LIB[=ARGS]", "load a plug-in while recording; may repeat", option_add_text,
+     offsetof(struct settings, plugin_words)},
+    {"", "main-slot", NULL, "take the main profiler slot, for good, if a plug-in needs it",
+     option_set_flag, offsetof(struct settings, plugins.may_take_main_slot)},
     {"", "child-status", NULL, "exit with COMMAND's status if that is not 0", option_set_flag,
      offsetof(struct settings, child_status)},
     {0},
@@ -175,6 +182,10 @@ static int trace_and_answer(struct settings *settings, struct session *session, 
 {
     struct error error;
     uint32_t kinds = session->options.kinds;
+    if (settings->plugin_words.count) {
+        error_set(&error, "plug-ins need the agent, which cannot be loaded: %s", cause);
+        return console_fail(EXIT_STATUS_FAILED, &error);
+    }
     if (!no_agent_check_kinds(kinds, &error)) {
         error_prefix(&error, "the agent cannot be loaded (%s)", cause);
         return console_fail(EXIT_STATUS_FAILED, &error);
@@ -241,7 +252,7 @@ static uint32_t choose_kinds(const struct settings *settings)
 {
     uint32_t named = settings->answer.recorded_kinds;
     return (named ? named : PROFILE_KINDS(CPU)) |
-           (settings->providers.count ? PROFILE_KINDS(PLUGIN) : 0);
+           (settings->providers.count || settings->plugin_words.count ? PROFILE_KINDS(PLUGIN) : 0);
 }
 
 static bool plan(struct settings *settings, const struct operands *operands,
@@ -254,6 +265,13 @@ static bool plan(struct settings *settings, const struct operands *operands,
     if (settings->child_status && !operands->command) {
         return error_set(error, "--child-status needs a command to launch: `-- COMMAND`");
     }
+    if (settings->no_agent && settings->plugin_words.count) {
+        return error_set(error, "plug-ins run in the agent; leave out --no-agent or --plugin");
+    }
+    if (settings->plugins.may_take_main_slot && !settings->plugin_words.count) {
+        return error_set(error, "only a plug-in can need the main slot; leave out --main-slot");
+    }
+    settings->plugins.may_take_main_slot |= operands->command != NULL;
     if (settings->no_agent && (settings->interval_ns || settings->engine == RECORD_ENGINE_PERF)) {
         return error_set(error, "with --no-agent the runtime does the sampling, every millisecond; "
                                 "leave out -i and --engine");
@@ -307,7 +325,8 @@ static int run(void *settings_pointer, const struct operands *operands)
     if (!plan(settings, operands, &session.outputs, &error)) {
         return console_fail(EXIT_STATUS_USAGE, &error);
     }
-    if ((!operands->command && !open_target(settings, &target, &error)) ||
+    if (!plugin_options_read(&settings->plugins, &settings->plugin_words, &error) ||
+        (!operands->command && !open_target(settings, &target, &error)) ||
         !outputs_check(&session.outputs, &error)) {
         return console_fail(EXIT_STATUS_FAILED, &error);
     }
@@ -323,6 +342,7 @@ static int run(void *settings_pointer, const struct operands *operands)
         .interval_ns = settings->interval_ns,
         .wall_interval_ns = settings->wall_interval_ns,
         .engine = settings->engine,
+        .plugins = settings->plugins,
         .sink = take_bytes,
         .keep_going = keep_going,
         .context = &session,
@@ -345,6 +365,8 @@ static void free_settings(void *settings)
 {
     provider_list_free(&((struct settings *)settings)->providers);
     answer_settings_free(&((struct settings *)settings)->answer);
+    plugin_choice_free(&((struct settings *)settings)->plugins);
+    array_free(&((struct settings *)settings)->plugin_words);
 }
 
 const struct verb verb_record = {

@@ -23,6 +23,13 @@ struct attach_library agent_library(void)
                                    WIRE_AGENT_CLSID};
 }
 
+struct attach_library agent_placeholder_library(void)
+{
+    return (struct attach_library){"dnprof-placeholder", placeholder_library_start,
+                                   (size_t)(placeholder_library_end - placeholder_library_start),
+                                   WIRE_AGENT_CLSID};
+}
+
 static struct wire_attach socket_place(const struct target *target)
 {
     struct wire_attach attach = {.size = sizeof attach};
@@ -78,9 +85,7 @@ struct link *agent_connect(const struct target *target, struct error *error)
 
 bool agent_mend_hearing(const struct target *target, struct error *error)
 {
-    struct attach_library library = {"dnprof-placeholder", placeholder_library_start,
-                                     (size_t)(placeholder_library_end - placeholder_library_start),
-                                     WIRE_AGENT_CLSID};
+    struct attach_library library = agent_placeholder_library();
     uint32_t hresult;
     return attach_load_library(target, &library, "", 1, clock_now() + ATTACH_WAIT, &hresult, error);
 }

@@ -8,7 +8,12 @@
     "another profiler's failure or detach had stopped the runtime's notifications; a small "       \
     "inert library, which stays loaded, has restored them"
 
+// With which a runtime loads notification profilers as it starts.
+#define AGENT_ENABLE_VARIABLE "CORECLR_ENABLE_NOTIFICATION_PROFILERS"
+#define AGENT_LIST_VARIABLE "CORECLR_NOTIFICATION_PROFILERS"
+
 struct attach_library agent_library(void);
+struct attach_library agent_placeholder_library(void);
 
 // Connects to the agent, loading it first if it is not there.
 struct link *agent_connect(const struct target *target, struct error *error);

@@ -35,6 +35,7 @@ struct record_kind {
     void (*free)(void *state);
 };
 
+extern const struct record_kind record_kind_plugins;
 extern const struct record_kind record_kind_cpu;
 extern const struct record_kind record_kind_wall;
 extern const struct record_kind record_kind_events;

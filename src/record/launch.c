@@ -18,9 +18,6 @@
 #include "record/agent.h"
 #include "wire/plugins.h"
 
-#define ENABLE_VARIABLE "CORECLR_ENABLE_NOTIFICATION_PROFILERS"
-#define LIST_VARIABLE "CORECLR_NOTIFICATION_PROFILERS"
-
 // Bound with no name, it gets a unique one from the kernel.
 static int open_listener(struct sockaddr_un *address, struct error *error)
 {
@@ -44,14 +41,14 @@ static bool spawn(const struct record_options *options, const char *library, con
                   pid_t *child, struct error *error)
 {
     // .NET 9 and 10 ignore an entry with no semicolon after it.
-    const char *others = getenv(ENABLE_VARIABLE) ? getenv(LIST_VARIABLE) : NULL;
+    const char *others = getenv(AGENT_ENABLE_VARIABLE) ? getenv(AGENT_LIST_VARIABLE) : NULL;
     CLEANUP(buffer_free) struct buffer list = {0};
     buffer_append_format(
-        &list, LIST_VARIABLE "=%s=" WIRE_AGENT_CLSID_TEXT ";%s=" WIRE_MAIN_CLSID_TEXT ";%s",
+        &list, AGENT_LIST_VARIABLE "=%s=" WIRE_AGENT_CLSID_TEXT ";%s=" WIRE_MAIN_CLSID_TEXT ";%s",
         library, library, others ? others : "");
     CLEANUP(buffer_free) struct buffer launcher = {0};
     buffer_append_format(&launcher, WIRE_LAUNCH_VARIABLE "=%s", socket);
-    char *ours[] = {ENABLE_VARIABLE "=1", list.data, launcher.data, NULL};
+    char *ours[] = {AGENT_ENABLE_VARIABLE "=1", list.data, launcher.data, NULL};
 
     CLEANUP(array_free) ARRAY(char *) environment = {0};
     for (char **setting = environ; *setting; setting++) {

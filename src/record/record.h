@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/recorder.h"
+#include "record/plugins.h"
 #include "target/provider.h"
 #include "target/target.h"
 
@@ -21,6 +22,7 @@ struct record_options {
     const struct target *target; // NULL to launch `command`
     char *const *command;        // ends in NULL
     bool command_output_to_stderr;
+    struct plugin_choice plugins;
     uint32_t kinds;       // of PROFILE_KINDS()
     uint64_t duration_ns; // 0: until the target ends
     uint64_t interval_ns; // 0: the engine's default

@@ -320,19 +320,24 @@ uint64_t elf_image_function_start(struct elf_image *image, uint64_t address)
     return find_unwind_start(image, address, &start) ? start : address;
 }
 
-uint64_t elf_image_runtime_globals(struct elf_image *image, uint64_t *size)
+uint64_t elf_image_exported_data(struct elf_image *image, const char *wanted, uint64_t *size)
 {
-    // Debuggers find the runtime by this export, in either form.
     struct elf_symbol_table table = elf_file_dynamic_symbols(&image->file);
     Elf64_Sym symbol;
     const char *name;
     while (elf_symbol_table_next(&table, &symbol, &name)) {
-        if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC && strcmp(name, "g_dacTable") == 0) {
+        if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC && strcmp(name, wanted) == 0) {
             *size = symbol.st_size;
             return symbol.st_value;
         }
     }
     return 0;
+}
+
+uint64_t elf_image_runtime_globals(struct elf_image *image, uint64_t *size)
+{
+    // Debuggers find the runtime by this export, in either form.
+    return elf_image_exported_data(image, "g_dacTable", size);
 }
 
 bool elf_image_is_runtime(struct elf_image *image)

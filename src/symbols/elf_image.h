@@ -32,6 +32,8 @@ void elf_image_indirect_names(const struct elf_image *image, struct buffer *name
 void elf_image_add_name(struct elf_image *image, uint64_t address, const char *name);
 // The start of the function that holds the address, by the unwind tables; else the address.
 uint64_t elf_image_function_start(struct elf_image *image, uint64_t address);
+// The address of a variable that it exports; else 0.
+uint64_t elf_image_exported_data(struct elf_image *image, const char *wanted, uint64_t *size);
 // Whether the image holds CoreCLR: libcoreclr.so, or a single-file application's host.
 bool elf_image_is_runtime(struct elf_image *image);
 // The table in which such an image lists the addresses of its globals for debuggers; else 0.

@@ -7,6 +7,7 @@
 #define WIRE_ALWAYS_ON_VARIABLE "DNPROF_ALWAYS_ON"
 // With a number from 1 after it: PATH or PATH=ARGUMENTS of a plug-in to load at start-up.
 #define WIRE_PLUGIN_VARIABLE "DNPROF_PLUGIN_"
+#define WIRE_PLUGIN_COUNT_VARIABLE "DNPROF_PLUGIN_COUNT"
 #define WIRE_PLUGIN_STEM "dnprof-plugin"
 
 // The agent's second class, which takes the main slot.

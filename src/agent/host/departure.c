@@ -32,12 +32,15 @@ static enum wire_status attempt(void)
     if (handler != WIRE_OK) {
         return handler;
     }
+    if (departure_is_ruled_out()) {
+        return WIRE_IN_USE;
+    }
     enum hearing hearing = hearing_check_now();
     if (hearing != HEARING_GOOD) {
         return hearing == HEARING_DEAF ? WIRE_DEAF : WIRE_LATER;
     }
     if (!main_slot_renounce()) {
-        return WIRE_IN_USE;
+        return WIRE_LATER;
     }
     return clr_request_profiler_detach(clr_info, DETACH_HINT_MILLISECONDS) == CLR_OK ? WIRE_OK
                                                                                      : WIRE_LATER;
@@ -45,8 +48,8 @@ static enum wire_status attempt(void)
 
 enum wire_status departure_try(void)
 {
-    if (is_always_on || plugins_any() || masks_forbid_detach()) {
-        return WIRE_IN_USE;
+    if (outcome == WIRE_IN_USE && !departure_is_ruled_out()) {
+        departure_reconsider();
     }
     if (outcome == WIRE_LATER && clock_now() >= next_attempt) {
         outcome = attempt();
@@ -58,6 +61,16 @@ enum wire_status departure_try(void)
 void departure_forbid(void)
 {
     is_always_on = true;
+}
+
+bool departure_is_forbidden(void)
+{
+    return is_always_on;
+}
+
+bool departure_is_ruled_out(void)
+{
+    return is_always_on || clr_main_info || plugins_any() || masks_forbid_detach();
 }
 
 void departure_reconsider(void)

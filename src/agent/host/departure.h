@@ -11,6 +11,9 @@
 enum wire_status departure_try(void);
 // Before the agent thread starts: the agent is always on.
 void departure_forbid(void);
+bool departure_is_forbidden(void);
+// That, or it has plug-ins, the main slot, or flags that cannot be taken back.
+bool departure_is_ruled_out(void);
 // Forgets a reason to stay, which a client may have mended.
 void departure_reconsider(void);
 // From here on the runtime must not be called.

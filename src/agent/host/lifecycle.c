@@ -51,8 +51,8 @@ static hresult start(void *info, const char *folder, const char *name, int launc
     bool at_start_up = !name;
     masks_note_starting(at_start_up ? clr_info : NULL);
     if (clr_info && safe_memory_open() && hearing_setup() && unloads_setup() && activity_setup() &&
-        sampler_setup() && thread_watch_setup() && runtime_events_setup() && services_events_setup() &&
-        server_start(listener, launcher, at_start_up)) {
+        sampler_setup() && thread_watch_setup() && runtime_events_setup() &&
+        services_events_setup() && server_start(listener, launcher, at_start_up)) {
         return CLR_OK;
     }
     safe_memory_close();
@@ -88,7 +88,8 @@ hresult lifecycle_initialize(void *self UNUSED, void *info)
 {
     const char *launch_socket = getenv(WIRE_LAUNCH_VARIABLE);
     int launcher = launch_socket ? endpoint_connect(launch_socket) : -1;
-    if (getenv(WIRE_ALWAYS_ON_VARIABLE)) {
+    const char *always_on = getenv(WIRE_ALWAYS_ON_VARIABLE);
+    if (always_on && strcmp(always_on, "1") == 0) {
         departure_forbid();
     } else if (launcher < 0) {
         return CLR_CANCEL_ACTIVATION;

@@ -147,7 +147,8 @@ static enum wire_status leave(struct client *client)
         return WIRE_IN_USE;
     }
     departure_reconsider();
-    return released && !is_any(CLIENT_GONE) ? departure_try() : WIRE_LATER;
+    enum wire_status status = released && !is_any(CLIENT_GONE) ? departure_try() : WIRE_LATER;
+    return departure_is_ruled_out() ? WIRE_IN_USE : status;
 }
 
 static bool answer_request(struct client *client, struct cursor packet)

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "agent/clr/info.h"
+#include "agent/host/departure.h"
 #include "agent/host/evacuation.h"
 #include "agent/host/main_slot.h"
 #include "agent/host/masks.h"
@@ -104,7 +105,8 @@ static void advance(struct place *place, uint64_t deadline)
         adapter_disconnect(plugin);
         pthread_mutex_unlock(&stage_lock);
     }
-    if (place->stage == STAGE_DRAINING && services_end_timers(plugin, deadline) && evacuation_wait(deadline) && !plugin->pinned_because) {
+    if (place->stage == STAGE_DRAINING && services_end_timers(plugin, deadline) &&
+        evacuation_wait(deadline) && !plugin->pinned_because) {
         tell(place, CLR_CALLBACK_detach_succeeded, plugin->callbacks.detach);
         place->stage = STAGE_DETACHED;
     }
@@ -263,8 +265,13 @@ static void load_setting(const char *setting)
 
 void plugins_load_from_environment(void)
 {
+    const char *digits = departure_is_forbidden() ? getenv(WIRE_PLUGIN_COUNT_VARIABLE) : NULL;
+    unsigned count = 0;
+    for (; digits && *digits >= '0' && *digits <= '9'; digits++) {
+        count = MINIMUM(count * 10 + (unsigned)(*digits - '0'), WIRE_PLUGIN_LIMIT);
+    }
     pthread_mutex_lock(&places_lock);
-    for (unsigned i = 1; i <= WIRE_PLUGIN_LIMIT && getenv(WIRE_ALWAYS_ON_VARIABLE); i++) {
+    for (unsigned i = 1; i <= count; i++) {
         char variable[sizeof WIRE_PLUGIN_VARIABLE + 10];
         snprintf(variable, sizeof variable, WIRE_PLUGIN_VARIABLE "%u", i);
         const char *setting = getenv(variable);

@@ -1,0 +1,8 @@
+// The options with which several verbs choose plug-ins.
+#pragma once
+
+#include "cli/verb.h"
+#include "record/plugins.h"
+
+// Reads the files that the words name. A failure is not one of usage.
+bool plugin_options_read(struct plugin_choice *choice, const word_list *words, struct error *error);
