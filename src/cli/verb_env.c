@@ -1,5 +1,6 @@
 // `dnprof env`: puts the agent and any plug-ins at lasting paths, and prints the variables that
 // have a runtime load them as it starts.
+#include <dnprof/plugin.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -245,6 +246,11 @@ static int run(void *settings_pointer, const struct operands *operands UNUSED)
         !plugin_choice_check(&settings->choice, &error) ||
         !list_variables(settings, &variables, &error)) {
         return console_fail(EXIT_STATUS_FAILED, &error);
+    }
+    array_for_each (file, &settings->choice.files) {
+        if (file->mask & DNPROF_MASK_GC) {
+            console_say("the plug-in %s will keep background GC off", file->name);
+        }
     }
     print(&variables, settings->format);
     return EXIT_STATUS_DONE;

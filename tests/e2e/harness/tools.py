@@ -51,7 +51,8 @@ def build_native(name: str) -> Path:
     output.parent.mkdir(parents=True, exist_ok=True)
     kind = ["-shared", "-fPIC"] if output.suffix else []
     subprocess.run(["cc", "-O2", "-fomit-frame-pointer", "-Wall", "-Wextra", "-Werror", *kind,
-                    "-o", str(output), f"{TOP}/tests/workloads/native/{output.stem}.c"], check=True)
+                    f"-I{TOP}/include", "-o", str(output),
+                    f"{TOP}/tests/workloads/native/{output.stem}.c"], check=True)
     return output
 
 

@@ -36,7 +36,10 @@ static int choose_slot(void *self __attribute__((unused)), int *is_notification_
 static int create(void *self __attribute__((unused)), void *outer __attribute__((unused)),
                   const void *id, void **result)
 {
-    static void *methods[] = {give_self, nothing, nothing, initialize,
+    static void *methods[] = {give_self,
+                              nothing,
+                              nothing,
+                              initialize,
                               [INITIALIZE + 1 ... LOAD_AS_NOTIFICATION_ONLY - 1] = nothing,
                               choose_slot};
     static void **profiler = methods;

@@ -19,7 +19,7 @@
 static struct {
     atomic_int countdown;
     char failed[28];
-} *plan;
+} * plan;
 
 __attribute__((constructor)) static void read_plan(void)
 {

@@ -242,8 +242,9 @@ static bool cache_search_started(HOST, dnprof_function_id function)
     return !vetoes || !strstr(function_of(host, function).text, "Rune.GetNumericValue");
 }
 
-static bool request_rejit(HOST, void *context)
+static bool request_rejit(void *context)
 {
+    HOST = context;
     if (knows_answer) {
         SAY("%s", host->services->explain(host->services->request_rejit(host, &answer, 1)));
         return false;
@@ -420,7 +421,7 @@ static const char *start(HOST, const char *arguments)
     wants_every_allocation = mask & DNPROF_MASK_ALLOCATIONS;
     SAY("%s %d", host->name, host->attached);
     if (rewrites) {
-        host->services->start_timer(host, 1000000, request_rejit, NULL);
+        host->services->start_timer(host, 1000000, request_rejit, (void *)host);
     }
     return NULL;
 }
