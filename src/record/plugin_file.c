@@ -1,6 +1,7 @@
 // Reads a plug-in's file, and finds its struct there.
 #include <dnprof/plugin.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
