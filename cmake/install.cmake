@@ -5,9 +5,8 @@ include(CMakePackageConfigHelpers)
 install(TARGETS dnprof)
 install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN "*.h")
 
-# dnprof_install_pkg_config(NAME DESCRIPTION [LIBS])
-function(dnprof_install_pkg_config name description)
-  set(libs ${ARGN})
+# dnprof_install_pkg_config(NAME DESCRIPTION LIBS STATIC_LIBS)
+function(dnprof_install_pkg_config name description libs static_libs)
   set(from ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
   file(RELATIVE_PATH include_folder ${from} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
   configure_file(cmake/package.pc.in ${name}.pc @ONLY)
@@ -17,7 +16,14 @@ endfunction()
 add_library(plugin_sdk INTERFACE)
 set_target_properties(plugin_sdk PROPERTIES EXPORT_NAME plugin)
 install(TARGETS plugin_sdk EXPORT dnprof INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-dnprof_install_pkg_config(dnprof-plugin "The headers for dnprof's profiler plug-ins")
+dnprof_install_pkg_config(dnprof-plugin "The headers for dnprof's profiler plug-ins" "" "")
+
+if(TARGET client)
+  install(TARGETS client client_static EXPORT dnprof
+    INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  dnprof_install_pkg_config(dnprof "A client for the diagnostics of .NET processes"
+    "-L\${libdir} -ldnprof" "-lelf -lz")
+endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/dnprof)
 install(EXPORT dnprof NAMESPACE dnprof:: FILE dnprof-config.cmake DESTINATION ${package_folder})

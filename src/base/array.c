@@ -8,8 +8,10 @@
 
 void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
-    *capacity = MAXIMUM(MAXIMUM(wanted, 8), *capacity + *capacity / 2);
-    return memory_resize(items, *capacity, item_size);
+    size_t grown = MAXIMUM(MAXIMUM(wanted, 8), *capacity + *capacity / 2);
+    items = memory_resize(items, grown, item_size);
+    *capacity = grown;
+    return items;
 }
 
 void array_free(void *array)

@@ -32,8 +32,9 @@ static bool is_used(const struct map *map, const struct map_entry *entry)
 static void grow(struct map *map)
 {
     struct map old = *map;
-    map->capacity = old.capacity ? old.capacity * 2 : 16;
-    map->entries = memory_allocate(map->capacity + 1, sizeof *map->entries);
+    size_t capacity = old.capacity ? old.capacity * 2 : 16;
+    map->entries = memory_allocate(capacity + 1, sizeof *map->entries);
+    map->capacity = capacity;
     map_for_each (entry, &old) {
         *probe(map, entry->key) = *entry;
     }

@@ -1,7 +1,10 @@
 // Allocation and scope cleanup for the CLI; never for the agent. Running out of memory ends the
-// CLI, which a target is built to survive, so bound any size that comes from outside first.
+// CLI, which a target is built to survive, so bound any size that comes from outside first. In
+// libdnprof it ends only the call: see memory_attempt.
 #pragma once
 
+#include <dirent.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/macros.h"
@@ -12,6 +15,14 @@ void *memory_resize(void *block, size_t count, size_t size) __attribute__((retur
 void *memory_copy(const void *bytes, size_t size) __attribute__((returns_nonnull));
 char *memory_copy_string(const char *text) __attribute__((returns_nonnull));
 
+// Runs `work`, and returns false if memory ran out in it. The stack is then unwound, which runs
+// each CLEANUP() in code that is built with -fexceptions. So while such code allocates, whatever it
+// holds must belong to a CLEANUP() or to an object that can still be destroyed.
+bool memory_attempt(void (*work)(void *context), void *context);
+// Does what a failed allocation does.
+_Noreturn void memory_give_up(void);
+
 // For CLEANUP(): frees a pointer variable; closes a descriptor variable and sets it to -1.
 void cleanup_free(void *pointer_variable);
 void cleanup_close(int *descriptor);
+void cleanup_close_folder(DIR **folder);

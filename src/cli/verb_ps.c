@@ -1,10 +1,10 @@
 // `dnprof ps`: lists the .NET processes, and for each whether it can be attached.
+#include <dnprof/client.h>
 #include <string.h>
 
 #include "base/json_writer.h"
 #include "cli/console.h"
 #include "cli/verb.h"
-#include "target/target.h"
 
 struct settings {
     bool json;
@@ -16,41 +16,41 @@ static const struct option_row rows[] = {
     {0},
 };
 
-static void print_json(const target_list *targets)
+static void print_json(const struct dnprof_process_list *list)
 {
+    const struct dnprof_process *process;
     struct json_writer json = {.out = stdout};
     json_begin_object(&json, NULL);
     json_begin_array(&json, "processes");
-    for (size_t index = 0; index < targets->count; index++) {
-        const struct target *target = &targets->items[index];
+    for (size_t index = 0; (process = dnprof_process_list_get(list, index)); index++) {
         json_begin_object(&json, NULL);
-        json_write_signed(&json, "pid", target->pid);
-        json_write_string(&json, "name", target->name);
-        json_write_string(&json, "runtime", target->runtime[0] ? target->runtime : NULL);
-        json_write_unsigned(&json, "uid", target->uid);
-        json_write_bool(&json, "attachable", target->attachable);
-        json_write_string(&json, "reason", target->attachable ? NULL : target->reason.message);
+        json_write_signed(&json, "pid", process->pid);
+        json_write_string(&json, "name", process->name);
+        json_write_string(&json, "runtime", process->runtime);
+        json_write_unsigned(&json, "uid", process->uid);
+        json_write_bool(&json, "attachable", !process->reason);
+        json_write_string(&json, "reason", process->reason);
         json_end_object(&json);
     }
     json_end_array(&json);
     json_end_object(&json);
 }
 
-static void print_table(const target_list *targets)
+static void print_table(const struct dnprof_process_list *list)
 {
+    const struct dnprof_process *process;
     int name_width = (int)strlen("NAME");
     int runtime_width = (int)strlen("RUNTIME");
-    for (size_t index = 0; index < targets->count; index++) {
-        const struct target *target = &targets->items[index];
-        name_width = MAXIMUM(name_width, (int)strlen(target->name));
-        runtime_width = MAXIMUM(runtime_width, (int)strlen(target->runtime));
+    for (size_t index = 0; (process = dnprof_process_list_get(list, index)); index++) {
+        name_width = MAXIMUM(name_width, (int)strlen(process->name));
+        runtime_width =
+            MAXIMUM(runtime_width, process->runtime ? (int)strlen(process->runtime) : 0);
     }
     printf("%7s  %-*s  %-*s  ATTACHABLE\n", "PID", name_width, "NAME", runtime_width, "RUNTIME");
-    for (size_t index = 0; index < targets->count; index++) {
-        const struct target *target = &targets->items[index];
-        printf("%7d  %-*s  %-*s  %s%s\n", target->pid, name_width, target->name, runtime_width,
-               target->runtime[0] ? target->runtime : "?", target->attachable ? "yes" : "no: ",
-               target->attachable ? "" : target->reason.message);
+    for (size_t index = 0; (process = dnprof_process_list_get(list, index)); index++) {
+        printf("%7d  %-*s  %-*s  %s%s\n", process->pid, name_width, process->name, runtime_width,
+               process->runtime ? process->runtime : "?", process->reason ? "no: " : "yes",
+               process->reason ? process->reason : "");
     }
 }
 
@@ -58,16 +58,21 @@ static int run(void *settings_pointer, const struct operands *operands)
 {
     (void)operands;
     const struct settings *settings = settings_pointer;
-    CLEANUP(target_list_free) target_list targets = {0};
-    target_list_all(&targets);
+    struct dnprof_client_error error = {.size = sizeof error};
+    struct dnprof_process_list *list = dnprof_process_list_create(&error);
+    if (!list) {
+        console_say("%s", error.message);
+        return EXIT_STATUS_FAILED;
+    }
     if (settings->json) {
-        print_json(&targets);
-    } else if (targets.count > 0) {
-        print_table(&targets);
+        print_json(list);
+    } else if (dnprof_process_list_get(list, 0)) {
+        print_table(list);
     } else {
         console_say("no .NET process is running; to see one in a container, run dnprof in that "
                     "container or on its host");
     }
+    dnprof_process_list_destroy(list);
     return console_flush();
 }
 

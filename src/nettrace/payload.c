@@ -40,7 +40,7 @@ struct walk {
     struct cursor whole;
     nettrace_visitor *visit;
     void *context;
-    struct buffer text;
+    struct buffer *text;
     size_t values_left;
     uint32_t last_number;
     bool has_located_arrays;
@@ -59,10 +59,10 @@ static bool emit(struct walk *walk, const struct cursor *input, struct nettrace_
 static bool emit_text(struct walk *walk, const struct cursor *input,
                       const struct nettrace_field *field)
 {
-    struct nettrace_value value = {NETTRACE_VALUE_TEXT, field, .bytes = buffer_text(&walk->text),
-                                   .size = walk->text.size};
+    struct nettrace_value value = {NETTRACE_VALUE_TEXT, field, .bytes = buffer_text(walk->text),
+                                   .size = walk->text->size};
     bool whole = emit(walk, input, value);
-    buffer_truncate(&walk->text, 0);
+    buffer_truncate(walk->text, 0);
     return whole;
 }
 
@@ -72,9 +72,9 @@ static bool walk_characters(struct walk *walk, struct cursor *input,
 {
     const uint8_t *units = cursor_bytes(input, count * scalars[unit].size);
     if (units && unit == NETTRACE_UTF16_UNIT) {
-        utf16_to_utf8(&walk->text, units, count);
+        utf16_to_utf8(walk->text, units, count);
     } else if (units) {
-        buffer_append(&walk->text, units, count);
+        buffer_append(walk->text, units, count);
     }
     walk->values_left -= MINIMUM(walk->values_left, count);
     return emit_text(walk, input, field);
@@ -205,7 +205,7 @@ static bool walk_field(struct walk *walk, struct cursor *input, const struct net
     case NETTRACE_OBJECT:
         return walk_object(walk, input, field);
     case NETTRACE_UTF16_STRING:
-        utf16_read_string(input, &walk->text);
+        utf16_read_string(input, walk->text);
         return emit_text(walk, input, field);
     case NETTRACE_ARRAY:
         return walk_elements(walk, input, field, cursor_u16(input));
@@ -228,8 +228,10 @@ static bool walk_from_start(struct walk *walk, struct cursor *input,
 {
     walk->whole = *input;
     walk->values_left = FREE_VALUES + input->size * VALUES_PER_BYTE;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    walk->text = &text;
     bool whole = walk_fields(walk, input, fields, count);
-    buffer_free(&walk->text);
+    walk->text = NULL;
     return whole;
 }
 

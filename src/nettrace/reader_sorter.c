@@ -20,6 +20,7 @@ static bool is_before(const struct sorter_entry *a, const struct sorter_entry *b
 static void hold(struct nettrace_reader *reader, const struct nettrace_event *event)
 {
     struct reader_sorter *sorter = &reader->sorter;
+    array_reserve(&sorter->heap, sorter->heap.count + 1);
     struct held_event *held = memory_resize(NULL, 1, sizeof *held + event->payload_size);
     held->event = *event;
     held->labels = *event->labels;
@@ -66,12 +67,16 @@ static void hand_over(struct nettrace_reader *reader, const struct nettrace_even
         sorter->stopped || !reader->handlers.event(reader->context, event, &reader->error);
 }
 
+static void free_held(struct held_event **held)
+{
+    reader_release_thread((struct reader_thread *)(*held)->event.thread);
+    free(*held);
+}
+
 static void release_oldest(struct nettrace_reader *reader)
 {
-    struct held_event *held = take_oldest(&reader->sorter);
+    CLEANUP(free_held) struct held_event *held = take_oldest(&reader->sorter);
     hand_over(reader, &held->event);
-    reader_release_thread((struct reader_thread *)held->event.thread);
-    free(held);
 }
 
 bool reader_release_events(struct nettrace_reader *reader, uint64_t until)

@@ -174,6 +174,8 @@ static struct reader_thread *add_thread(struct nettrace_reader *reader, uint64_t
         reader_over_limit(reader, "threads", NETTRACE_THREAD_LIMIT);
         return NULL;
     }
+    // First, so that a lack of memory leaks nothing.
+    uint64_t *slot = map_insert(&reader->threads, index);
     struct reader_thread *thread = memory_allocate(1, sizeof *thread + name.size + 1);
     thread->public = identity;
     thread->index = index;
@@ -181,7 +183,7 @@ static struct reader_thread *add_thread(struct nettrace_reader *reader, uint64_t
     struct reader_thread *former = map_get_pointer(&reader->threads, index);
     thread->sequence = former ? former->sequence : 0;
     retire_thread(reader, former);
-    map_put_pointer(&reader->threads, index, thread);
+    *slot = (uintptr_t)thread;
     if (reader->handlers.thread) {
         reader->handlers.thread(reader->context, &thread->public);
     }

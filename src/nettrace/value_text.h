@@ -1,4 +1,4 @@
-// Spells a payload's values as text. Private to this folder.
+// Spells a payload's values as text.
 #pragma once
 
 #include "base/buffer.h"

@@ -78,6 +78,7 @@ static int walk_open(struct walk *walk, int flags)
             }
         } else if (last || strcmp(name, ".") != 0) {
             int how = last ? flags : O_PATH | O_DIRECTORY;
+            array_reserve(&walk->folders, walk->folders.count + 1);
             int opened = openat(folder, name, how | O_NOFOLLOW | O_CLOEXEC);
             if (last || opened < 0) {
                 return opened;
@@ -90,6 +91,7 @@ static int walk_open(struct walk *walk, int flags)
 int target_open_path(const struct target *target, const char *path, int flags)
 {
     CLEANUP(walk_free) struct walk walk = {0};
+    array_reserve(&walk.folders, 1);
     int root = target->proc_hidden ? open("/", O_PATH | O_DIRECTORY | O_CLOEXEC)
                                    : process_open(target->pid, "root", O_PATH | O_DIRECTORY);
     if (root < 0) {

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/memory.h"
 
 enum {
     // The maps of a process with a million mappings fit.
@@ -109,7 +110,7 @@ bool process_any_entry(pid_t pid, const char *folder,
                        const void *context)
 {
     char path[ENTRY_PATH_SIZE];
-    DIR *entries = opendir(entry_path(pid, folder, path));
+    CLEANUP(cleanup_close_folder) DIR *entries = opendir(entry_path(pid, folder, path));
     if (!entries) {
         return false;
     }
@@ -118,7 +119,6 @@ bool process_any_entry(pid_t pid, const char *folder,
         snprintf(path, sizeof path, "%s/%s", folder, entry->d_name);
         found = entry->d_name[0] != '.' && matches(pid, path, context);
     }
-    closedir(entries);
     return found;
 }
 

@@ -34,6 +34,7 @@ bool provider_list_add(provider_list *list, const struct provider *provider, str
 {
     struct provider *kept = provider_list_find(list, provider->name);
     if (!kept) {
+        array_reserve(list, list->count + 1);
         array_push(list, (struct provider){.name = memory_copy_string(provider->name),
                                            .level = provider->level});
         kept = &list->items[list->count - 1];

@@ -234,19 +234,19 @@ void target_close(struct target *target)
 // /proc lists its processes in order.
 void target_list_all(target_list *list)
 {
-    DIR *processes = opendir("/proc");
+    CLEANUP(cleanup_close_folder) DIR *processes = opendir("/proc");
     if (!processes) {
         return;
     }
     for (struct dirent *entry; (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        struct target target;
+        CLEANUP(target_close) struct target target = {.temp_folder = -1};
         enum finding finding = pid > 0 ? examine(pid, &target) : FINDING_GONE;
         if (finding != FINDING_GONE && finding != FINDING_NOT_DOTNET) {
             array_push(list, target);
+            target.temp_folder = -1;
         }
     }
-    closedir(processes);
 }
 
 void target_list_free(target_list *list)
