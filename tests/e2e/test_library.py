@@ -87,8 +87,8 @@ def test_the_example(lab, runtime):
 
 def test_decodes_what_the_workload_wrote(lab, newest):
     trace = lab.folder / "events.nettrace"
-    result = lab.dnprof("trace", "--providers", "Workloads-Plain,Workloads-Rich",
-                        "-o", trace, "--", *workload_command(newest, "Eventful"))
+    result = lab.dnprof("trace", "--providers", "Workloads-Plain,Workloads-Rich", "--rundown",
+                        "false", "-o", trace, "--", *workload_command(newest, "Eventful"))
     assert result.returncode == 0, result.stderr
     result = lab.run([host(), "dump", trace])
     assert (result.returncode, result.stderr) == (0, "")
