@@ -64,7 +64,7 @@ def test_waits_its_turn_behind_the_agent(lab, runtime):
 def test_bad_arguments_and_files_then_a_time_out(lab, newest):
     target = lab.start(newest, "Idle")
     assert_refused(lab.dnprof("attach", "--clsid", CLSID, target.pid), "--path", status=2)
-    for clsid in ("", CLSID[:-1], CLSID[1:], CLSID[:20], CLSID.replace("a", "g")):
+    for clsid in ("{", CLSID[:-1], CLSID[1:], CLSID[:20], CLSID.replace("a", "g")):
         assert_refused(attach(lab, target, clsid=clsid), "is not a CLSID", status=2)
     assert_refused(attach(lab, target, "--client-data", "x" * 50000), "client data", status=2)
     os.mkfifo(lab.folder / "pipe.so")
