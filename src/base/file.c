@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+
 bool file_read_all(int descriptor, size_t limit, struct buffer *out)
 {
     char chunk[16384];
@@ -26,15 +28,8 @@ bool file_read_all(int descriptor, size_t limit, struct buffer *out)
 
 bool file_read_path(const char *path, size_t limit, struct buffer *out)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
-        return false;
-    }
-    bool whole = file_read_all(descriptor, limit, out);
-    int cause = errno;
-    close(descriptor);
-    errno = cause;
-    return whole;
+    CLEANUP(cleanup_close) int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return descriptor >= 0 && file_read_all(descriptor, limit, out);
 }
 
 bool file_write_all(int descriptor, const void *bytes, size_t size)

@@ -1,6 +1,7 @@
 // Allocation that does not fail, and scope cleanup.
 #include "base/memory.h"
 
+#include <errno.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -96,7 +97,9 @@ void cleanup_free(void *pointer_variable)
 void cleanup_close(int *descriptor)
 {
     if (*descriptor >= 0) {
+        int cause = errno;
         close(*descriptor);
+        errno = cause;
         *descriptor = -1;
     }
 }

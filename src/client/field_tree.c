@@ -67,7 +67,10 @@ static const struct dnprof_trace_field *link_nodes(struct field_tree *tree)
         node->public.text = text;
         text += node->public.text_size + 1;
     }
-    return first;
+    // EventSource.Write() wraps its fields in an object that has no name.
+    bool is_wrapped =
+        first && first->kind == DNPROF_TRACE_OBJECT && !first->name[0] && !first->next;
+    return is_wrapped ? first->children : first;
 }
 
 void field_tree_decode(struct field_tree *tree, const struct nettrace_event *event,

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 
 from harness.installed import (build_with_cmake, compile_outside, installed_libraries,
                                installed_prefix, pkg_config)
-from harness.lab import workload_command
 from harness.tools import TOP
 
 EXAMPLE = TOP / "examples/client"
@@ -15,6 +14,7 @@ DNPROF_1 = """attach_profiler client_version process_list_create process_list_de
 process_list_get reader_create reader_destroy reader_feed reader_finish reader_lost_events
 stream_destroy stream_read stream_start stream_stop trace_field_find""".split()
 TRACE_CUT = 8
+EVERYTHING = "0xffffffffffffffff:5"
 
 
 def output_of(*command, **options):
@@ -87,9 +87,11 @@ def test_the_example(lab, runtime):
 
 def test_decodes_what_the_workload_wrote(lab, newest):
     trace = lab.folder / "events.nettrace"
-    result = lab.dnprof("trace", "--providers", "Workloads-Plain,Workloads-Rich", "--rundown",
-                        "false", "-o", trace, "--", *workload_command(newest, "Eventful"))
-    assert result.returncode == 0, result.stderr
+    target = lab.start(newest, "Eventful", env={
+        "DOTNET_EnableEventPipe": "1", "DOTNET_EventPipeOutputPath": str(trace),
+        "DOTNET_EventPipeConfig": f"Workloads-Plain:{EVERYTHING},Workloads-Rich:{EVERYTHING}",
+        "DOTNET_EventPipeRundown": "0"})
+    assert target.finish().returncode == 0
     result = lab.run([host(), "dump", trace])
     assert (result.returncode, result.stderr) == (0, "")
     ticks = (datetime(2020, 2, 29, 1, 2, 3) - datetime(1601, 1, 1)) // timedelta(seconds=1) * 10**7
