@@ -44,9 +44,9 @@ typedef int32_t dnprof_bool;    // from the runtime; 0 is false
 #define DNPROF_MASK_SYMBOLS UINT64_C(0x200000000)
 #define DNPROF_MASK_DYNAMIC_UNLOADS UINT64_C(0x400000000)
 #define DNPROF_MASK_BASIC_GC UINT64_C(0x1000000000)
-#define DNPROF_MASK_MOVED_OBJECTS UINT64_C(0x2000000000)
 #define DNPROF_MASK_LARGE_ALLOCATIONS UINT64_C(0x4000000000)
-// These need the runtime's main profiler slot. GC turns background collections off for good.
+// These need the runtime's main profiler slot. The first two turn background GC off for good.
+#define DNPROF_MASK_MOVED_OBJECTS UINT64_C(0x2000000000)
 #define DNPROF_MASK_GC UINT64_C(0x80)
 #define DNPROF_MASK_REJIT UINT64_C(0x40000)
 // These need a process that was started under dnprof; ENTER_LEAVE needs the main slot too.

@@ -1,6 +1,5 @@
 // `dnprof env`: puts the agent and any plug-ins at lasting paths, and prints the variables that
 // have a runtime load them as it starts.
-#include <dnprof/plugin.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -249,7 +248,7 @@ static int run(void *settings_pointer, const struct operands *operands UNUSED)
         return console_fail(EXIT_STATUS_FAILED, &error);
     }
     array_for_each (file, &settings->choice.files) {
-        if (file->mask & DNPROF_MASK_GC) {
+        if (file->mask & PLUGIN_BLOCKING_GC_MASKS) {
             console_say("the plug-in %s will keep background GC off", file->name);
         }
     }

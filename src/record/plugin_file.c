@@ -1,5 +1,4 @@
 // Reads a plug-in's file, and finds its struct there.
-#include <dnprof/plugin.h>
 #include <stdio.h>
 #include <unistd.h>
 

@@ -2,7 +2,6 @@
 // it is loaded. So its own file may be rebuilt at any time.
 #include "record/plugins.h"
 
-#include <dnprof/plugin.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -14,7 +13,7 @@
 #define DEFAULT_UNLOAD_WAIT (5 * SECOND)
 #define UNLOAD_STEP (50 * MILLISECOND) // for which the agent serves nobody else
 
-#define MAIN_SLOT_MASKS (DNPROF_MASK_GC | DNPROF_MASK_REJIT | DNPROF_MASK_ENTER_LEAVE)
+#define MAIN_SLOT_MASKS (PLUGIN_BLOCKING_GC_MASKS | DNPROF_MASK_REJIT | DNPROF_MASK_ENTER_LEAVE)
 #define START_UP_MASKS                                                                             \
     (DNPROF_MASK_ALLOCATIONS | DNPROF_MASK_TRANSITIONS | DNPROF_MASK_ENTER_LEAVE |                 \
      DNPROF_MASK_CACHE_SEARCHES)
@@ -68,7 +67,7 @@ static bool explain_mask(const struct wire_plugin *plugin, struct error *error)
         {DNPROF_NEEDS_START_UP, START_UP_MASKS,
          "can be set only as the process starts; use `dnprof record --plugin LIB -- COMMAND`, or "
          "`dnprof env --plugin LIB`"},
-        {DNPROF_NEEDS_BLOCKING_GC, DNPROF_MASK_GC,
+        {DNPROF_NEEDS_BLOCKING_GC, PLUGIN_BLOCKING_GC_MASKS,
          "needs background GC to be off, which can be arranged only as the main slot is taken; "
          "restart the process, and load this plug-in first"},
     };
@@ -175,7 +174,7 @@ static bool take_main_slot(struct link *link, const struct plugin_choice *choice
     array_for_each (file, &choice->files) {
         mask |= file->mask;
     }
-    struct main_slot_options options = {(mask & DNPROF_MASK_GC) != 0, choice->wait_ns};
+    struct main_slot_options options = {(mask & PLUGIN_BLOCKING_GC_MASKS) != 0, choice->wait_ns};
     bool was_taken;
     bool is_ready = main_slot_take(link, &options, &was_taken, error);
     if (was_taken) {

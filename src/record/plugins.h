@@ -1,8 +1,12 @@
 // Gets plug-ins into a process's agent, and out again.
 #pragma once
 
+#include <dnprof/plugin.h>
+
 #include "record/link.h"
 #include "wire/plugins.h"
+
+#define PLUGIN_BLOCKING_GC_MASKS (DNPROF_MASK_GC | DNPROF_MASK_MOVED_OBJECTS)
 
 // A plug-in's file, read and checked here so that the target never runs a library that is none.
 struct plugin_file {

@@ -9,7 +9,7 @@ from harness.tools import TOP
 OURS = "Workloads.Witnessed"
 LIFE = {"attach_complete", "detach", "shutdown"}
 START_UP = "ALLOCATIONS TRANSITIONS ENTER_LEAVE CACHE_SEARCHES"
-ANYWHERE = " ".join(MASKS.keys() - {"GC", "REJIT", *START_UP.split()})
+ANYWHERE = " ".join(MASKS.keys() - {"GC", "MOVED_OBJECTS", "REJIT", *START_UP.split()})
 
 
 def documented(masks):
@@ -66,7 +66,6 @@ def check_exceptions(witness, facts):
 
 
 def check_moves(witness, facts):
-    assert "5 1 1" in witness.heard("gc_started")
     assert facts["address"] != facts["turn"]["born"]
     assert str(facts["address"]) in witness.heard("moved_references")
     assert witness.heard("surviving_references") == ["alarm"]
@@ -93,7 +92,7 @@ def check_common(witness, facts):
     check_loads(witness)
     check_jit(witness)
     check_exceptions(witness, facts)
-    check_moves(witness, facts)
+    assert "5 1 1" in witness.heard("gc_started")
 
 
 def check_isolation(*witnesses):
@@ -137,12 +136,12 @@ def test_in_the_main_slot_after_attach(lab, runtime):
     mover = Witness(lab, "mover", "EXCEPTIONS BASIC_GC MOVED_OBJECTS")
     heap = Witness(lab, "heap", "EXCEPTIONS GC")
     brief = Witness(lab, "brief", "GC", "brief")
-    plugin(lab, "load", mover.option, target.pid)
-    assert "its mask (gc) needs the process's one main profiler slot" in plugin(
-        lab, "load", heap.option, target.pid, status=1)
-    said = plugin(lab, "load", "--main-slot", heap.option, target.pid)
+    assert "its mask (moved_objects) needs the process's one main profiler slot" in plugin(
+        lab, "load", mover.option, target.pid, status=1)
+    said = plugin(lab, "load", "--main-slot", mover.option, target.pid)
     assert "holds the process's main profiler slot" in said and "background GC stays off" in said
-    assert plugin(lab, "load", brief.option, target.pid) == ""
+    for witness in (heap, brief):
+        assert plugin(lab, "load", witness.option, target.pid) == ""
     rivals = [Witness(lab, name, "JIT REJIT", "rejit") for name in ("one", "other")]
     for witness in rivals:
         plugin(lab, "load", witness.option, target.pid)
@@ -185,6 +184,7 @@ def test_from_start_up(lab, runtime):
     counts = everything.counts
     assert counts.keys() & LIFE == {"shutdown"} and counts["shutdown"] == 1
     check_common(everything, facts)
+    check_moves(everything, facts)
     check_heap(everything, facts)
     check_large_allocations(large)
     check_isolation(early, everything, large)

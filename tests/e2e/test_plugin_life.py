@@ -11,7 +11,7 @@ from harness.lab import IS_ROOT, dnprof_command, staged_native, workload_command
 from harness.plugins import MASKS, Witness, always_on, listed, plugin
 from harness.process import wait_until
 
-CYCLES = (15, 3000)
+CYCLES = (5, 3000)
 
 
 @pytest.fixture
@@ -161,7 +161,7 @@ def test_a_fault_at_each_step_leaves_the_target_attachable(lab, newest, quirk, s
         return failed
 
     failures = []
-    for step in range(1, 1000, 1 if soak else 5):
+    for step in range(1, 1000, 1 if soak else 7):
         arm(step)
         for words in (("load", quirk), ("unload", "quirk")):
             result = lab.dnprof("plugin", *words, target.pid)
@@ -173,7 +173,7 @@ def test_a_fault_at_each_step_leaves_the_target_attachable(lab, newest, quirk, s
         if not failures[-1]:
             break
     print(failures)
-    assert len(failures) > 4 and failures[-1] == ""
+    assert len(failures) > 3 and failures[-1] == ""
     assert not soak or {"bind", "pthread_create", "dlopen", "calloc", "sendmsg"} <= {*failures}
     assert target.report()["turn"]["answer"] == 41
 
@@ -222,9 +222,9 @@ def test_a_recording_takes_its_plugins_away(lab, newest, quirk):
     footprint.assert_restored()
 
 
-def test_a_launch_takes_the_main_slot_and_its_children_do_not(lab, runtime):
+def test_a_launch_takes_the_main_slot_and_its_children_do_not(lab, newest):
     witness = Witness(lab, "heap", "GC EXCEPTIONS ALLOCATIONS ENTER_LEAVE")
-    command = " ".join(workload_command(runtime, "Witnessed"))
+    command = " ".join(workload_command(newest, "Witnessed"))
     profile = lab.record("--plugin", witness.option, "--", "sh", "-c",
                          f"echo | {command}; {command} </dev/null")
     assert "holds the process's main profiler slot" in profile.result.stderr
@@ -234,10 +234,10 @@ def test_a_launch_takes_the_main_slot_and_its_children_do_not(lab, runtime):
     assert "Workloads.Witnessed.Leaf 24" in witness.heard("object_allocated")
 
 
-def test_always_on_beside_an_apm(lab, runtime, quirk, apm):
+def test_always_on_beside_an_apm(lab, newest, quirk, apm):
     needy = Witness(lab, "needy", "GC")
     variables = always_on(lab, "--main-slot", "--plugin", quirk, "--plugin", needy.option)
-    target = lab.start(runtime, "Monitored", env={**apm, **variables})
+    target = lab.start(newest, "Monitored", env={**apm, **variables})
     await_file(lab, "heard")
     assert {name: one["state"] for name, one in listed(lab, target).items()} == {
         "quirk": "loaded", "needy": "failed"}

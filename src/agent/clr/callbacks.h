@@ -1,7 +1,7 @@
 // Every method of ICorProfilerCallback to ICorProfilerCallback11, in slot order from 3 to 97.
 //   LIFE(name, parameter count, types...)         the host's own
 //   EVENT(name, mask, parameter count, types...)  for collectors whose mask has one of these bits
-//   ANSWER(name, mask, parameter count, types...) the same, where their answers are combined
+//   ANSWER(name, mask, parameter count, types...) the same, with a part in combining their answers
 //   NEVER(name)                                   CoreCLR does not raise it on Linux
 #pragma once
 
@@ -81,7 +81,7 @@
     NEVER(exception_clr_catcher_found)                                                             \
     NEVER(exception_clr_catcher_execute)                                                           \
     EVENT(thread_name_changed, CLR_MASK_THREADS, 3, clr_id, uint32_t, const clr_char *)            \
-    EVENT(garbage_collection_started, CLR_MASK_GC | CLR_MASK_BASIC_GC, 3, int32_t,                 \
+    ANSWER(garbage_collection_started, CLR_MASK_GC | CLR_MASK_BASIC_GC, 3, int32_t,                \
           const clr_bool *, uint32_t)                                                              \
     EVENT(surviving_references, CLR_MASK_GC | CLR_MASK_MOVED_OBJECTS, 3, uint32_t,                 \
           const clr_id *, const uint32_t *)                                                        \

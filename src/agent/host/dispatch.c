@@ -25,6 +25,7 @@ static struct seat {
 // Sets of seats. They only say where to look, as a seat may have changed hands since.
 static _Atomic uint32_t listeners[CLR_CALLBACK_SLOT_COUNT];
 static _Atomic uint32_t left_heap_walk;
+static atomic_bool is_gc_induced;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 #define ROUTE(name, mask, ...) [CLR_CALLBACK_##name] = {mask, offsetof(struct collector, name)},
@@ -130,9 +131,6 @@ void dispatch_leave_heap_walk(const struct collector *collector)
 #define DEFINE_EVENT(name, event_mask, count, ...)                                                 \
     static hresult fan_out_##name(void *self UNUSED CLR_PARAMETERS_##count(__VA_ARGS__))           \
     {                                                                                              \
-        if (CLR_CALLBACK_##name == CLR_CALLBACK_garbage_collection_started) {                      \
-            left_heap_walk = 0;                                                                    \
-        }                                                                                          \
         FAN_OUT(name, listeners[CLR_CALLBACK_##name],                                              \
                 collector->name(collector->context CLR_ARGUMENTS_##count))                         \
         return CLR_OK;                                                                             \
@@ -164,15 +162,25 @@ static hresult fan_out_jit_cached_function_search_started(void *self UNUSED, clr
     return CLR_OK;
 }
 
-// A failure ends the walk. That would cut short an EventPipe heap dump too, so the walk goes on if
-// nobody here is listening.
+static hresult fan_out_garbage_collection_started(void *self UNUSED, int32_t count,
+                                                  const clr_bool *collected, uint32_t reason)
+{
+    left_heap_walk = 0;
+    is_gc_induced = reason == DNPROF_GC_INDUCED;
+    FAN_OUT(garbage_collection_started, listeners[CLR_CALLBACK_garbage_collection_started],
+            collector->garbage_collection_started(collector->context, count, collected, reason))
+    return CLR_OK;
+}
+
+// A failure ends the walk, and with it any EventPipe heap dump. So one that nobody here listens to
+// goes on in an induced GC, as such a dump's is.
 static hresult fan_out_object_references(void *self UNUSED, clr_id object, clr_id type,
                                          uint32_t count, const clr_id *references)
 {
     uint32_t walkers = listeners[CLR_CALLBACK_object_references];
     FAN_OUT(object_references, walkers & ~left_heap_walk,
             collector->object_references(collector->context, object, type, count, references))
-    return walkers && !(walkers & ~left_heap_walk) ? CLR_FAILED : CLR_OK;
+    return (walkers || !is_gc_induced) && !(walkers & ~left_heap_walk) ? CLR_FAILED : CLR_OK;
 }
 
 static hresult fan_out_get_rejit_parameters(void *self UNUSED, clr_id module, uint32_t method,

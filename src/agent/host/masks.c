@@ -35,6 +35,8 @@ bool masks_is_starting(void)
 
 static uint64_t with_implied_flags(uint64_t mask)
 {
+    // The runtime accepts its flag for moved objects, but reports them only under the GC flag.
+    mask = mask & CLR_MASK_MOVED_OBJECTS ? (mask ^ CLR_MASK_MOVED_OBJECTS) | CLR_MASK_GC : mask;
     mask |= mask & CLR_MASK_GC ? CLR_MASK_BASIC_GC : 0; // starts and ends are heard in one slot
     // Without it, ReJIT's start and end are not raised, and hooked functions are inlined.
     mask |= mask & (CLR_MASK_REJIT | CLR_MASK_ENTER_LEAVE) ? CLR_MASK_JIT : 0;
@@ -60,9 +62,7 @@ static uint64_t choose_main_part(uint64_t mask)
         part |= mask & SET_AT_START_UP & ~permanent;
     }
     // A slot with either kind of allocation flag hears of every allocation that any slot wants.
-    part |= part & ENABLE_ALLOCATIONS ? CLR_MASK_ALLOCATIONS : 0;
-    // Profilers share one buffer of moved ranges: of two, one gets them twice and the other never.
-    return part | (mask & CLR_MASK_GC ? CLR_MASK_MOVED_OBJECTS : 0);
+    return part | (part & ENABLE_ALLOCATIONS ? CLR_MASK_ALLOCATIONS : 0);
 }
 
 static hresult set_mask(void *info, uint64_t mask)

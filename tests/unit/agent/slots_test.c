@@ -39,21 +39,21 @@ TEST(each_flag_goes_to_one_slot_and_a_refusal_changes_nothing)
 {
     mock_both_slots();
     clr_main_info = NULL;
-    const struct collector mover = {.mask = DNPROF_MASK_MOVED_OBJECTS};
-    const struct collector walker = {.mask = DNPROF_MASK_GC};
-    assert_true(dispatch_add(&mover));
+    const struct collector timer = {.mask = DNPROF_MASK_JIT};
+    const struct collector walker = {.mask = DNPROF_MASK_MOVED_OBJECTS};
+    assert_true(dispatch_add(&timer));
     assert_int_equal(dispatch_set_mask(&walker, DNPROF_MASK_GC), DNPROF_NEEDS_MAIN_SLOT);
     clr_main_info = &main_slot;
     assert_int_equal(dispatch_set_mask(&walker, DNPROF_MASK_ALLOCATIONS), DNPROF_NEEDS_START_UP);
     main_slot.answer = CLR_BACKGROUND_GC_IS_ON;
     assert_int_equal(dispatch_set_mask(&walker, DNPROF_MASK_GC), DNPROF_NEEDS_BLOCKING_GC);
-    assert_int_equal(notification_slot.mask, DNPROF_MASK_MOVED_OBJECTS);
+    assert_int_equal(notification_slot.mask, DNPROF_MASK_JIT);
     main_slot.answer = CLR_OK;
     assert_true(dispatch_add(&walker));
-    assert_int_equal(notification_slot.mask, DNPROF_MASK_BASIC_GC);
-    assert_int_equal(main_slot.mask, DNPROF_MASK_GC | DNPROF_MASK_MOVED_OBJECTS);
+    assert_int_equal(notification_slot.mask, DNPROF_MASK_JIT | DNPROF_MASK_BASIC_GC);
+    assert_int_equal(main_slot.mask, DNPROF_MASK_GC);
     dispatch_remove(&walker);
-    dispatch_remove(&mover);
+    dispatch_remove(&timer);
     assert_int_equal(notification_slot.mask | main_slot.mask, 0);
     assert_false(masks_forbid_detach());
 }
