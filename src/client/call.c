@@ -63,7 +63,7 @@ bool call_run(call_work *work, void *context, struct dnprof_client_error *error)
 bool call_take_struct(void *ours, size_t size, const void *theirs, struct call *call)
 {
     size_t their_size = theirs ? *(const size_t *)theirs : 0;
-    if (their_size < size) {
+    if (!theirs || their_size < size) {
         error_set(&call->error, "a struct's size is given as %zu; set it to the struct's sizeof",
                   their_size);
         return call_fail(call, DNPROF_FAILURE_ARGUMENT);
