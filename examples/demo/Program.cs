@@ -22,6 +22,7 @@ static class Program
         WebApplication app = builder.Build();
         app.MapGet("/quote", Checkout.QuoteAsync);
         app.MapGet("/products", Catalog.FirstPage);
+        app.MapGet("/reserve", Stock.TryReserve);
         await app.StartAsync();
         Console.WriteLine(app.Urls.Single());
         await app.WaitForShutdownAsync();

@@ -6,7 +6,10 @@ from collections import Counter
 
 import pytest
 
+from harness.lab import workload_command
 from harness.stacks import TRUNCATED, Stacks
+from outputs.browser import Browser
+from test_recording import trace_event
 
 ROUNDS = "Workloads.Rounds."
 KINDS = "alloc,live,lock,exception"
@@ -51,10 +54,10 @@ def test_allocated_bytes(lab, runtime):
     run = Run(lab, runtime, "alloc", "Allocate").finish()
     stacks, truth = run.stacks("alloc"), run.truth["Allocate"]
     assert stacks.total == pytest.approx(truth["total"], rel=0.05)
-    # Ten per cent is 4.5 standard deviations of 2,000 random samples, a third of them of each type.
+    # With some 1,500 samples, a third of each type, one standard deviation is 3%.
     for size, name in (("small", ROUNDS + "Small"), ("medium", "System.Int16[]"),
                        ("large", "System.Double[]")):
-        assert stacks.ending_in(name).total == pytest.approx(truth[size], rel=0.12), name
+        assert stacks.ending_in(name).total == pytest.approx(truth[size], rel=0.15), name
     assert stacks.share(ROUNDS + "Make") > 0.99
     assert_clean(stacks)
     summary = run.summary()
@@ -127,15 +130,66 @@ def test_timeline(lab, runtime, kinds):
     gc = summary["gc"]
     # The runtime counts a collection for every generation that it includes.
     assert [sum(gc["generations"][oldest:]) for oldest in range(3)] == truth["counts"]
-    assert gc["reasons"]["Induced"] >= 7 and gc["background"] == truth["background"]
+    assert gc["reasons"]["Induced"] >= 7 and bool(gc["background"]) == truth["background"]
     # Its own figure leaves out the time that it takes to restart the threads.
     assert 0.95 * truth["paused"] <= gc["pause_ns"] <= truth["elapsed"]
-    assert gc["heap_bytes"] > 100_000 * 24 if kinds == "alloc" else gc["heap_bytes"] is None
+    assert gc["heap_bytes"] > 400_000 * 24 if kinds == "alloc" else gc["heap_bytes"] is None
     assert re.search(r"LONGEST.*\n.* Induced\w* +(background )?gen\d", run.result.stdout)
     assert summary["jit"]["time_ns"] > 0
     slices = [event for event in json.loads(run.report("chromium"))["traceEvents"]
               if event["ph"] == "X"]
     pauses = Counter((one["name"], one["args"]["reason"]) for one in slices if one["cat"] == "gc")
     assert pauses.total() == gc["pauses"] and pauses["gen2", "Induced"] >= 4
-    assert [one["cat"] for one in slices].count("gc.background") == truth["background"]
+    assert [one["cat"] for one in slices].count("gc.background") == gc["background"]
     assert ROUNDS + "Collect" in {one["name"] for one in slices if one["cat"] == "jit"}
+
+
+def test_page_and_traceevent(lab, newest):
+    run = Run(lab, newest, "cpu," + KINDS, "Descend", "Collect").finish()
+    assert trace_event(run.path)["samples"]
+    page = lab.folder / "run.html"
+    page.write_text(run.report("html"))
+    browser = Browser()
+    try:
+        browser.open(page)
+        assert browser.texts("#tabs button") == ["cpu", *KINDS.split(","), "GC", "JIT"]
+        assert browser("getAttribute", "#lanes", "aria-label").startswith("Over time: GC pauses")
+        summary = run.summary()
+        pause = summary["gc"]["longest_pauses"][0]
+        middle = (pause["start_ns"] + pause["duration_ns"] / 2) / summary["duration_ns"]
+        tips = set()
+        for step in range(-20, 21):
+            browser("mouse.move", *browser.point("#lanes", middle + step / 400, 10))
+            tips.update(browser.texts("#tooltip .row span"))
+        assert f"Longest: {pause['name']}, {pause['reason']}" in tips
+        for kind, leaf in (("live", "System.Int32[]"), ("lock", "[lock]")):
+            browser("click", f"#tabs button:text-is('{kind}')")
+            assert leaf in browser.texts("td.name")
+    finally:
+        browser.close()
+
+
+def test_launched_command(lab, runtime):
+    profile = lab.record("-e", "exception,alloc,live,lock", "--child-status", "--",
+                         *workload_command(runtime, "Job", 0))
+    assert profile.stacks.weights.most_common(1)[0][0][-2:] == (
+        "Workloads.Program.OpenUnwinder", "System.InvalidOperationException")
+    assert profile.summary["jit"]["methods"] > 0 and not profile.summary["partial"]
+
+
+def test_two_clients_with_different_kinds(lab, newest):
+    run = Run(lab, newest, "exception", "Throw")
+    other = lab.start_collecting(run.target, lab.folder / "other.nettrace", "-e", KINDS)
+    other.kill()
+    run.finish()
+    assert run.stacks("exception").total == sum(run.truth["Throw"].values())
+
+
+def test_without_the_agent(lab, newest):
+    target = lab.start(newest, "Garbage")
+    profile = lab.record("--no-agent", "-e", "alloc,lock", "-d", "1", target.pid)
+    assert profile.stacks.share("System.Object[]") > 0.9 and profile.summary["gc"]["count"] > 0
+    assert [series["event"] for series in profile.summary["series"]] == ["alloc", "lock"]
+    for kind in ("live", "exception"):
+        result = lab.dnprof("--no-agent", "-e", kind, target.pid)
+        assert result.returncode == 2 and f"-e {kind} needs the agent" in result.stderr

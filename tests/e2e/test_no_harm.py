@@ -1,4 +1,5 @@
 """The target survives dnprof, and is afterwards as it was."""
+import itertools
 import random
 import time
 
@@ -7,6 +8,14 @@ import pytest
 from harness import procfs
 from harness.footprint import Footprint
 from harness.process import wait_until
+
+
+# The runtime's event session runs only with some kinds, so the cycles take turns.
+KINDS = ("cpu,wall,alloc,live,lock,exception", "cpu")
+
+
+def cycles(count):
+    return itertools.islice(itertools.cycle(KINDS), count)
 
 
 def assert_still_working(target):
@@ -32,8 +41,8 @@ def test_footprint_sees_an_attached_agent(lab, newest):
 def test_attach_and_detach_in_a_storm(lab, runtime, soak):
     target = lab.start(runtime, "Storm")
     footprint = Footprint(target, lab.temporary)
-    for _ in range(200 if soak else 15):
-        assert lab.record("-d", "100ms", target.pid).stacks.total > 0
+    for kinds in cycles(400 if soak else 15):
+        assert lab.record("-e", kinds, "-d", "100ms", target.pid).stacks.total > 0
         footprint.assert_restored()
     assert_still_working(target)
 
@@ -42,8 +51,8 @@ def test_attach_and_detach_in_a_storm(lab, runtime, soak):
 def test_dnprof_killed_at_random_moments(lab, runtime, soak):
     target = lab.start(runtime, "Storm")
     footprint = Footprint(target, lab.temporary)
-    for _ in range(200 if soak else 8):
-        recording = lab.start_recording("-d", "100ms", target.pid)
+    for kinds in cycles(400 if soak else 8):
+        recording = lab.start_recording("-e", kinds, "-d", "100ms", target.pid)
         # Spread over the logarithm, since most steps of an attach are in its first milliseconds.
         delay = 0.002 * 300 ** random.random()
         print(f"killing after {delay:.4f} s")

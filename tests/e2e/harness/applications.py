@@ -42,15 +42,20 @@ def compiler_command(lab: Lab, runtime: Runtime, classes: int) -> list[str]:
                            "-target:library", *references, source)
 
 
-def start_loaded_shop(lab: Lab, runtime: Runtime) -> Process:
-    """Starts the demo service on HTTPS, and wrk on both of its routes for at most two minutes."""
+def start_shop(lab: Lab, runtime: Runtime, *arguments: str) -> tuple[Process, str]:
+    """Starts the demo service, and returns it with its address."""
     # --fx-version would choose only the first of its two frameworks.
     settings = lab.folder / "shop.runtimeconfig.json"
     settings.write_text(json.dumps({"runtimeOptions": {
         "framework": {"name": "Microsoft.AspNetCore.App", "version": runtime.version}}}))
     shop = lab.spawn([DOTNET, "exec", "--runtimeconfig", settings, staged_project("examples/demo"),
-                      "--https"])
-    address = shop.read_line()
+                      *arguments])
+    return shop, shop.read_line()
+
+
+def start_loaded_shop(lab: Lab, runtime: Runtime) -> Process:
+    """Starts the demo service on HTTPS, and wrk on two of its routes for at most two minutes."""
+    shop, address = start_shop(lab, runtime, "--https")
     for route, connections, header in (("quote", 1, "keep-alive"), ("products", 8, "keep-alive"),
                                        ("products", 1, "close")):
         lab.spawn(["wrk", "--threads", 1, "--connections", connections, "--duration", "120s",

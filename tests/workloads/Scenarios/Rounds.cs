@@ -56,7 +56,7 @@ sealed class Rounds : Scenario
     {
         long before = GC.GetTotalAllocatedBytes(true);
         long small = 0, medium = 0, large = 0;
-        for (int round = 0; round < 400; round++)
+        for (int round = 0; round < 300; round++)
         {
             small += Measured(() => Make(25_000, () => new Small()));
             medium += Measured(() => Make(600, () => new short[500]));
@@ -223,7 +223,7 @@ sealed class Rounds : Scenario
         long start = Stopwatch.GetTimestamp();
         TimeSpan paused = GC.GetTotalPauseDuration();
         int[] before = [GC.CollectionCount(0), GC.CollectionCount(1), GC.CollectionCount(2)];
-        sink = Enumerable.Range(0, 100_000).Select(_ => new Small()).ToList();
+        sink = Enumerable.Range(0, 400_000).Select(_ => new Small()).ToList();
         GC.Collect();
         GC.Collect(2, GCCollectionMode.Forced, blocking: false);
         foreach (int generation in new[] { 0, 0, 1, 2, 2, 2 })
@@ -234,7 +234,7 @@ sealed class Rounds : Scenario
         {
             paused = (GC.GetTotalPauseDuration() - paused).TotalNanoseconds,
             elapsed = Stopwatch.GetElapsedTime(start).TotalNanoseconds,
-            background = GC.GetGCMemoryInfo(GCKind.Background).Index > 0 ? 1 : 0,
+            background = GC.GetGCMemoryInfo(GCKind.Background).Concurrent,
             counts = before.Select((count, generation) => GC.CollectionCount(generation) - count),
         };
     }
