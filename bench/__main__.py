@@ -4,7 +4,7 @@ import os
 import platform
 import time
 
-from . import accuracy, convert, cost, decode, heap, latency, overhead, stacks, threads, wall
+from . import accuracy, convert, cost, decode, heap, kinds, latency, overhead, stacks, threads, wall
 from .figures import Effort
 
 PARTS = {
@@ -12,6 +12,7 @@ PARTS = {
     "stacks": stacks.run,
     "overhead": overhead.run,
     "cost": cost.run,
+    "kinds": kinds.run,
     "latency": latency.run,
     "wall": wall.run,
     "threads": threads.run,

@@ -1,6 +1,6 @@
 // The further samples run ahead of the rate, the larger the step of weight for which one is taken.
-// An event that is lighter than the step is kept if it crosses a random mark within it: a fixed
-// mark would beat with periodic work.
+// A light event is kept by a chance in proportion to its weight. That chance leans towards paying
+// what is owed, so the error of the total does not grow with time; it leans alike for every event.
 #include "agent/collect/rate_limit.h"
 
 #include "base/macros.h"
@@ -8,7 +8,7 @@
 enum {
     SAMPLES_PER_DOUBLING = 16,
     MOST_DOUBLINGS = 24,
-    MARK_BITS = 16,
+    STEPS_OWED_AT_MOST = 2, // at which the chance is doubled, or none
 };
 
 static uint64_t current_step(const struct rate_limit *limit, uint64_t now_ns)
@@ -18,30 +18,24 @@ static uint64_t current_step(const struct rate_limit *limit, uint64_t now_ns)
     if (due_ns <= free_until) {
         return 0;
     }
-    uint64_t doublings = (due_ns - free_until) / (SAMPLES_PER_DOUBLING * limit->interval_ns) + 1;
+    uint64_t doublings = (due_ns - free_until) / (SAMPLES_PER_DOUBLING * limit->interval_ns) + 2;
     return limit->smallest_weight << MINIMUM(doublings, MOST_DOUBLINGS);
 }
 
 uint64_t rate_limit_admit(struct rate_limit *limit, uint64_t weight, uint64_t now_ns)
 {
     limit->total += weight;
-    int64_t step = (int64_t)current_step(limit, now_ns);
-    if (weight >= (uint64_t)step) {
+    uint64_t step = current_step(limit, now_ns);
+    if (weight >= step / 2) {
         return weight;
     }
-    limit->thinned += weight;
-    int64_t mark = (int64_t)((uint64_t)step * limit->mark >> MARK_BITS);
-    int64_t before = limit->owed;
-    int64_t after;
-    do {
-        after = before + (int64_t)weight;
-        after -= after > mark ? step : 0;
-    } while (!atomic_compare_exchange_weak(&limit->owed, &before, after));
-    if (after > before) {
-        return 0;
-    }
-    limit->mark = (uint32_t)(rate_limit_random(now_ns) >> (64 - MARK_BITS));
-    return (uint64_t)step;
+    uint64_t seed = limit->thinned += weight;
+    double lean = (double)limit->owed / (double)(STEPS_OWED_AT_MOST * step);
+    double chance = (double)weight / (double)step * (1 + MINIMUM(lean, 1));
+    uint64_t random = rate_limit_random(now_ns ^ rate_limit_random(seed));
+    uint64_t kept = (double)(random >> 32) < chance * 0x1p32 ? step : 0;
+    limit->owed += (int64_t)weight - (int64_t)kept;
+    return kept;
 }
 
 static void postpone(struct rate_limit *limit, uint64_t earliest_ns, uint64_t samples)

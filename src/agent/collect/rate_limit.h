@@ -1,5 +1,5 @@
 // Thins a stream of weighted events to a set rate, so that the weights of those that are kept add
-// up to the total, less at most one sample's, and each event's expected weight is its own. Below
+// up to the total, within a few samples', and each event's expected weight is its own. Below
 // the rate every event is kept as it is. For any number of threads; nothing waits.
 #pragma once
 
@@ -16,7 +16,6 @@ struct rate_limit {
     uint64_t smallest_weight; // about that of one event
     _Atomic uint64_t due_ns;  // when the samples so far will have been paid for
     _Atomic int64_t owed;     // weight that was seen and not yet given to a sample
-    _Atomic uint32_t mark;    // where in the next step that sample falls, out of 2^16
     _Atomic uint64_t total;
     _Atomic uint64_t thinned;
 };

@@ -241,7 +241,7 @@ TEST(unknown_events_and_trailing_fields_are_skipped)
     struct nettrace_metadata wall = {.provider = "Universal.Events", .name = "wall", .id = 1};
     PUT(writer, &future, 0, "\xff\xff");
     PUT(writer, &wall, 0, "\x05");
-    PUT(writer, &recording_events[RECORDING_SERIES], 0, "\4\0wall\x09\0\0");
+    PUT(writer, &recording_events[RECORDING_SERIES], 0, "\4\0heat\x09\0\0");
     PUT(writer, &recording_events[RECORDING_CPU], 0, "\x07 and more");
     PUT(writer, &recording_events[RECORDING_END], 0, "\0\0 and more");
     struct error error;

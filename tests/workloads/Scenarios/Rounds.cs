@@ -78,7 +78,7 @@ sealed class Rounds : Scenario
         for (int count = 1; count <= 40_000; count++)
         {
             leaked += Measured(Keep);
-            recent[count % recent.Length] = new char[Work.Jitter(2000)];
+            recent[count % recent.Length] = new char[Work.Jitter(1000)];
             if (count % 8000 == 0)
             {
                 GC.Collect(0);
