@@ -61,9 +61,10 @@ def own_counts(report, scenario):
 def test_types_agree_with_clrmd(lab, runtime, gc):
     target = lab.start(runtime, "Menagerie", env={**QUIET, **gc}, root=True)
     footprint = Footprint(target, lab.temporary)
-    target.report()
     before = target.report()
     report = snapshot(lab, target, root=True)
+    assert target.report()["collections"] == before["collections"]
+    footprint.assert_restored()
     dumped = lab.run([*oracle("heap"), target.pid, runtime.folder / "libmscordaccore.so"], root=True)
     assert dumped.returncode == 0, dumped.stderr
     ours, theirs = totals(report["types"]), totals(json.loads(dumped.stdout))
@@ -71,8 +72,6 @@ def test_types_agree_with_clrmd(lab, runtime, gc):
             if abs(ours[key] - theirs[key]) > theirs[key] / 1000} == {}
     assert own_counts(report, "Menagerie").items() >= before["alive"].items()
     assert (report["route"], report["unrooted_bytes"], report["warnings"]) == ("fork", 0, [])
-    assert target.report()["collections"] == before["collections"]
-    footprint.assert_restored()
 
 
 @pytest.mark.parametrize("gc", [SEGMENTS, {**SEGMENTS, **SERVER}], ids=["workstation", "server"])

@@ -33,9 +33,10 @@ def assert_going_on(target):
     assert target.stderr == ""
 
 
-def start_unread_snapshot(lab, target, *arguments):
+def start_unread_snapshot(lab, target, *arguments, **options):
     """Its output is a pipe that fills up, so the walker stays."""
-    taker = lab.spawn(dnprof_command("heap", "--no-report", "-o", "-", *arguments, target.pid))
+    command = dnprof_command("heap", "--no-report", "-o", "-", *arguments, target.pid)
+    taker = lab.spawn(command, **options)
     wait_until(lambda: walkers(target) or not taker.alive, "the walker")
     assert taker.alive, taker.stderr
     return taker
@@ -174,7 +175,7 @@ def test_near_the_memory_limit(group, lab, newest):
 
     # There is room for the part of the heap that most programs rewrite, but this one rewrites more.
     group.leave_room(used // 2)
-    taker = start_unread_snapshot(lab, target)
+    taker = start_unread_snapshot(lab, target, **inside)
     wait_until(lambda: not any(map(is_running, walkers(target))), "the walker to be killed")
     result = taker.finish()
     assert result.returncode == 1 and "under its memory limit" in result.stderr, result.stderr

@@ -11,13 +11,14 @@ sealed class Churn : Scenario
 
     static readonly Bead Ring = MakeRing();
     static readonly int Beads = RingLength;
+    static readonly byte[] Ballast = new byte[8 << 20]; // a small heap gets no background GC
     static long allocations, unloads, processes;
 
     readonly byte[] image = File.ReadAllBytes(typeof(Churn).Assembly.Location);
 
     public override void Start(string[] arguments)
     {
-        GC.KeepAlive(Ring);
+        GC.KeepAlive((Ring, Ballast));
         for (int count = 0; count < 4; count++)
         {
             var kept = new object[2000];
@@ -56,7 +57,8 @@ sealed class Churn : Scenario
         for (int count = 0; count < 5000; count++)
         {
             int size = count == 0 ? 100_000 : count % 200;
-            kept[Random.Shared.Next(kept.Length)] = count % 2 == 0 ? new byte[size] : new List<object>([kept]);
+            kept[Random.Shared.Next(kept.Length)] =
+                count % 2 == 0 ? new byte[size] : new List<object>([kept]);
         }
         Interlocked.Increment(ref allocations);
         Thread.Sleep(2);
@@ -65,7 +67,8 @@ sealed class Churn : Scenario
     void LoadAndUnload()
     {
         var context = new AssemblyLoadContext("plug-in", isCollectible: true);
-        Type type = context.LoadFromStream(new MemoryStream(image)).GetType(typeof(Guest).FullName!)!;
+        Type type =
+            context.LoadFromStream(new MemoryStream(image)).GetType(typeof(Guest).FullName!)!;
         object?[] guests = [.. Enumerable.Range(0, 100).Select(_ => Activator.CreateInstance(type))];
         Thread.Sleep(10);
         GC.KeepAlive(guests);
