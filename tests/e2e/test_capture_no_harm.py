@@ -53,8 +53,8 @@ def test_snapshots_and_statics_in_a_row_under_load(lab, runtime, soak):
         assert by_name(snapshot(lab, target, *route))["Workloads.Churn.Bead"]["count"] == BEADS
         assert walkers(target) == []
         read = lab.dnprof("statics", "--type", "Workloads.Churn", "--format", "json", target.pid)
-        values = {row["field"]: row["value"] for row in json.loads(read.stdout)["statics"]}
-        assert values["Beads"] == BEADS
+        assert [row["value"] for row in json.loads(read.stdout)["statics"]
+                if row["field"] == "Beads" and not row["collectible"]] == [BEADS]
         taker = lab.spawn(dnprof_command("heap", "-o", "killed.dnheap", *route, target.pid))
         time.sleep(random.uniform(0, 0.5))
         taker.close()
