@@ -46,7 +46,6 @@ def start_unread_snapshot(lab, target, *arguments, **options):
 def test_snapshots_and_statics_in_a_row_under_load(lab, runtime, soak):
     target = lab.start(runtime, "Churn")
     assert_going_on(target)
-    # The pipes to its own children come and go.
     footprint = Footprint(target, lab.temporary)
     for turn in range(200 if soak else 3):
         route = IN_PLACE if turn % 3 == 1 else ()
@@ -59,8 +58,9 @@ def test_snapshots_and_statics_in_a_row_under_load(lab, runtime, soak):
         time.sleep(random.uniform(0, 0.5))
         taker.close()
         wait_until(lambda: not walkers(target), "the walker to be reaped")
+    # The pipes to its own children come and go.
     footprint.assert_restored("files", "descriptors")
-    assert not [name for _, name in procfs.descriptors(target.pid) if "dnprof" in name]
+    assert not [name for _, name in footprint.changes().get("descriptors", ()) if "socket" in name]
     assert_going_on(target)
 
 
