@@ -117,6 +117,7 @@ static void describe(struct sites *sites, struct site *site, uint64_t address, b
     } else {
         rule = describe_managed(sites, site, address, is_interrupted);
     }
+    site->unwind.was_refused = !site->code && !site->is_certain;
     site->unwind.rule = keep_rule(sites, rule);
 }
 
@@ -142,7 +143,9 @@ static const struct unwind_site *resolve(void *context, uint64_t address, enum u
     uint64_t key = address << 1 | is_interrupted;
     struct site *site = map_get_pointer(&sites->by_address, key);
     bool is_cached = site && is_current(sites, site);
-    if (role == UNWIND_ROLE_GUESS && !is_cached && !follows_call(sites, address)) {
+    bool is_guess = role == UNWIND_ROLE_GUESS || role == UNWIND_ROLE_CANDIDATE;
+    bool is_vouched_for = is_cached && (site->code || role == UNWIND_ROLE_GUESS);
+    if (is_guess && !is_vouched_for && !follows_call(sites, address)) {
         return NULL;
     }
     if (!site) {
@@ -157,7 +160,7 @@ static const struct unwind_site *resolve(void *context, uint64_t address, enum u
                            !follows_call(sites, address);
         describe(sites, site, address, is_interrupted || has_faulted, flags);
     }
-    if (role != UNWIND_ROLE_GUESS) {
+    if (!is_guess) {
         sites->callee_is_runtime =
             site->kind == SITE_RUNTIME_NAMED || site->kind == SITE_RUNTIME_UNNAMED;
     }

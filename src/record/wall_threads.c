@@ -8,9 +8,8 @@
 #include "record/wall_hidden.h"
 #include "record/wall_idle.h"
 
-enum {
-    MOST_REPEATS = 20
-};
+// Code cannot be named just after an unload, while the runtime starts, or while the agent is deaf.
+#define REFUSAL_PATIENCE (2 * SECOND)
 
 bool wall_threads_watch(struct wall_threads *threads, uint64_t interval_ns, struct error *error)
 {
@@ -121,18 +120,6 @@ static void walk_blocked(struct samples *samples, const struct wire_thread *seen
     code->epoch = newest;
 }
 
-// Code cannot be named just after an unload, while the runtime starts, or while the agent is deaf.
-static bool was_refused(const struct unwind_frames *frames)
-{
-    for (size_t i = 0; i < frames->count; i++) {
-        const struct site *site = (const struct site *)frames->sites[i];
-        if (site->kind == SITE_UNKNOWN && !site->is_certain) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static void describe_place(struct samples *samples, struct wall_place *place,
                            const struct wire_thread *seen, struct cursor stack)
 {
@@ -145,7 +132,7 @@ static void describe_place(struct samples *samples, struct wall_place *place,
     } else {
         walk_blocked(samples, seen, stack);
         place->is_idle = wall_idle_recognise(samples, seen->name);
-        bool is_settled = samples->frames.is_whole && !was_refused(&samples->frames);
+        bool is_settled = samples->frames.is_whole && !unwind_has_refusal(&samples->frames);
         for (size_t i = 1; is_settled && i < samples->frames.count; i++) {
             uint64_t slot = samples->frames.stack_pointers[i] - sizeof slot;
             array_push(&place->returns, (struct map_entry){slot, word_at(seen, stack, slot)});
@@ -189,13 +176,14 @@ static void take_thread(struct wall_threads *threads, struct cursor payload)
         struct wall_place *fresh = &thread->places[thread->places_seen++ % WALL_PLACE_LIMIT];
         describe_place(threads->samples, fresh, &seen, stack);
         place = fresh;
-        if (seen.state != WIRE_THREAD_BLOCKED || !was_refused(&threads->samples->frames)) {
-            thread->repeats = 0;
-        } else if (thread->repeats++ < MOST_REPEATS) {
-            link_request(threads->samples->sites.code.link, WIRE_REPEAT_THREAD,
-                         &(struct wire_repeat_thread){seen.tid}, sizeof(struct wire_repeat_thread),
-                         NULL);
-        }
+    }
+    bool was_refused = is_new && seen.state == WIRE_THREAD_BLOCKED &&
+                       unwind_has_refusal(&threads->samples->frames);
+    thread->refused_at = !was_refused ? 0 : thread->refused_at ? thread->refused_at : clock_now();
+    if (was_refused && clock_now() - thread->refused_at < REFUSAL_PATIENCE) {
+        struct wire_repeat_thread repeat = {seen.tid};
+        link_request(threads->samples->sites.code.link, WIRE_REPEAT_THREAD, &repeat, sizeof repeat,
+                     NULL);
     }
     thread->place = place;
 }

@@ -40,8 +40,8 @@ struct wall_thread {
     const struct wall_place *place; // NULL if it is running, or is ready to run elsewhere
     struct wall_place places[WALL_PLACE_LIMIT];
     size_t places_seen;
-    unsigned repeats;   // that were asked for since its stack could last be named
-    wall_stack running; // from one of its last `ticks` CPU samples, at random
+    uint64_t refused_at; // since when its stack could not be named; 0 if it could
+    wall_stack running;  // from one of its last `ticks` CPU samples, at random
     uint64_t ticks;
     struct wall_span waited; // these two are for the caller
     struct wall_span ran;

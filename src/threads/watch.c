@@ -5,6 +5,7 @@
 
 // Long enough for a process that is throttled, or has many more runnable threads than cores.
 #define TICK_WAIT (1500 * MILLISECOND)
+#define REFUSAL_WAIT (400 * MILLISECOND)
 
 enum {
     // After so many rounds, a restless thread is shown as it was last seen.
@@ -147,9 +148,32 @@ static size_t settle(struct look *look, struct map *marks, bool is_patient, size
     return unsettled;
 }
 
+static bool has_refusal(const struct look *look)
+{
+    map_for_each (entry, &look->watch.by_tid) {
+        if (((const struct wall_thread *)entry->value)->refused_at) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// For a moment after an unload, the agent names no code that was found by a guess.
+static bool outlast_refusals(struct look *look, struct error *error)
+{
+    uint64_t deadline = clock_now() + REFUSAL_WAIT;
+    while (watch_round(look, error)) {
+        if (!look->inspect || !has_refusal(look) || clock_now() >= deadline) {
+            return true;
+        }
+        clock_sleep(REFUSAL_WAIT / 16);
+    }
+    return false;
+}
+
 bool watch_fill_dump(struct look *look, struct error *error)
 {
-    if (!watch_round(look, error)) {
+    if (!outlast_refusals(look, error)) {
         return false;
     }
     if (look->inspect) {

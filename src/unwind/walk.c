@@ -4,7 +4,7 @@
 // The runtime's stubs have no unwind data, and push at most two words.
 enum {
     STUB_WORDS = 3,
-    FRAME_POINTER_TRIALS = 16,
+    LONGEST_DEAD_END = 3,
 };
 
 static bool try_guess(const struct unwind_rule *rule, struct unwind_state *state,
@@ -64,28 +64,42 @@ static const struct unwind_site *follow(struct unwind_state *state, bool has_gue
     return NULL;
 }
 
-// Tries each place from the least distance up, which is the right one unless the frame has grown
-// since its prolog, and takes the first that leads to the end of the stack.
+bool unwind_has_refusal(const struct unwind_frames *frames)
+{
+    for (size_t i = 0; i < frames->count; i++) {
+        if (frames->sites[i]->was_refused) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// The least distance is the right one unless the frame has grown since its prolog. Above it, stale
+// frames may come first, and are known by leading nowhere. Going on past the true one would give a
+// stack that looks whole and lacks frames, so any doubt ends the search.
 static void search_frame_pointer(const struct unwind_state *state, const struct unwind_site *site,
                                  unwind_resolver *resolve, void *context,
                                  struct unwind_frames *frames)
 {
     size_t count = frames->count;
-    uint64_t place = state->registers[UNWIND_STACK_POINTER] + site->frame_pointer_distance;
+    uint64_t least = state->registers[UNWIND_STACK_POINTER] + site->frame_pointer_distance;
     uint64_t word;
-    for (int trials = 0; trials < FRAME_POINTER_TRIALS && unwind_read(state, place, &word);
-         place += sizeof word) {
+    for (uint64_t place = least; unwind_read(state, place, &word); place += sizeof word) {
         struct unwind_state caller = *state;
         caller.registers[UNWIND_FRAME_POINTER] = place;
         caller.lacks_frame_pointer = false;
-        if (try_guess(site->rule, &caller, resolve, context)) {
-            follow(&caller, true, resolve, context, frames);
-            if (frames->is_whole || frames->count == UNWIND_FRAME_LIMIT) {
-                return;
-            }
-            frames->count = count;
-            trials++;
+        if (unwind_apply(site->rule, &caller) != UNWIND_STEPPED ||
+            !resolve(context, caller.registers[UNWIND_INSTRUCTION_POINTER], UNWIND_ROLE_CANDIDATE,
+                     true)) {
+            continue;
         }
+        follow(&caller, true, resolve, context, frames);
+        // A prolog's size is rounded down, by one word at most.
+        if (frames->is_whole || place <= least + sizeof word ||
+            frames->count > count + LONGEST_DEAD_END || unwind_has_refusal(frames)) {
+            return;
+        }
+        frames->count = count;
     }
 }
 

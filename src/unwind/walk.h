@@ -9,15 +9,18 @@ struct unwind_site {
     // With a rule that is based on the frame pointer: how far that is, at least, above the stack
     // pointer.
     uint32_t frame_pointer_distance;
+    bool was_refused; // there may be code there, but it cannot be looked up just now
 };
 
 enum unwind_role {
     UNWIND_ROLE_INTERRUPTED,
     UNWIND_ROLE_RETURN_ADDRESS,
-    UNWIND_ROLE_GUESS, // may be a return address, or any other word
+    UNWIND_ROLE_GUESS,     // may be a return address, or any other word
+    UNWIND_ROLE_CANDIDATE, // the same, where passing over a true one would lose frames unnoticed
 };
 
-// NULL for a guess that does not follow a call in known code; never otherwise.
+// NULL for a guess that does not follow a call in known code, and for a candidate that follows no
+// call at all; never otherwise.
 typedef const struct unwind_site *unwind_resolver(void *context, uint64_t address,
                                                   enum unwind_role role, bool may_be_stale);
 
@@ -34,3 +37,4 @@ struct unwind_frames {
 
 void unwind_walk(struct unwind_state state, unwind_resolver *resolve, void *context,
                  struct unwind_frames *frames);
+bool unwind_has_refusal(const struct unwind_frames *frames);

@@ -7,7 +7,7 @@ import pytest
 
 from harness import procfs
 from harness.footprint import Footprint
-from harness.lab import IS_ROOT
+from harness.lab import IS_ROOT, staged_native
 from harness.process import wait_until
 from harness.stacks import TRUNCATED, UNKNOWN
 
@@ -128,6 +128,17 @@ def test_a_storm_is_not_harmed(lab, runtime, soak):
         assert threads(lab, target)["deadlocks"] == []
     footprint.assert_restored()
     assert target.report()
+
+
+def test_no_frames_are_lost_while_code_cannot_be_named(lab, newest):
+    """After another profiler's failure, the agent refuses to look up guesses for a while."""
+    apm = {"CORECLR_ENABLE_PROFILING": "1", "APM_DECLINE": "1",
+           "CORECLR_PROFILER": "{5ad1c0de-0000-4000-8000-000000000001}",
+           "CORECLR_PROFILER_PATH": str(staged_native("apm.so"))}
+    target = lab.start(newest, "Idle", env=apm)
+    target.report()
+    main = next(t for t in threads(lab, target)["threads"] if t["tid"] == target.pid)
+    assert "Workloads.Program.Main" in main["stack"]
 
 
 def test_a_stopped_process_is_said_to_be_so(lab, newest):

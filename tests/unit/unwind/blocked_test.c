@@ -6,9 +6,11 @@
 
 enum {
     STACK = 0x7000,
-    // Addresses of code: a leaf with a frame pointer, a function that has returned, and the root.
+    // Addresses of code: a leaf with a frame pointer, a function that has returned, one that
+    // cannot be looked up, and the root.
     LEAF = 1,
     STALE,
+    REFUSED,
     ROOT,
 };
 
@@ -20,7 +22,7 @@ static const struct unwind_site *resolve(void *context, uint64_t address, enum u
 {
     (void)context, (void)may_be_stale;
     bool is_code = address >= LEAF && address <= ROOT;
-    return is_code ? &sites[address] : role == UNWIND_ROLE_GUESS ? NULL : &sites[0];
+    return is_code ? &sites[address] : role >= UNWIND_ROLE_GUESS ? NULL : &sites[0];
 }
 
 static struct unwind_rule framed(void)
@@ -37,7 +39,7 @@ static const struct unwind_frames *walk(const uint64_t *words, size_t size, uint
     rules[LEAF] = rules[STALE] = framed();
     rules[ROOT].kind = UNWIND_RULE_ROOT;
     for (size_t i = 0; i <= ROOT; i++) {
-        sites[i] = (struct unwind_site){&rules[i], distance};
+        sites[i] = (struct unwind_site){&rules[i], distance, i == REFUSED};
     }
     struct unwind_state state = {.is_interrupted = true,
                                  .lacks_frame_pointer = true,
@@ -59,7 +61,7 @@ TEST(a_stale_frame_among_the_locals_is_skipped)
 
 TEST(a_frame_that_has_grown_is_searched_past_a_dead_end)
 {
-    const uint64_t words[] = {99, 0xdead0000, STALE, 99, 0, ROOT};
+    const uint64_t words[] = {99, 99, 0xdead0000, STALE, 99, 0, ROOT};
     const struct unwind_frames *frames = walk(words, sizeof words, 0);
     assert_true(frames->is_whole);
     assert_int_equal(frames->count, 2);
@@ -68,10 +70,18 @@ TEST(a_frame_that_has_grown_is_searched_past_a_dead_end)
 
 TEST(with_no_way_to_the_root_the_leaf_stands_alone)
 {
-    const uint64_t words[] = {0xdead0000, STALE, 99, 99};
+    const uint64_t words[] = {99, 99, 0xdead0000, STALE, 99, 99};
     const struct unwind_frames *frames = walk(words, sizeof words, 0);
     assert_false(frames->is_whole);
     assert_int_equal(frames->count, 1);
+}
+
+TEST(a_caller_that_cannot_be_looked_up_is_not_passed_over)
+{
+    const uint64_t words[] = {99, 99, 0xdead0000, REFUSED, 0, ROOT};
+    const struct unwind_frames *frames = walk(words, sizeof words, 0);
+    assert_false(frames->is_whole);
+    assert_true(unwind_has_refusal(frames));
 }
 
 TEST(the_prolog_gives_the_distance)
@@ -93,6 +103,7 @@ int main(void)
         cmocka_unit_test(a_stale_frame_among_the_locals_is_skipped),
         cmocka_unit_test(a_frame_that_has_grown_is_searched_past_a_dead_end),
         cmocka_unit_test(with_no_way_to_the_root_the_leaf_stands_alone),
+        cmocka_unit_test(a_caller_that_cannot_be_looked_up_is_not_passed_over),
         cmocka_unit_test(the_prolog_gives_the_distance),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
