@@ -3,6 +3,7 @@ import contextlib
 import re
 import signal
 import time
+from pathlib import Path
 from typing import Iterator
 
 from harness import procfs
@@ -53,23 +54,33 @@ def dnprof(lab: Lab, target: Process, kinds: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def dotnet_trace(lab: Lab, target: Process, providers: str) -> Iterator[None]:
-    trace = lab.folder / "peer.nettrace"
-    trace.unlink(missing_ok=True)
-    tracer = lab.spawn([*peer("dotnet-trace"), "collect", "-p", target.pid, "-o", trace,
+def dotnet_trace(lab: Lab, target: Process, address: str, providers: str) -> Iterator[None]:
+    def is_connected() -> bool:
+        return Path("/proc/net/unix").read_text().count(f"dotnet-diagnostic-{target.pid}-") > 1
+
+    tracer = lab.spawn([*peer("dotnet-trace"), "collect", "-p", target.pid, "-o", "peer.nettrace",
                         "--providers", providers])
-    wait_until(lambda: trace.exists() and trace.stat().st_size, "dotnet-trace to start")
+    wait_until(lambda: is_connected() or not tracer.alive, "dotnet-trace to start")
+    time.sleep(0.4)  # it is still compiling its own code
     yield
+    if not tracer.alive:
+        raise RuntimeError(f"dotnet-trace failed: {tracer.finish()}")
     tracer.kill()
-    time.sleep(0.3)  # for the runtime to notice, and end the session
+    # The runtime ends a session when it next has an event to write.
+    wait_until(lambda: measure(lab, target, address, 0.1, 0.1) and not is_connected(),
+               "the session to end")
 
 
-def measure(lab: Lab, target: Process, address: str, settle_seconds: float) -> tuple[float, float]:
+def measure(lab: Lab, target: Process, address: str, settle_seconds: float,
+            seconds: float = WINDOW_SECONDS) -> tuple[float, float]:
     """Requests a second, and the target's CPU time for each."""
-    def load(seconds: float) -> tuple[int, float]:
+    def load(duration: float) -> tuple[int, float]:
         client = lab.spawn(["wrk", "--threads", 1, "--connections", 16, "--duration", "10s",
                             "--script", "mix.lua", address])
-        time.sleep(seconds)
+        # Until then it has no handler for the signal that makes it report.
+        wait_until(lambda: int(procfs.status(client.pid, "SigCgt"), 16) & 1 << signal.SIGINT - 1,
+                   "wrk to start")
+        time.sleep(duration)
         client.popen.send_signal(signal.SIGINT)
         report = client.finish().stdout
         client.close()
@@ -80,8 +91,8 @@ def measure(lab: Lab, target: Process, address: str, settle_seconds: float) -> t
 
     load(settle_seconds)
     cpu_ns = procfs.cpu_ns(target.pid)
-    requests, rate = load(WINDOW_SECONDS)
-    return rate, (procfs.cpu_ns(target.pid) - cpu_ns) / requests
+    requests, rate = load(seconds)
+    return rate, (procfs.cpu_ns(target.pid) - cpu_ns) / max(requests, 1)
 
 
 def measure_pair(lab: Lab, target: Process, address: str,
@@ -108,7 +119,7 @@ def run(effort: Effort) -> None:
         for kinds, providers in PEER_PROVIDERS.items():
             plans = {"dnprof": [dnprof(lab, target, kinds) for _ in range(effort.count(PAIRS))]}
             if providers:
-                plans["dotnet-trace"] = [dotnet_trace(lab, target, providers)
+                plans["dotnet-trace"] = [dotnet_trace(lab, target, address, providers)
                                          for _ in range(effort.count(PEER_PAIRS))]
             for name, profilers in plans.items():
                 pairs = [measure_pair(lab, target, address, profiler, index)

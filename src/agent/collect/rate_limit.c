@@ -29,7 +29,7 @@ uint64_t rate_limit_admit(struct rate_limit *limit, uint64_t weight, uint64_t no
     if (weight >= step / 2) {
         return weight;
     }
-    uint64_t seed = limit->thinned += weight;
+    uint64_t seed = atomic_fetch_add(&limit->thinned, weight);
     double lean = (double)limit->owed / (double)(STEPS_OWED_AT_MOST * step);
     double chance = (double)weight / (double)step * (1 + MINIMUM(lean, 1));
     uint64_t random = rate_limit_random(now_ns ^ rate_limit_random(seed));
