@@ -143,8 +143,9 @@ static void put_weights(struct summary *summary, const struct row *row)
         put_share(summary, row->source->total, strlen(" SELF  TOTAL"), NULL);
         return;
     }
-    if (summary->series->unit == PROFILE_UNIT_BYTES) {
-        wording_bytes(&summary->phrase, row->self);
+    if (summary->series->unit == PROFILE_UNIT_BYTES ||
+        summary->series->unit == PROFILE_UNIT_NANOSECONDS) {
+        wording_amount(&summary->phrase, summary->series, row->self);
     } else {
         wording_count(&summary->phrase, row->self, NULL);
     }

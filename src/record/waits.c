@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "record/wall_idle.h"
+
 enum {
     LARGEST_STACK = 512 * 1024
 };
@@ -21,26 +23,14 @@ static const char *const labels[WIRE_WAIT_SOURCE_COUNT] = {
     [WIRE_WAIT_PULSE] = "[Monitor.Wait]",
 };
 
-static bool waits_for_work(const char *thread_name)
-{
-    static const char *const names[] = {".NET TP Gate",    ".NET TP Wait",    ".NET Timer",
-                                        ".NET Tiered Com", ".NET Counter Po", ".NET Counters"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcmp(thread_name, names[i]) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool add(struct collection *collection, const struct agent_event *event, uint64_t source,
                 const char *thread_name, struct recorder_sample sample)
 {
+    samples_walk(&collection->samples, event, SAMPLES_OF_EVENT);
     if (source >= WIRE_WAIT_SOURCE_COUNT ||
-        (source != WIRE_WAIT_LOCK && waits_for_work(thread_name))) {
+        (source != WIRE_WAIT_LOCK && wall_idle_recognise(&collection->samples, thread_name))) {
         return false;
     }
-    samples_walk(&collection->samples, event, SAMPLES_OF_EVENT);
     samples_label(&collection->samples, labels[source], CODE_KIND_TYPE);
     recorder_thread_name(collection->recorder, sample.tid, thread_name);
     sample.kind = PROFILE_KIND_LOCK;

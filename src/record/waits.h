@@ -9,7 +9,7 @@ struct waits {
     ARRAY(struct unfinished_wait) unfinished;
 };
 
-// Records a wait that has ended, unless it was a thread of the runtime's waiting for work.
+// Records a wait that has ended, unless it was the runtime or the framework waiting for work.
 void waits_add(struct waits *waits, struct collection *collection, const struct agent_event *event,
                const struct wire_runtime_sample *wait, struct recorder_sample sample);
 // Copies the stacks of the threads that are waiting. Call it just before the events stop.
