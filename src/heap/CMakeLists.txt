@@ -1,1 +1,1 @@
-dnprof_library(heap dnprof_nettrace dnprof_symbols)
+dnprof_library(heap dnprof_nettrace dnprof_symbols pthread)

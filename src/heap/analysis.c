@@ -56,7 +56,7 @@ static void sum_retained(struct heap_analysis *analysis, const struct heap_domin
     }
 }
 
-static void sum_types(struct heap_analysis *analysis, const struct heap_group_sum *kept)
+static void sum_types(struct heap_analysis *analysis)
 {
     const struct heap_graph *graph = &analysis->graph;
     size_t names = graph->type_names.entries.count;
@@ -70,8 +70,7 @@ static void sum_types(struct heap_analysis *analysis, const struct heap_group_su
     for (uint32_t name = 0; name < names; name++) {
         if (counts[name] > 0) {
             uint64_t count = heap_whole_count(counts[name]);
-            array_push(&analysis->types,
-                       (struct heap_type_total){name, count, bytes[name], kept[name].retained});
+            array_push(&analysis->types, (struct heap_type_total){name, count, bytes[name], 0});
             analysis->objects += count;
             analysis->bytes += bytes[name];
         }
@@ -79,19 +78,30 @@ static void sum_types(struct heap_analysis *analysis, const struct heap_group_su
     array_sort(&analysis->types, compare_types);
 }
 
+// The part of the analysis that needs no dominators.
+static void *find_paths_and_types(void *context)
+{
+    struct heap_analysis *analysis = context;
+    analysis->paths = heap_paths_find(&analysis->graph);
+    if (!analysis->wants_dominators) {
+        array_free(&analysis->graph.fields);
+    }
+    sum_types(analysis);
+    return NULL;
+}
+
 void heap_analysis_run(struct heap_analysis *analysis)
 {
     struct heap_graph *graph = &analysis->graph;
-    analysis->paths = heap_paths_find(graph);
-    if (!analysis->wants_dominators) {
-        array_free(&graph->fields);
-    }
-    CLEANUP(heap_dominators_free) struct heap_dominators tree = heap_dominators_find(graph);
+    CLEANUP(heap_dominators_free)
+    struct heap_dominators tree = heap_dominators_find(graph, find_paths_and_types, analysis);
     CLEANUP(cleanup_free)
     struct heap_group_sum *by_type =
         memory_allocate(graph->type_names.entries.count, sizeof *by_type);
     sum_retained(analysis, &tree, by_type);
-    sum_types(analysis, by_type);
+    array_for_each (type, &analysis->types) {
+        type->retained = by_type[type->name].retained;
+    }
     analysis->retainers = heap_analysis_rank(analysis, (int64_t *)analysis->retained);
 
     if (analysis->wants_dominators) {

@@ -36,8 +36,9 @@ struct heap_analysis {
     struct heap_paths dominators; // the tree, folded
 };
 
-// Fills in the rest from the first two fields. The graph must be finished. It loses its
-// fields, which are in the paths by then, unless dominators are wanted.
+// Fills in the rest from the first two fields. The graph must be finished. It gains unknown roots
+// for the objects that have none, and loses its fields, which are in the paths by then, unless
+// dominators are wanted.
 void heap_analysis_run(struct heap_analysis *analysis);
 // Accepts a zeroed one. Fits CLEANUP().
 void heap_analysis_free(struct heap_analysis *analysis);

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "heap/dnheap_format.h"
 #include "heap/room.h"
+#include "heap/warmer.h"
 
 #define LARGEST_HEAP (UINT64_C(1) << 62)
 
@@ -24,6 +25,7 @@ struct totals {
 struct dnheap_reader {
     struct heap_graph *graph;
     uint64_t room;
+    struct heap_warmer warmer;
     struct buffer piece; // the file's header, or the block that is being gathered
     uint64_t position;   // of that piece
     uint32_t checksum;
@@ -52,6 +54,7 @@ struct dnheap_reader *dnheap_reader_create(struct heap_graph *graph, uint64_t ro
 void dnheap_reader_destroy(struct dnheap_reader *reader)
 {
     if (reader) {
+        heap_warmer_stop(&reader->warmer);
         buffer_free(&reader->piece);
         array_free(&reader->field_names);
         free(reader);
@@ -95,6 +98,14 @@ static void read_graph(struct dnheap_reader *reader, struct cursor *block)
 {
     struct heap_graph *graph = reader->graph;
     heap_graph_make_room(graph, block->size / 2);
+    heap_warmer_run_ahead(
+        &reader->warmer,
+        (struct heap_filling[]){
+            HEAP_FILLING(graph->objects.items, graph->objects.count, graph->objects.capacity),
+            HEAP_FILLING(graph->references.items, graph->references.count,
+                         graph->references.capacity),
+            HEAP_FILLING(graph->fields.items, graph->fields.count, graph->fields.capacity),
+        });
     struct cursor cursor = *block;
     struct totals seen = reader->seen;
     uint64_t highest = reader->highest_target;
@@ -213,6 +224,7 @@ static bool read_block(struct dnheap_reader *reader, const struct dnheap_block_h
     if (heap_room_needed(reader->seen.objects, reader->seen.references) > reader->room &&
         !reader->only_counts) {
         reader->only_counts = true;
+        heap_warmer_stop(&reader->warmer);
         heap_graph_free(reader->graph);
     }
     return !cursor.failed || refuse(reader, "a block makes no sense", error);
@@ -289,6 +301,7 @@ static bool is_consistent(const struct dnheap_reader *reader)
 bool dnheap_reader_finish(struct dnheap_reader *reader, struct error *error)
 {
     struct heap_graph *graph = reader->graph;
+    heap_warmer_stop(&reader->warmer);
     if (!reader->has_ended) {
         error_set(error,
                   "the snapshot is cut short at byte %" PRIu64 "; copy it again, or take a new one",

@@ -8,11 +8,14 @@
 
 #include "base/memory.h"
 #include "heap/room.h"
+#include "heap/warmer.h"
 
 enum {
     LOOKAHEAD = 16,
     NEAR_VERTICES = 16,
     SWEPT_PER_STEP = 4,
+    ALLOWANCE_PER_OBJECT = 18,
+    VERTICES_PER_WARMING = 1 << 14,
 };
 
 union vertex {
@@ -26,6 +29,10 @@ union vertex {
         uint32_t dominator;
     };
     struct heap_dominance result;
+};
+
+enum {
+    VERTEX_BYTES = sizeof(union vertex) + sizeof(uint32_t)
 };
 
 // A reference from a later vertex. Those from earlier ones go straight to `semi`.
@@ -53,13 +60,42 @@ struct search {
     struct note notes[LOOKAHEAD];
     size_t note_count;
     size_t long_steps; // those of evaluate() that are likely to have missed the cache
+    struct heap_warmer warmer;
+    struct heap_task companion;
+    int64_t allowance; // the bytes that may yet be filled while the companion runs
 };
+
+static inline void spend(struct search *search, int64_t bytes)
+{
+    search->allowance -= bytes;
+    if (search->allowance < 0) {
+        heap_task_wait(&search->companion);
+        search->allowance = INT64_MAX;
+    }
+}
 
 HEAP_PREFETCHER void prefetch_target(const struct search *search, uint32_t reference)
 {
     uint32_t target = search->graph->references.items[reference];
     __builtin_prefetch(&search->number[target]);
     __builtin_prefetch(&search->graph->objects.items[target]);
+}
+
+// What an object refers to, and its neighbours: made or found with it, they come soon.
+HEAP_PREFETCHER void prefetch_around(const struct search *search, uint32_t object, uint32_t first,
+                                     uint32_t last)
+{
+    const struct heap_graph *graph = search->graph;
+    for (uint32_t ahead = first + 1; ahead < last && ahead - first < LOOKAHEAD; ahead++) {
+        __builtin_prefetch(&search->number[graph->references.items[ahead]]);
+    }
+    if (graph->references.count - first > (size_t)8 * LOOKAHEAD) {
+        __builtin_prefetch(&graph->references.items[first + 8 * LOOKAHEAD]);
+    }
+    if (graph->objects.count - object > (size_t)3 * LOOKAHEAD) {
+        __builtin_prefetch(&graph->objects.items[object + 2 * LOOKAHEAD]);
+        __builtin_prefetch(&search->number[object + 3 * LOOKAHEAD]);
+    }
 }
 
 static inline void apply_note(struct search *search, struct note note)
@@ -73,6 +109,7 @@ static inline void apply_note(struct search *search, struct note note)
     } else if (note.source < note.target) {
         vertex->semi = MINIMUM(vertex->semi, note.source);
     } else if (note.source > note.target) {
+        spend(search, sizeof(struct source));
         search->sources[++search->source_count] = (struct source){note.source, vertex->dominator};
         vertex->dominator = search->source_count;
     }
@@ -84,6 +121,18 @@ static inline void add_note(struct search *search, struct note note)
     __builtin_prefetch(&search->vertices[note.target]);
     apply_note(search, *oldest);
     *oldest = note;
+}
+
+static void warm(struct search *search)
+{
+    const struct heap_graph *graph = search->graph;
+    heap_warmer_run_ahead(
+        &search->warmer,
+        (struct heap_filling[]){
+            HEAP_FILLING(search->vertices, search->count, graph->objects.count + 1),
+            HEAP_FILLING(search->object, search->count, graph->objects.count + 1),
+            HEAP_FILLING(search->sources, search->source_count, graph->references.count),
+        });
 }
 
 // The parents are the stack.
@@ -99,7 +148,11 @@ static void number_from(struct search *search, uint32_t start)
         if (search->number[target] != 0) {
             add_note(search, (struct note){vertex, search->number[target], root});
         } else {
+            spend(search, VERTEX_BYTES);
             uint32_t added = search->count++;
+            if (added % VERTICES_PER_WARMING == 0) {
+                warm(search);
+            }
             search->number[target] = added;
             search->object[added] = target;
             vertices[added] = (union vertex){.ancestor = vertex, .semi = vertex};
@@ -110,10 +163,7 @@ static void number_from(struct search *search, uint32_t start)
                 vertex = added;
                 next = first;
                 end = last;
-                for (uint32_t ahead = first + 1; ahead < last && ahead - first < LOOKAHEAD;
-                     ahead++) {
-                    prefetch_target(search, ahead);
-                }
+                prefetch_around(search, target, first, last);
             }
         }
         while (vertex != 0 && next == end) {
@@ -125,7 +175,7 @@ static void number_from(struct search *search, uint32_t start)
         if (vertex == 0) {
             return;
         }
-        // Also past this object's references: its neighbours, made or found with it, come soon.
+        // Also past this object's references, for its neighbours.
         if (graph->references.count - next > (size_t)4 * LOOKAHEAD) {
             __builtin_prefetch(&search->number[graph->references.items[next + 4 * LOOKAHEAD]]);
         }
@@ -135,16 +185,33 @@ static void number_from(struct search *search, uint32_t start)
     }
 }
 
-static void number_vertices(struct search *search)
+static void number_from_roots(struct search *search, const struct heap_root *roots, size_t from,
+                              size_t end)
 {
-    search->count = 1;
-    search->first_unrooted = HEAP_NONE;
-    array_for_each (root, &search->graph->roots) {
-        if (root->kind == HEAP_ROOT_UNKNOWN) {
+    for (size_t index = from; index < end; index++) {
+        if (roots[index].kind == HEAP_ROOT_UNKNOWN) {
             search->first_unrooted = MINIMUM(search->first_unrooted, search->count);
         }
-        number_from(search, root->object);
+        number_from(search, roots[index].object);
     }
+}
+
+static void number_vertices(struct search *search, heap_work *companion, void *context)
+{
+    const struct heap_graph *graph = search->graph;
+    size_t early = graph->roots.count;
+    // A copy, as the companion may move them.
+    CLEANUP(cleanup_free)
+    struct heap_root *roots = memory_copy(graph->roots.items, early * sizeof *roots);
+    heap_task_start(&search->companion, companion, context);
+    search->count = 1;
+    search->first_unrooted = HEAP_NONE;
+    number_from_roots(search, roots, 0, early);
+    if (search->count <= graph->objects.count) {
+        heap_task_wait(&search->companion);
+        number_from_roots(search, graph->roots.items, early, graph->roots.count);
+    }
+    heap_warmer_stop(&search->warmer);
     for (size_t index = 0; index < LOOKAHEAD; index++) {
         apply_note(search, search->notes[index]);
     }
@@ -257,9 +324,8 @@ static void sum_retained(const struct search *search, uint32_t *places)
 
 // `places` comes with how far each vertex is from the end of its dominator's span, plus 1 for the
 // dominator itself.
-static uint32_t *find_order(const struct search *search, uint32_t *places)
+static void find_order(const struct search *search, uint32_t *places, uint32_t *order)
 {
-    uint32_t *order = heap_room_allocate(search->count, sizeof *order);
     places[0] = 0;
     for (uint32_t current = 1; current < search->count; current++) {
         uint32_t above = search->vertices[current].result.dominator;
@@ -267,15 +333,16 @@ static uint32_t *find_order(const struct search *search, uint32_t *places)
         places[current] = end - places[current] + (above != 0);
         order[places[current]] = current;
     }
-    return order;
 }
 
-struct heap_dominators heap_dominators_find(const struct heap_graph *graph)
+struct heap_dominators heap_dominators_find(const struct heap_graph *graph, heap_work *companion,
+                                            void *context)
 {
     size_t count = graph->objects.count + 1;
     CLEANUP(cleanup_free) uint32_t *number = heap_room_allocate(count, sizeof *number);
     struct search search = {
         .graph = graph,
+        .allowance = (int64_t)count * ALLOWANCE_PER_OBJECT,
         .number = number,
         .object = heap_room_allocate(count, sizeof *search.object),
         .vertices = heap_room_allocate(count, sizeof *search.vertices),
@@ -283,12 +350,14 @@ struct heap_dominators heap_dominators_find(const struct heap_graph *graph)
         .sources = heap_room_allocate(graph->references.count + 1, sizeof *search.sources),
     };
     search.object[0] = HEAP_NONE;
-    number_vertices(&search);
+    number_vertices(&search, companion, context);
     find_dominators(&search);
-    free(search.sources);
+    heap_task_wait(&search.companion);
+    // The pages of the sources are resident already.
+    uint32_t *order = memory_resize(search.sources, count, sizeof *order);
     sum_retained(&search, number);
-    return (struct heap_dominators){&search.vertices->result, search.object,
-                                    find_order(&search, number)};
+    find_order(&search, number, order);
+    return (struct heap_dominators){&search.vertices->result, search.object, order};
 }
 
 void heap_dominators_free(struct heap_dominators *tree)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "heap/graph.h"
+#include "heap/task.h"
 
 struct heap_dominance {
     uint64_t retained;  // the bytes of the objects that it retains
@@ -18,9 +19,14 @@ struct heap_dominators {
     uint32_t *order;  // the objects' vertices, each followed by those that it dominates
 };
 
-// O(references x log objects). At its peak it takes 20 bytes an object and 8 a reference, or 28
+// O(references x log objects). At its peak it takes 24 bytes an object and 8 a reference, or 28
 // bytes an object if that is more.
-struct heap_dominators heap_dominators_find(const struct heap_graph *graph);
+//
+// `companion` runs meanwhile on another thread. It may change the graph's names and fields, and
+// append roots; by its end, every object must be reached. The search takes about 24 bytes an
+// object at most until then, so that their peaks do not add up.
+struct heap_dominators heap_dominators_find(const struct heap_graph *graph, heap_work *companion,
+                                            void *context);
 // Fits CLEANUP().
 void heap_dominators_free(struct heap_dominators *tree);
 

@@ -18,8 +18,18 @@ enum mark {
 #define MAKE_ROOM(array, more)                                                                     \
     do {                                                                                           \
         if ((array)->count + (more) > (array)->capacity) {                                         \
-            array_reserve(array, 2 * (array)->count + (more));                                     \
-            heap_room_advise((array)->items, (array)->capacity * sizeof *(array)->items);          \
+            (array)->items = heap_room_grow((array)->items, &(array)->capacity,                    \
+                                            2 * (array)->count + (more), sizeof *(array)->items);  \
+        }                                                                                          \
+    } while (0)
+
+// Gives back the pages past the end, which may have been warmed.
+#define TRIM(array)                                                                                \
+    do {                                                                                           \
+        if ((array)->count < (array)->capacity) {                                                  \
+            (array)->items =                                                                       \
+                memory_resize((array)->items, (array)->count, sizeof *(array)->items);             \
+            (array)->capacity = (array)->count;                                                    \
         }                                                                                          \
     } while (0)
 
@@ -94,21 +104,20 @@ static int compare_roots(const void *left, const void *right, void *graph)
     return (one->object > other->object) - (one->object < other->object);
 }
 
-// Marks all that a marked object leads to, but leaves those from `limit` on unvisited. `stack` has
-// room for every object.
-static void reach(const struct heap_graph *graph, uint32_t start, uint32_t limit, uint8_t *marks,
-                  uint32_t *stack)
+// Marks an object and all that it leads to. `stack` has room for every object.
+static void reach(const struct heap_graph *graph, uint32_t start, uint8_t *marks, uint32_t *stack)
 {
     size_t depth = 0;
+    marks[start] = MARK_REACHED;
     stack[depth++] = start;
     while (depth > 0) {
         uint32_t object = stack[--depth];
         heap_for_each_reference (index, graph, object) {
             uint32_t target = graph->references.items[index];
-            if (marks[target] != MARK_REACHED && target < limit) {
+            if (marks[target] != MARK_REACHED) {
+                marks[target] = MARK_REACHED;
                 stack[depth++] = target;
             }
-            marks[target] = MARK_REACHED;
         }
     }
 }
@@ -130,8 +139,7 @@ static void add_unknown_roots(struct heap_graph *graph, uint8_t *marks, uint32_t
         for (uint32_t object = 0; object < count; object++) {
             if (marks[object] == wanted) {
                 heap_graph_add_root(graph, object, HEAP_ROOT_UNKNOWN, "no known root");
-                marks[object] = MARK_REACHED;
-                reach(graph, object, HEAP_NONE, marks, stack);
+                reach(graph, object, marks, stack);
             }
         }
     }
@@ -139,27 +147,27 @@ static void add_unknown_roots(struct heap_graph *graph, uint8_t *marks, uint32_t
 
 void heap_graph_finish(struct heap_graph *graph)
 {
+    TRIM(&graph->objects);
+    TRIM(&graph->references);
+    TRIM(&graph->fields);
     if (graph->roots.count > 0) {
         qsort_r(graph->roots.items, graph->roots.count, sizeof *graph->roots.items, compare_roots,
                 graph);
     }
-    size_t count = graph->objects.count;
-    CLEANUP(cleanup_free) uint8_t *marks = heap_room_allocate(count, sizeof *marks);
-    CLEANUP(cleanup_free) uint32_t *stack = heap_room_allocate(count, sizeof *stack);
-    array_for_each (root, &graph->roots) {
-        marks[root->object] = MARK_REACHED;
+}
+
+void heap_graph_root_the_rest(struct heap_graph *graph, const uint32_t *found, uint32_t *stack)
+{
+    CLEANUP(cleanup_free) uint8_t *marks = heap_room_allocate(graph->objects.count, sizeof *marks);
+    for (size_t object = 0; object < graph->objects.count; object++) {
+        marks[object] = found[object] == HEAP_NONE ? MARK_NONE : MARK_REACHED;
     }
-    // Most references lead forwards, so a sweep reads the graph in order.
-    size_t swept = 0;
-    for (uint32_t object = 0; object < count; object++) {
-        if (marks[object] == MARK_REACHED) {
-            reach(graph, object, object, marks, stack);
-            swept++;
+    array_for_each (root, &graph->roots) {
+        if (marks[root->object] != MARK_REACHED) {
+            reach(graph, root->object, marks, stack);
         }
     }
-    if (swept < count) {
-        add_unknown_roots(graph, marks, stack);
-    }
+    add_unknown_roots(graph, marks, stack);
 }
 
 void heap_graph_free(struct heap_graph *graph)

@@ -76,8 +76,11 @@ void heap_graph_add_reference(struct heap_graph *graph, uint32_t target, uint32_
 void heap_graph_add_root(struct heap_graph *graph, uint32_t object, enum heap_root_kind kind,
                          const char *name);
 void heap_graph_add_warning(struct heap_graph *graph, const char *format, ...) PRINTF_LIKE(2);
-// Sorts the roots by kind and name, then adds unknown ones until every object is reached.
+// Sorts the roots by kind and name.
 void heap_graph_finish(struct heap_graph *graph);
+// Appends unknown roots until every object is reached. `found` is HEAP_NONE for just the objects
+// that no known root reaches. `stack` has room for every object.
+void heap_graph_root_the_rest(struct heap_graph *graph, const uint32_t *found, uint32_t *stack);
 // Leaves it empty. Fits CLEANUP().
 void heap_graph_free(struct heap_graph *graph);
 

@@ -17,6 +17,8 @@ enum {
 enum {
     RECENT_TURNS = 1 << 10,
     LOOKAHEAD = 8,
+    REFERENCES_AHEAD = 24,
+    LEAST_QUEUE_SHIFT = 1 << 12,
 };
 
 struct turn {
@@ -32,6 +34,7 @@ struct finder {
     struct map steps; // a `via` and a type, to a number from 1
     struct map turns; // a path and a step, to the path that results, plus 1
     size_t turn_limit;
+    size_t filed;                     // objects
     struct turn recent[RECENT_TURNS]; // spares most objects the two maps
 };
 
@@ -96,6 +99,7 @@ static void file_object(struct finder *finder, uint32_t object, uint32_t parent,
         *turn = (struct turn){parent, via, type->name, follow(finder, parent, via, type->name) + 1};
     }
     uint32_t path = turn->path - 1;
+    finder->filed++;
     paths->of_object[object] = path;
     paths->list.items[path].count += type->weight;
     paths->list.items[path].bytes += heap_graph_size(finder->graph, object);
@@ -139,6 +143,13 @@ static struct heap_paths finish(struct finder *finder)
     return finder->paths;
 }
 
+HEAP_PREFETCHER void prefetch_target(const struct finder *finder, uint32_t reference)
+{
+    uint32_t target = finder->graph->references.items[reference];
+    __builtin_prefetch(&finder->paths.of_object[target]);
+    __builtin_prefetch(&finder->graph->objects.items[target]);
+}
+
 // Each stage brings in what the next one reads, for an object nearer to the head of the queue.
 HEAP_PREFETCHER void prefetch(const struct finder *finder, const uint32_t *head, size_t waiting)
 {
@@ -156,9 +167,11 @@ HEAP_PREFETCHER void prefetch(const struct finder *finder, const uint32_t *head,
     if (first < graph->references.count) {
         __builtin_prefetch(&graph->references.items[first]);
     }
-    heap_for_each_reference (index, graph, head[stage]) {
-        __builtin_prefetch(&finder->paths.of_object[graph->references.items[index]]);
-        __builtin_prefetch(&graph->objects.items[graph->references.items[index]]);
+    first = graph->objects.items[head[stage]].first_reference;
+    uint32_t count =
+        MINIMUM(heap_graph_references_end(graph, head[stage]) - first, REFERENCES_AHEAD);
+    for (uint32_t index = first; index < first + count; index++) {
+        prefetch_target(finder, index);
     }
 }
 
@@ -173,9 +186,18 @@ static void search_from(struct finder *finder, enum heap_root_kind kind, uint32_
         }
     }
     for (size_t next = 0; next < queued; next++) {
+        // Moving what waits to the front keeps most of the queue's pages untouched.
+        if (next > LEAST_QUEUE_SHIFT && next / 2 > queued - next) {
+            queued -= next;
+            memcpy(queue, queue + next, queued * sizeof *queue);
+            next = 0;
+        }
         uint32_t object = queue[next];
         prefetch(finder, queue + next, queued - next);
         heap_for_each_reference (index, graph, object) {
+            if (index_end - index > REFERENCES_AHEAD) {
+                prefetch_target(finder, index + REFERENCES_AHEAD);
+            }
             uint32_t target = graph->references.items[index];
             uint32_t field = heap_graph_field(graph, index);
             if (discover(finder, target, finder->paths.of_object[object], field)) {
@@ -188,12 +210,16 @@ static void search_from(struct finder *finder, enum heap_root_kind kind, uint32_
     }
 }
 
-struct heap_paths heap_paths_find(const struct heap_graph *graph)
+struct heap_paths heap_paths_find(struct heap_graph *graph)
 {
     struct finder finder = start(graph);
     CLEANUP(cleanup_free) uint32_t *queue = heap_room_allocate(graph->objects.count, sizeof *queue);
-    for (enum heap_root_kind kind = 0; kind <= HEAP_ROOT_UNKNOWN; kind++) {
+    for (enum heap_root_kind kind = 0; kind < HEAP_ROOT_UNKNOWN; kind++) {
         search_from(&finder, kind, queue);
+    }
+    if (finder.filed < graph->objects.count) {
+        heap_graph_root_the_rest(graph, finder.paths.of_object, queue);
+        search_from(&finder, HEAP_ROOT_UNKNOWN, queue);
     }
     return finish(&finder);
 }

@@ -24,7 +24,8 @@ struct heap_paths {
     uint64_t unrooted_bytes; // of the objects that only unknown roots reach
 };
 
-struct heap_paths heap_paths_find(const struct heap_graph *graph);
+// Adds unknown roots to the graph, for the objects that have none.
+struct heap_paths heap_paths_find(struct heap_graph *graph);
 // The same folding of the dominator tree: each step retains the next. Objects that several holders
 // share, and so no object dominates, begin with the name `shared`.
 struct heap_paths heap_paths_of_dominators(const struct heap_graph *graph,

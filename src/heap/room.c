@@ -13,6 +13,8 @@ enum {
     BYTES_PER_OBJECT = 44,
     BYTES_PER_REFERENCE = 12,
     FIXED_BYTES = 8 * MEBIBYTE,
+    HUGE_PAGE_SIZE = 2 * MEBIBYTE,
+    MALLOC_OVERHEAD = 64,
     SMALLEST_HUGE_BLOCK = 8 * MEBIBYTE,
 };
 
@@ -32,7 +34,8 @@ bool heap_room_refuse(uint64_t needed, uint64_t room, struct error *error)
     return false;
 }
 
-void heap_room_advise(void *block, size_t size)
+// Huge pages make reads at random several times cheaper.
+static void advise(void *block, size_t size)
 {
     // The whole of malloc's mapping: advice for a part would split it, and realloc would then copy.
     if (size >= SMALLEST_HUGE_BLOCK) {
@@ -44,6 +47,19 @@ void heap_room_advise(void *block, size_t size)
 void *heap_room_allocate(size_t count, size_t size)
 {
     void *block = memory_allocate(count, size);
-    heap_room_advise(block, count * size);
+    advise(block, count * size);
     return block;
+}
+
+void *heap_room_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+    // The kernel aligns a mapping of whole huge pages, which then survive realloc's moving it.
+    size_t size = wanted * item_size;
+    if (size >= HUGE_PAGE_SIZE) {
+        size = ((size + MALLOC_OVERHEAD) / HUGE_PAGE_SIZE + 1) * HUGE_PAGE_SIZE - MALLOC_OVERHEAD;
+    }
+    *capacity = size / item_size;
+    items = memory_resize(items, size, 1);
+    advise(items, size);
+    return items;
 }

@@ -16,5 +16,6 @@ bool heap_room_refuse(uint64_t needed, uint64_t room, struct error *error);
 
 // As memory_allocate(), for an array with an entry for each object or reference.
 void *heap_room_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
-// Asks for huge pages, if the block is large. They make reads at random several times cheaper.
-void heap_room_advise(void *block, size_t size);
+// As array_grow(), for such an array.
+void *heap_room_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+    __attribute__((returns_nonnull));

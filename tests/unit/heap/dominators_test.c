@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "heap/dominators.h"
+#include "heap/paths.h"
 
 enum {
     MOST_OBJECTS = 48,
@@ -73,6 +73,12 @@ static uint64_t bytes_of(const struct heap_graph *graph, uint64_t set)
     return bytes;
 }
 
+static void *root_the_rest(void *graph)
+{
+    CLEANUP(heap_paths_free) struct heap_paths paths = heap_paths_find(graph);
+    return NULL;
+}
+
 static uint32_t type_of(const struct heap_graph *graph, uint32_t object)
 {
     return heap_graph_type(graph, object)->name;
@@ -82,7 +88,8 @@ TEST(an_object_retains_what_its_removal_would_free)
 {
     for (unsigned seed = 0; seed < 3000; seed++) {
         CLEANUP(heap_graph_free) struct heap_graph graph = random_graph(seed);
-        CLEANUP(heap_dominators_free) struct heap_dominators tree = heap_dominators_find(&graph);
+        CLEANUP(heap_dominators_free)
+        struct heap_dominators tree = heap_dominators_find(&graph, root_the_rest, &graph);
         uint32_t count = (uint32_t)graph.objects.count;
         uint64_t all = (UINT64_C(1) << count) - 1;
         uint64_t live = reached_without(&graph, HEAP_NONE, 0, false);
@@ -128,7 +135,8 @@ TEST(a_long_list_whose_last_node_holds_many_shared_objects)
     }
     heap_graph_add_root(&graph, 0, HEAP_ROOT_STACK, "stack");
     heap_graph_finish(&graph);
-    CLEANUP(heap_dominators_free) struct heap_dominators tree = heap_dominators_find(&graph);
+    CLEANUP(heap_dominators_free)
+    struct heap_dominators tree = heap_dominators_find(&graph, root_the_rest, &graph);
     assert_int_equal(tree.vertices[1].retained, (2 * LARGE + 1) * 24);
     for (uint32_t vertex = 2; vertex <= 2 * LARGE + 1; vertex++) {
         uint32_t object = tree.object[vertex];
