@@ -242,7 +242,8 @@ static bool check_threads(struct inspect *inspect, struct error *error)
         CLEANUP(buffer_free) struct buffer path = {0};
         buffer_append_format(&path, "/proc/self/task/%u/comm", thread->tid);
         CLEANUP(cleanup_close) int descriptor = link_open_file(inspect->link, path.data);
-        if (descriptor >= 0) {
+        // Its /proc may be that of an outer PID namespace; the main thread is known even then.
+        if (descriptor >= 0 || thread->tid == (uint32_t)inspect->link->target->inner_pid) {
             return true;
         }
     }

@@ -271,3 +271,11 @@ def test_native_aot_is_named_as_such(lab):
     program = published("Native.Events", "PublishAot", "EventSourceSupport")
     target = started(lab, [program], env={"DOTNET_EnableDiagnostics": "0"})
     assert_refused(lab, target.pid, "NativeAOT")
+
+
+@needs_namespaces
+def test_heap_and_statics_where_proc_is_of_the_outer_pid_namespace(lab, newest):
+    pid = only_child(contained(lab, newest, "true", "-pf", scenario="Menagerie"))
+    for verb in (["heap"], ["statics", "--type", "Workloads.Menagerie"]):
+        result = lab.dnprof(*verb, pid, root=True)
+        assert result.returncode == 0 and "Shapes" in result.stdout, result.stderr
