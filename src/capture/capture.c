@@ -12,6 +12,7 @@
 #include "record/cgroup.h"
 #include "wire/runtime.h"
 
+#define MACHINE_MEMORY "/proc/meminfo"
 #define ANSWER_SLACK (5 * SECOND)
 
 enum {
@@ -28,6 +29,8 @@ struct capture {
     struct gc_layout layout;
     inspect_statics statics;
     inspect_threads threads;
+    struct cgroup_memory group;
+    const char *meter; // the file for the agent to watch
     struct route route;
     struct stream stream;
     uint64_t unloads_before;
@@ -79,11 +82,14 @@ static uint64_t read_kibibytes(struct link *link, const char *path, const char *
     return found ? strtoull(found + strlen(label), NULL, 10) * 1024 : 0;
 }
 
-static struct route_facts gather_facts(const struct capture *capture)
+static struct route_facts gather_facts(struct capture *capture)
 {
     struct link *link = capture->link;
-    uint64_t available = read_kibibytes(link, "/proc/meminfo", "\nMemAvailable:");
-    uint64_t headroom = cgroup_memory_headroom(link);
+    uint64_t available = read_kibibytes(link, MACHINE_MEMORY, "\nMemAvailable:");
+    cgroup_read_memory(&(struct cgroup_files){cgroup_open_through_link, link}, &capture->group);
+    uint64_t headroom = cgroup_room(&capture->group);
+    capture->meter =
+        available && available < headroom ? MACHINE_MEMORY : capture->group.details_path;
     struct route_facts facts = {
         .headroom = available ? MINIMUM(available, headroom) : headroom,
         .anonymous = read_kibibytes(link, "/proc/self/status", "\nRssAnon:"),
@@ -127,7 +133,7 @@ static uint32_t request_walker(struct capture *capture)
     capture->threads.count = 0;
     inspect_list_threads(capture->inspect, &capture->threads);
     return link_request(capture->link, WIRE_START_WALKER, &capture->route.walker,
-                        sizeof capture->route.walker, NULL);
+                        sizeof capture->route.walker, capture->meter);
 }
 
 // Returns its socket, or -1.
@@ -152,22 +158,6 @@ static int start_walker(struct capture *capture, struct error *error)
         facts.cannot_fork = true;
     }
     return -1;
-}
-
-// A thread may have started while the agent waited to suspend.
-static void add_new_threads(struct capture *capture)
-{
-    CLEANUP(map_free) struct map known = {0};
-    CLEANUP(array_free) inspect_threads now = {0};
-    array_for_each (thread, &capture->threads) {
-        *map_insert(&known, thread->thread) = true;
-    }
-    inspect_list_threads(capture->inspect, &now);
-    array_for_each (thread, &now) {
-        if (!map_get(&known, thread->thread)) {
-            array_push(&capture->threads, *thread);
-        }
-    }
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -200,6 +190,7 @@ static bool walk(struct capture *capture, struct walker *walker, struct error *e
         return refuse_layout(error, "list of regions");
     }
     send_segments(walker, &capture->layout);
+    roots_update_threads(&roots, &capture->threads);
     if (!roots_mark(&roots, &capture->layout, &capture->statics, &capture->threads, error)) {
         return refuse_layout(error, error->message);
     }
@@ -244,9 +235,7 @@ static bool take_graph(struct capture *capture, struct capture_result *result, s
     }
     walker.deadline = clock_now() + capture->route.walker.time_limit_ns + ANSWER_SLACK;
     result->was_in_place = capture->route.walker.in_place;
-    if (!result->was_in_place) {
-        add_new_threads(capture);
-    }
+
     bool is_whole = walk(capture, &walker, error);
     walker_close(&walker);
     struct wire_walker_end end;

@@ -40,6 +40,9 @@ static inline void roots_add(struct roots *roots, uint64_t object, enum heap_roo
     }
 }
 
+// Adds the threads that started between the making of the list and the walker.
+void roots_update_threads(struct roots *roots, inspect_threads *threads);
+
 // Each fails if the runtime's structures are not laid out as expected.
 
 bool roots_add_handles(struct roots *roots, const struct gc_layout *layout);

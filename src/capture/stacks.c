@@ -11,7 +11,9 @@ enum {
     LAST_FRAME_WORD = 2,
     // The Frame of a P/Invoke lies among its caller's locals, and says where those begin.
     FRAME_CALL_SITE = 24,
+    FRAME_CALL_SITE_8 = 32, // on .NET 8
     LARGEST_METHOD_FRAME = 1 << 20,
+    MOST_THREADS = 1 << 20,
 };
 
 struct stack {
@@ -47,10 +49,15 @@ static bool find_stack(struct walker *walker, uint64_t thread, struct stack *sta
 static void scan_stack(struct walker *walker, const struct stack *stack,
                        const struct gc_layout *layout, word_list *candidates)
 {
-    uint64_t call_site = walker_read_word(walker, stack->frame + FRAME_CALL_SITE);
-    bool is_call = call_site > stack->limit && stack->frame - call_site < LARGEST_METHOD_FRAME;
+    uint64_t lowest = stack->frame;
+    for (uint64_t offset = FRAME_CALL_SITE; offset <= FRAME_CALL_SITE_8; offset += sizeof offset) {
+        uint64_t call_site = walker_read_word(walker, stack->frame + offset);
+        if (call_site > stack->limit && stack->frame - call_site < LARGEST_METHOD_FRAME) {
+            lowest = MINIMUM(lowest, call_site);
+        }
+    }
     uint64_t word;
-    for (uint64_t at = (is_call ? call_site : stack->frame) & ~UINT64_C(7);
+    for (uint64_t at = lowest & ~UINT64_C(7);
          at < stack->base && walker_read(walker, at, &word, sizeof word); at += sizeof word) {
         if (word >= layout->lowest && word < layout->highest) {
             array_push(candidates, word);
@@ -61,7 +68,7 @@ static void scan_stack(struct walker *walker, const struct stack *stack,
 bool roots_scan_stacks(struct roots *roots, const inspect_threads *threads,
                        const struct gc_layout *layout, word_list *candidates)
 {
-    // One that began after the walker, or ended before it, is not recognised and need not be.
+
     bool has_frames = false;
     array_for_each (thread, threads) {
         struct stack stack;
@@ -71,4 +78,49 @@ bool roots_scan_stacks(struct roots *roots, const inspect_threads *threads,
         }
     }
     return has_frames;
+}
+
+// The runtime chains its Threads, through a word that points to the next one or to that one's word.
+struct chain {
+    uint64_t offset;
+    uint64_t bias;
+};
+
+static bool find_chain(struct walker *walker, const inspect_threads *threads, struct chain *chain)
+{
+    for (size_t i = 1; i < threads->count; i++) {
+        for (uint64_t offset = 0; offset < THREAD_WORDS * sizeof offset; offset += sizeof offset) {
+            uint64_t word = walker_read_word(walker, threads->items[i - 1].thread + offset);
+            *chain = (struct chain){offset, word - threads->items[i].thread};
+            if (chain->bias == 0 || chain->bias == offset) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+void roots_update_threads(struct roots *roots, inspect_threads *threads)
+{
+    struct walker *walker = roots->walker;
+    struct chain chain;
+    if (!find_chain(walker, threads, &chain)) {
+        return;
+    }
+    CLEANUP(map_free) struct map listed = {0};
+    array_for_each (thread, threads) {
+        *map_insert(&listed, thread->thread) = true;
+    }
+    // From each that is listed on to the next such, past any that has not started or has ended.
+    for (size_t i = 0, count = threads->count; i < count; i++) {
+        uint64_t word = walker_read_word(walker, threads->items[i].thread + chain.offset);
+        while (word && listed.count < MOST_THREADS &&
+               !(*map_insert(&listed, word - chain.bias))++) {
+            struct stack stack;
+            if (find_stack(walker, word - chain.bias, &stack) && stack.frame) {
+                array_push(threads, (struct inspect_thread){.thread = word - chain.bias});
+            }
+            word = walker_read_word(walker, word - chain.bias + chain.offset);
+        }
+    }
 }

@@ -1,6 +1,7 @@
 // Finds and reads a controller's files, under cgroup v1 or v2.
 #include "record/cgroup.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -24,7 +25,7 @@ struct hierarchy {
         "0::", "/sys/fs/cgroup"                                                                    \
     }
 
-static int open_through_link(void *link, const char *path)
+int cgroup_open_through_link(void *link, const char *path)
 {
     return link_open_file(link, path);
 }
@@ -77,7 +78,7 @@ int cgroup_open_throttling(struct link *link)
 {
     static const struct hierarchy hierarchies[] = {
         {":cpu,cpuacct:", "/sys/fs/cgroup/cpu"}, {":cpu:", "/sys/fs/cgroup/cpu"}, UNIFIED};
-    const struct cgroup_files files = {open_through_link, link};
+    const struct cgroup_files files = {cgroup_open_through_link, link};
     int descriptor = -1;
     for (size_t i = 0; i < COUNT_OF(hierarchies) && descriptor < 0; i++) {
         descriptor = open_file(&files, &hierarchies[i], "cpu.stat");
@@ -117,6 +118,8 @@ static bool read_group_memory(const struct cgroup_files *files,
     }
     CLEANUP(cleanup_close) int limit = open_in_group(files, hierarchy, group, version->limit);
     CLEANUP(cleanup_close) int details = open_in_group(files, hierarchy, group, "memory.stat");
+    snprintf(memory->details_path, sizeof memory->details_path, "%s%s/memory.stat",
+             hierarchy->mount, group);
     memory->limit = read_number(limit, "");
     memory->limit = memory->limit < UNLIMITED ? memory->limit : 0;
     memory->usage = read_number(usage, "");
@@ -125,7 +128,7 @@ static bool read_group_memory(const struct cgroup_files *files,
     return true;
 }
 
-static uint64_t headroom_of(const struct cgroup_memory *memory)
+uint64_t cgroup_room(const struct cgroup_memory *memory)
 {
     uint64_t room = memory->limit + memory->file_cache;
     return memory->limit ? room - MINIMUM(room, memory->usage) : UINT64_MAX;
@@ -143,7 +146,7 @@ bool cgroup_read_memory(const struct cgroup_files *files, struct cgroup_memory *
             *end = '\0';
             struct cgroup_memory level;
             if (read_group_memory(files, &memory_versions[i], group.data, &level) &&
-                (!is_found || headroom_of(&level) < headroom_of(memory))) {
+                (!is_found || cgroup_room(&level) < cgroup_room(memory))) {
                 *memory = level;
                 is_found = true;
             }
@@ -155,10 +158,10 @@ bool cgroup_read_memory(const struct cgroup_files *files, struct cgroup_memory *
 uint64_t cgroup_headroom(const struct cgroup_files *files)
 {
     struct cgroup_memory memory;
-    return cgroup_read_memory(files, &memory) ? headroom_of(&memory) : UINT64_MAX;
+    return cgroup_read_memory(files, &memory) ? cgroup_room(&memory) : UINT64_MAX;
 }
 
 uint64_t cgroup_memory_headroom(struct link *link)
 {
-    return cgroup_headroom(&(struct cgroup_files){open_through_link, link});
+    return cgroup_headroom(&(struct cgroup_files){cgroup_open_through_link, link});
 }

@@ -7,6 +7,7 @@
 // As the kernel shows it.
 #define WIRE_WALKER_NAME "dnprof-walker"
 
+// Data: the path of memory.stat or /proc/meminfo, for whichever has the least headroom.
 struct wire_start_walker {
     uint64_t heap_bytes;    // that the walker must have room to mark
     uint64_t time_limit_ns; // after which it is killed

@@ -20,6 +20,7 @@ ROOTS = {
     "Old": r"static Workloads\.Menagerie\.Shapes",
     "OnStack": "stack",
     "ByInterior": "stack",
+    "InCaller": "stack",
     "ByHandle": "strong handle",
     "Finalizable": "finalizer queue",
     "Dependent": r"static Workloads\.Menagerie\.Shapes",

@@ -5,6 +5,7 @@
 #include "agent/collect/identity.h"
 #include "agent/collect/unloads.h"
 #include "agent/host/hearing.h"
+#include "agent/host/suspension.h"
 
 enum {
     NAME_LIMIT = 1024,
@@ -47,6 +48,9 @@ enum wire_status inventory_list_modules(const struct wire_list_question *questio
 enum wire_status inventory_list_threads(const struct wire_list_question *question,
                                         struct reply *reply)
 {
+    if (!suspension_await_others(clock_now() + SECOND)) {
+        return WIRE_LATER;
+    }
     return list(clr_enum_threads, question->skipped, reply);
 }
 

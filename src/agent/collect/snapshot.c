@@ -1,6 +1,7 @@
 // The agent's side of the walker: suspend, clone, resume, and reap.
 #include "agent/collect/snapshot.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -13,6 +14,7 @@
 
 #include "agent/host/hearing.h"
 #include "agent/host/own_thread.h"
+#include "agent/host/process.h"
 #include "agent/host/safe_memory.h"
 #include "agent/host/suspension.h"
 #include "agent/walker/walker.h"
@@ -38,11 +40,13 @@ static struct snapshot {
     bool is_suspended;
     uint64_t began;
     uint64_t faults_before;
+    int meter; // a file that tells the anonymous memory under the limit, or -1
+    uint64_t anonymous_before;
     bool has_watcher;
     pthread_t watcher;
     atomic_bool watch_is_over;
     struct wire_walker_end end;
-} snapshot;
+} snapshot = {.meter = -1};
 
 // Each page that is copied on write, or is new, costs the target a fault.
 static uint64_t count_faults(void)
@@ -50,6 +54,32 @@ static uint64_t count_faults(void)
     struct rusage usage = {0};
     syscall(SYS_getrusage, RUSAGE_SELF, &usage);
     return (uint64_t)usage.ru_minflt + (uint64_t)usage.ru_majflt;
+}
+
+// A fault may cost a huge page, which only this shows. It lags, and so is not enough alone.
+static uint64_t read_anonymous_bytes(void)
+{
+    static const struct {
+        const char *label;
+        uint64_t unit;
+    } lines[] = {{"\nanon ", 1}, {"\ntotal_rss ", 1}, {"\nAnonPages:", 1024}};
+    char text[4096] = "\n";
+    syscall(SYS_pread64, snapshot.meter, text + 1, sizeof text - 2, 0);
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        const char *found = strstr(text, lines[i].label);
+        if (found) {
+            return process_parse_number(found + strlen(lines[i].label)) * lines[i].unit;
+        }
+    }
+    return 0;
+}
+
+static bool has_grown_too_much(void)
+{
+    uint64_t anonymous = read_anonymous_bytes();
+    uint64_t limit = snapshot.limits.growth_limit;
+    return count_faults() - snapshot.faults_before > limit / SAFE_MEMORY_PAGE ||
+           anonymous - MINIMUM(anonymous, snapshot.anonymous_before) > limit;
 }
 
 static void resume(void)
@@ -100,9 +130,9 @@ static bool is_out_of_time(void)
 // copied. The walker is not reaped while this runs, so its pid stays its own.
 static void *watch_fork(void *unused UNUSED)
 {
-    uint64_t most_faults = snapshot.limits.growth_limit / SAFE_MEMORY_PAGE;
+
     for (; !snapshot.watch_is_over; clock_sleep(WATCH_INTERVAL)) {
-        bool has_grown = count_faults() - snapshot.faults_before > most_faults;
+        bool has_grown = has_grown_too_much();
         if (has_grown || is_out_of_time()) {
             kill_walker(has_grown ? WIRE_WALKER_OUT_OF_MEMORY : WIRE_WALKER_OUT_OF_TIME);
             break;
@@ -125,6 +155,10 @@ static void end_walker(enum wire_walker_fate fate)
     resume();
     reap(0);
     free_room();
+    if (snapshot.meter >= 0) {
+        close(snapshot.meter);
+        snapshot.meter = -1;
+    }
 }
 
 static enum wire_status clone_walker(int socket, struct reply *reply)
@@ -159,12 +193,12 @@ static enum wire_status clone_walker(int socket, struct reply *reply)
 }
 
 enum wire_status snapshot_start(unsigned client, const struct wire_start_walker *request,
-                                struct reply *reply)
+                                const char *meter, struct reply *reply)
 {
     if (snapshot.has_client) {
         return WIRE_IN_USE;
     }
-    enum hearing hearing = hearing_check(SECOND);
+    enum hearing hearing = hearing_check_now();
     if (hearing != HEARING_GOOD) {
         return hearing == HEARING_DEAF ? WIRE_DEAF : WIRE_LATER;
     }
@@ -173,6 +207,8 @@ enum wire_status snapshot_start(unsigned client, const struct wire_start_walker 
         return reply_system_error(reply);
     }
     snapshot = (struct snapshot){.client = client, .limits = *request};
+    snapshot.meter = open(meter, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    snapshot.anonymous_before = read_anonymous_bytes();
     snapshot.limits.time_limit_ns = MINIMUM(request->time_limit_ns, LONGEST_LIFE);
     enum wire_status status = clone_walker(ends[0], reply);
     if (status == WIRE_OK && !request->in_place) {

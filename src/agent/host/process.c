@@ -12,9 +12,12 @@
 
 #define TASKS "/proc/self/task"
 
-static unsigned long long parse_number(const char *text)
+unsigned long long process_parse_number(const char *text)
 {
     unsigned long long number = 0;
+    while (*text == ' ') {
+        text++;
+    }
     for (; *text >= '0' && *text <= '9'; text++) {
         number = number * 10 + (unsigned)(*text - '0');
     }
@@ -54,7 +57,9 @@ static const char *stat_field(const char *text, int field)
 unsigned long long process_start_time(void)
 {
     char text[1024];
-    return read_text("/proc/self/stat", text, sizeof text) ? parse_number(stat_field(text, 22)) : 0;
+    return read_text("/proc/self/stat", text, sizeof text)
+               ? process_parse_number(stat_field(text, 22))
+               : 0;
 }
 
 uint64_t process_thread_tally(void)
@@ -66,7 +71,8 @@ uint64_t process_thread_tally(void)
 static bool proc_is_of_our_namespace(void)
 {
     char pid[16] = {0};
-    return readlink("/proc/self", pid, sizeof pid - 1) > 0 && (pid_t)parse_number(pid) == getpid();
+    return readlink("/proc/self", pid, sizeof pid - 1) > 0 &&
+           (pid_t)process_parse_number(pid) == getpid();
 }
 
 // The last number on the NSpid line; 0 if the thread has ended.
@@ -81,7 +87,7 @@ static pid_t innermost_tid(pid_t listed_as)
         return 0;
     }
     *end = '\0';
-    return (pid_t)parse_number(strrchr(line, '\t') + 1);
+    return (pid_t)process_parse_number(strrchr(line, '\t') + 1);
 }
 
 bool process_visit_threads(process_thread_visitor *visit, void *context)
@@ -93,7 +99,7 @@ bool process_visit_threads(process_thread_visitor *visit, void *context)
     bool same_numbers = proc_is_of_our_namespace();
     pid_t self = (pid_t)syscall(SYS_gettid);
     for (struct dirent *entry; (entry = readdir(tasks));) {
-        pid_t listed_as = (pid_t)parse_number(entry->d_name);
+        pid_t listed_as = (pid_t)process_parse_number(entry->d_name);
         pid_t tid = same_numbers || !listed_as ? listed_as : innermost_tid(listed_as);
         if (tid != 0 && tid != self) {
             visit(context, (struct process_thread){tid, listed_as});

@@ -12,6 +12,8 @@ struct process_thread {
 
 typedef void process_thread_visitor(void *context, struct process_thread thread);
 
+// Decimal, after any spaces; 0 if there is none.
+unsigned long long process_parse_number(const char *text);
 // In clock ticks since boot; 0 if unknown.
 unsigned long long process_start_time(void);
 // A number that changes with the count of threads, at the cost of one system call.

@@ -130,7 +130,7 @@ static enum wire_status check_hearing(struct call *call UNUSED)
 
 static enum wire_status start_walker(struct call *call)
 {
-    return snapshot_start(call->client, &call->arguments.start_walker, call->reply);
+    return snapshot_start(call->client, &call->arguments.start_walker, call->text, call->reply);
 }
 
 static enum wire_status stop_walker(struct call *call)

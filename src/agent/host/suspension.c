@@ -123,3 +123,12 @@ void suspension_end(void)
     }
     resumes_under_way--;
 }
+
+bool suspension_await_others(uint64_t deadline)
+{
+    const _Atomic int32_t *found = find_flag();
+    while (found && *found && clock_now() < deadline) {
+        clock_sleep(RETRY_INTERVAL);
+    }
+    return !found || !*found;
+}

@@ -16,3 +16,7 @@ enum suspension {
 enum suspension suspension_begin(uint64_t deadline, uint64_t *began);
 // On the same thread.
 void suspension_end(void);
+
+// Waits until no profiler has the runtime suspended. While one has, calls such as EnumThreads leave
+// out their lock, even for another profiler, who is then unprotected once the first resumes.
+bool suspension_await_others(uint64_t deadline);

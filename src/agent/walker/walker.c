@@ -84,11 +84,13 @@ static void close_listed_descriptors(struct walker *walker)
     }
 }
 
-// While we hold the target's sockets and pipes, its closing them has no effect.
+// While we hold the target's sockets and pipes, its closing them has no effect. A seccomp
+// filter may not know close_range, and kill for it.
 static void close_descriptors(struct walker *walker)
 {
     long socket = walker->socket;
-    if ((socket > 0 && walker_system_call(SYS_close_range, 0, socket - 1, 0, 0) != 0) ||
+    if (walker_system_call(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0) != 0 ||
+        (socket > 0 && walker_system_call(SYS_close_range, 0, socket - 1, 0, 0) != 0) ||
         walker_system_call(SYS_close_range, socket + 1, UINT32_MAX, 0, 0) != 0) {
         close_listed_descriptors(walker);
     }

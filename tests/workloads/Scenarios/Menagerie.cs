@@ -10,7 +10,7 @@ sealed class Menagerie : Scenario
 {
     static readonly Dictionary<string, int> Alive = new();
     static readonly ManualResetEventSlim Never = new();
-    static readonly CountdownEvent Parked = new(4);
+    static readonly CountdownEvent Parked = new(5);
     static readonly ConditionalWeakTable<object, object> Table = new();
     static readonly List<object> Shapes = new();
     static Mixed InStatic;
@@ -23,6 +23,7 @@ sealed class Menagerie : Scenario
         Spawn("builder", Build);
         Spawn("holder", HoldOnStack);
         Spawn("interior", HoldByInteriorPointer);
+        Spawn("caller", HoldInNativeCall);
         Parked.Wait();
     }
 
@@ -62,6 +63,20 @@ sealed class Menagerie : Scenario
         ref ByInterior middle = ref Make<ByInterior>(1002)[500];
         Park();
         GC.KeepAlive(middle);
+    }
+
+    [DllImport("libc")]
+    static extern int pause();
+
+    [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization)]
+    static void HoldInNativeCall()
+    {
+        InCaller[] held = Make<InCaller>(1009);
+        Parked.Signal();
+        while (held.Length > 0 && pause() != 0)
+        {
+            GC.KeepAlive(held[0]);
+        }
     }
 
     static void Build()
@@ -150,6 +165,8 @@ sealed class Menagerie : Scenario
     sealed class OnStack;
 
     sealed class ByInterior;
+
+    sealed class InCaller;
 
     sealed class ByHandle;
 
