@@ -1,10 +1,19 @@
-"""What each kind costs Kestrel: bursts of load with and without it, paired, in one process."""
+"""What each kind costs Kestrel: two copies of a service under load at once, one of them profiled.
+
+The two share one core, which they keep busy, so whatever else slows that core slows both. On a
+virtual machine one copy's throughput, from one second to the next, varies by more than the costs.
+wrk and the profilers have the other cores.
+"""
 import contextlib
+import functools
+import os
 import re
 import signal
+import statistics
 import time
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, ContextManager, Iterator, Sequence
 
 from harness import procfs
 from harness.applications import start_shop
@@ -14,11 +23,15 @@ from harness.tools import MAJOR_VERSIONS, Runtime, peer
 
 from .figures import Effort, Table, change
 
-PAIRS = 12
-PEER_PAIRS = 3
+PAIRS = 6
+PEER_PAIRS = 2
 # Lets a kind use up its burst allowance, which is paid once, and dnprof learn the usual stacks.
 SETTLE_SECONDS = 0.7
-WINDOW_SECONDS = 0.8
+WINDOW_SECONDS = 1.5
+
+# All code is optimised at once, and the pool keeps its size.
+STEADY = {"DOTNET_TieredCompilation": "0", "DOTNET_ReadyToRun": "0",
+          "DOTNET_HillClimbing_Disable": "1"}
 
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
 SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
@@ -43,22 +56,71 @@ end
 """
 
 
+@dataclass(frozen=True)
+class Service:
+    process: Process
+    address: str
+
+
+Profiler = Callable[[Service], ContextManager[None]]
+
+
 @contextlib.contextmanager
-def dnprof(lab: Lab, target: Process, kinds: str) -> Iterator[None]:
+def on_cores(cores: set[int]) -> Iterator[None]:
+    """Processes that are started meanwhile stay on them."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+def count_requests(client: Process) -> int:
+    report = client.finish().stdout
+    client.close()
+    found = re.search(r"(\d+) requests in", report)
+    if not found:
+        raise RuntimeError(f"wrk failed: {report}")
+    return int(found[1])
+
+
+def load(lab: Lab, services: Sequence[Service], seconds: float) -> list[float]:
+    """For each, the requests that it served for each nanosecond of its CPU time."""
+    before = [procfs.cpu_ns(service.process.pid) for service in services]
+    clients = [lab.spawn(["wrk", "--threads", 1, "--connections", 16, "--duration", "10s",
+                          "--script", "mix.lua", service.address]) for service in services]
+    # Until then it has no handler for the signal that makes it report.
+    wait_until(lambda: all(int(procfs.status(client.pid, "SigCgt"), 16) & 1 << signal.SIGINT - 1
+                           for client in clients), "wrk to start")
+    time.sleep(seconds)
+    for client in clients:
+        client.popen.send_signal(signal.SIGINT)
+    requests = [count_requests(client) for client in clients]
+    return [count / (procfs.cpu_ns(service.process.pid) - cpu_ns)
+            for count, service, cpu_ns in zip(requests, services, before)]
+
+
+@contextlib.contextmanager
+def dnprof(lab: Lab, kinds: str, own_shares: list[float], service: Service) -> Iterator[None]:
     trace = lab.folder / "kinds.nettrace"
     trace.unlink(missing_ok=True)
-    recorder = lab.start_collecting(target, trace, "-e", kinds)
+    recorder = lab.start_collecting(service.process, trace, "-e", kinds)
+    cpu_ns, began = procfs.cpu_ns(recorder.pid), time.monotonic_ns()
     yield
+    own_shares.append((procfs.cpu_ns(recorder.pid) - cpu_ns) / (time.monotonic_ns() - began))
     recorder.popen.send_signal(signal.SIGINT)
     recorder.finish()
 
 
 @contextlib.contextmanager
-def dotnet_trace(lab: Lab, target: Process, address: str, providers: str) -> Iterator[None]:
-    def is_connected() -> bool:
-        return Path("/proc/net/unix").read_text().count(f"dotnet-diagnostic-{target.pid}-") > 1
+def dotnet_trace(lab: Lab, providers: str, service: Service) -> Iterator[None]:
+    pid = service.process.pid
 
-    tracer = lab.spawn([*peer("dotnet-trace"), "collect", "-p", target.pid, "-o", "peer.nettrace",
+    def is_connected() -> bool:
+        return Path("/proc/net/unix").read_text().count(f"dotnet-diagnostic-{pid}-") > 1
+
+    tracer = lab.spawn([*peer("dotnet-trace"), "collect", "-p", pid, "-o", "peer.nettrace",
                         "--providers", providers])
     wait_until(lambda: is_connected() or not tracer.alive, "dotnet-trace to start")
     time.sleep(0.4)  # it is still compiling its own code
@@ -67,62 +129,48 @@ def dotnet_trace(lab: Lab, target: Process, address: str, providers: str) -> Ite
         raise RuntimeError(f"dotnet-trace failed: {tracer.finish()}")
     tracer.kill()
     # The runtime ends a session when it next has an event to write.
-    wait_until(lambda: measure(lab, target, address, 0.1, 0.1) and not is_connected(),
-               "the session to end")
+    wait_until(lambda: load(lab, [service], 0.2) and not is_connected(), "the session to end")
 
 
-def measure(lab: Lab, target: Process, address: str, settle_seconds: float,
-            seconds: float = WINDOW_SECONDS) -> tuple[float, float]:
-    """Requests a second, and the target's CPU time for each."""
-    def load(duration: float) -> tuple[int, float]:
-        client = lab.spawn(["wrk", "--threads", 1, "--connections", 16, "--duration", "10s",
-                            "--script", "mix.lua", address])
-        # Until then it has no handler for the signal that makes it report.
-        wait_until(lambda: int(procfs.status(client.pid, "SigCgt"), 16) & 1 << signal.SIGINT - 1,
-                   "wrk to start")
-        time.sleep(duration)
-        client.popen.send_signal(signal.SIGINT)
-        report = client.finish().stdout
-        client.close()
-        found = re.search(r"(\d+) requests in.*Requests/sec: +([\d.]+)", report, re.DOTALL)
-        if not found:
-            raise RuntimeError(f"wrk failed: {report}")
-        return int(found[1]), float(found[2])
-
-    load(settle_seconds)
-    cpu_ns = procfs.cpu_ns(target.pid)
-    requests, rate = load(seconds)
-    return rate, (procfs.cpu_ns(target.pid) - cpu_ns) / max(requests, 1)
+def measure_pair(lab: Lab, services: Sequence[Service], profiler: Profiler) -> float:
+    """With the profiler over without. Each copy has its turn, which cancels any difference."""
+    ratios = []
+    for profiled, plain in (services, services[::-1]):
+        with profiler(profiled):
+            load(lab, (profiled, plain), SETTLE_SECONDS)
+            on, off = load(lab, (profiled, plain), WINDOW_SECONDS)
+        ratios.append(on / off)
+    return statistics.geometric_mean(ratios)
 
 
-def measure_pair(lab: Lab, target: Process, address: str,
-                 profiler: contextlib.AbstractContextManager[None],
-                 index: int) -> tuple[float, float]:
-    """With the profiler over without. The order alternates, which cancels a steady drift."""
-    off = None if index % 2 else measure(lab, target, address, 0.1)
-    with profiler:
-        on = measure(lab, target, address, SETTLE_SECONDS)
-    off = off or measure(lab, target, address, 0.1)
-    return on[0] / off[0], on[1] / off[1]
+def measure_kinds(lab: Lab, services: Sequence[Service], effort: Effort) -> None:
+    table = Table("kinds".ljust(34), "profiler    ", "pairs",
+                  "requests per CPU-second, 95% interval", "own CPU, of a core")
+
+    def add_row(kinds: str, name: str, profiler: Profiler, pairs: int, own: list[float]) -> None:
+        ratios = [measure_pair(lab, services, profiler) for _ in range(effort.count(pairs))]
+        table.row(kinds, name, len(ratios), change(ratios),
+                  f"{statistics.median(own):.1%}" if own else "")
+
+    # Compilation must be over, also of what the first event session runs.
+    for service in services:
+        with dnprof(lab, "alloc", [], service):
+            load(lab, services, 3)
+    add_row("none (control)", "", lambda _: contextlib.nullcontext(), PAIRS, [])
+    for kinds, providers in PEER_PROVIDERS.items():
+        own: list[float] = []
+        add_row(kinds, "dnprof", functools.partial(dnprof, lab, kinds, own), PAIRS, own)
+        if providers:
+            add_row(kinds, "dotnet-trace", functools.partial(dotnet_trace, lab, providers),
+                    PEER_PAIRS, [])
 
 
 def run(effort: Effort) -> None:
-    table = Table("kinds".ljust(34), "profiler    ", "pairs", "throughput, 95% interval".ljust(33),
-                  "CPU per request, 95% interval".ljust(33))
+    first, *others = sorted(os.sched_getaffinity(0))
     with Lab() as lab:
         (lab.folder / "mix.lua").write_text(SCRIPT)
-        target, address = start_shop(lab, Runtime(MAJOR_VERSIONS[-1]))
-        # Tiered compilation must be over, also of what the first event session runs.
-        with dnprof(lab, target, "alloc"):
-            for _ in range(effort.count(8)):
-                measure(lab, target, address, 1)
-        for kinds, providers in PEER_PROVIDERS.items():
-            plans = {"dnprof": [dnprof(lab, target, kinds) for _ in range(effort.count(PAIRS))]}
-            if providers:
-                plans["dotnet-trace"] = [dotnet_trace(lab, target, address, providers)
-                                         for _ in range(effort.count(PEER_PAIRS))]
-            for name, profilers in plans.items():
-                pairs = [measure_pair(lab, target, address, profiler, index)
-                         for index, profiler in enumerate(profilers)]
-                table.row(kinds, name, len(pairs), change([pair[0] for pair in pairs]),
-                          change([pair[1] for pair in pairs]))
+        with on_cores({first}):
+            services = [Service(*start_shop(lab, Runtime(MAJOR_VERSIONS[-1]), env=STEADY))
+                        for _ in range(2)]
+        with on_cores(set(others) or {first}):
+            measure_kinds(lab, services, effort)

@@ -1,6 +1,7 @@
 """Two real programs to profile: the C# compiler, and Kestrel under HTTPS load."""
 import json
 from pathlib import Path
+from typing import Any
 
 from .lab import Lab, staged, staged_project
 from .process import Process
@@ -42,14 +43,15 @@ def compiler_command(lab: Lab, runtime: Runtime, classes: int) -> list[str]:
                            "-target:library", *references, source)
 
 
-def start_shop(lab: Lab, runtime: Runtime, *arguments: str) -> tuple[Process, str]:
+def start_shop(lab: Lab, runtime: Runtime, *arguments: str,
+               **options: Any) -> tuple[Process, str]:
     """Starts the demo service, and returns it with its address."""
     # --fx-version would choose only the first of its two frameworks.
     settings = lab.folder / "shop.runtimeconfig.json"
     settings.write_text(json.dumps({"runtimeOptions": {
         "framework": {"name": "Microsoft.AspNetCore.App", "version": runtime.version}}}))
     shop = lab.spawn([DOTNET, "exec", "--runtimeconfig", settings, staged_project("examples/demo"),
-                      *arguments])
+                      *arguments], **options)
     return shop, shop.read_line()
 
 
