@@ -223,9 +223,15 @@ void profile_add_lasting_sample(struct profile *profile, uint32_t series, uint32
                                 uint32_t thread, uint64_t time_ns, uint64_t weight)
 {
     enum {
-        MOST_PIECES = 64
+        MOST_PIECES = 64,
+        MOST_PIECES_A_SECOND = 4000,
     };
-    const struct profile_series *target = &profile->series.items[series];
+    struct profile_series *target = &profile->series.items[series];
+    // Every thread has a piece in every slice, so many threads get wide slices.
+    while (target->slice_ns < SECOND &&
+           profile->threads.count * SECOND / target->slice_ns > MOST_PIECES_A_SECOND) {
+        double_slices(profile, target);
+    }
     uint64_t period_ns = MAXIMUM(target->period_ns, 1);
     uint64_t piece = MAXIMUM(target->slice_ns / period_ns, weight / MOST_PIECES + 1);
     for (; weight > 0; time_ns += piece * period_ns) {

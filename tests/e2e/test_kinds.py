@@ -26,7 +26,10 @@ class Run:
         self.recorder = lab.start_collecting(self.target, self.path, "-e", kinds)
 
     def finish(self, status=0):
-        self.truth = {phase: self.target.report() for phase in self.phases}
+        self.truth = {}
+        for phase in self.phases:
+            told, before = self.target.report(), self.truth.get(phase)
+            self.truth[phase] = {key: told[key] + before[key] for key in told} if before else told
         self.recorder.popen.send_signal(signal.SIGINT)
         self.result = self.recorder.finish()
         assert self.result.returncode == status, self.result.stderr
@@ -51,13 +54,13 @@ def assert_clean(stacks):
 
 
 def test_allocated_bytes(lab, runtime):
-    run = Run(lab, runtime, "alloc", "Allocate").finish()
+    run = Run(lab, runtime, "alloc", *["Allocate"] * 6).finish()
     stacks, truth = run.stacks("alloc"), run.truth["Allocate"]
     assert stacks.total == pytest.approx(truth["total"], rel=0.05)
-    # With some 1,500 samples, a third of each type, a standard deviation is under 4%.
+    # With this many samples, the standard deviation for each type is about 2%.
     for size, name in (("small", ROUNDS + "Small"), ("medium", "System.Int16[]"),
                        ("large", "System.Double[]")):
-        assert stacks.ending_in(name).total == pytest.approx(truth[size], rel=0.17), name
+        assert stacks.ending_in(name).total == pytest.approx(truth[size], rel=0.1), name
     assert stacks.share(ROUNDS + "Make") > 0.99
     assert_clean(stacks)
     summary = run.summary()
