@@ -16,102 +16,13 @@ enum {
     LONGEST_APPLICATION_NAME = 100
 };
 
-// The recording is no export: it is written as it arrives.
-static const struct export_format recording = {
-    .name = "nettrace",
-    .extensions = {".nettrace"},
-    .description = "the recording itself (record only)",
-    .binary = true,
-};
-
-// Nor are these, as no profile can be written in them.
-static const struct export_format database = {
-    .name = "sqlite",
-    .extensions = {".sqlite"},
-    .description = "objects and references (heap snapshots only)",
-    .binary = true,
-};
-
-static const struct export_format gcdump = {
-    .name = "gcdump",
-    .extensions = {".gcdump"},
-    .description = "for PerfView and Visual Studio (heap snapshots only)",
-    .binary = true,
-};
-
-const struct export_format outputs_dnheap = {
-    .name = "dnheap",
-    .extensions = {".dnheap"},
-    .description = "a heap snapshot itself (heap only)",
-    .binary = true,
-};
-
-static const struct export_format *const other_formats[] = {&database, &gcdump, &outputs_dnheap, &recording};
-
-static const struct export_format *format_by_name(const char *name)
-{
-    for (size_t index = 0; index < COUNT_OF(other_formats); index++) {
-        if (strcmp(name, other_formats[index]->name) == 0) {
-            return other_formats[index];
-        }
-    }
-    return export_format_by_name(name);
-}
-
-static const struct export_format *format_by_path(const char *path)
-{
-    const char *extension = strrchr(path, '.');
-    for (size_t index = 0; extension && index < COUNT_OF(other_formats); index++) {
-        if (strcasecmp(extension, other_formats[index]->extensions[0]) == 0) {
-            return other_formats[index];
-        }
-    }
-    return export_format_by_path(path);
-}
-
-static bool parse_format(void *field, const char *value, struct error *error)
-{
-    *(const char **)field = value;
-    if (format_by_name(value)) {
-        return true;
-    }
-    CLEANUP(buffer_free) struct buffer names = {0};
-    for (const struct export_format *format = export_formats; format->name; format++) {
-        buffer_append_format(&names, "%s, ", format->name);
-    }
-    for (size_t index = 0; index < COUNT_OF(other_formats); index++) {
-        buffer_append_format(&names, "%s%s", index ? ", " : "", other_formats[index]->name);
-    }
-    return error_set(error, "unknown format '%s'; use one of %s", value, buffer_text(&names));
-}
-
 const struct option_row output_request_rows[] = {
     {"of", "output", "FILE", "write this file, or stdout for -; may repeat", option_add_text,
      offsetof(struct output_request, paths)},
-    {"", "format", "NAME", "the format for -o; with no -o, for stdout", parse_format,
+    {"", "format", "NAME", "the format for -o; with no -o, for stdout", output_format_parse,
      offsetof(struct output_request, format)},
     {0},
 };
-
-static void print_format(const struct export_format *format, FILE *out)
-{
-    CLEANUP(buffer_free) struct buffer extensions = {0};
-    for (const char *const *extension = format->extensions; *extension; extension++) {
-        buffer_append_format(&extensions, "%s ", *extension);
-    }
-    fprintf(out, "  %-12s%-20s%s\n", format->name, buffer_text(&extensions), format->description);
-}
-
-void outputs_print_formats(FILE *out)
-{
-    fputs("Formats, and the extensions that pick them:\n", out);
-    for (const struct export_format *format = export_formats; format->name; format++) {
-        print_format(format, out);
-    }
-    for (size_t index = 0; index < COUNT_OF(other_formats); index++) {
-        print_format(other_formats[index], out);
-    }
-}
 
 static struct output *add_output(struct outputs *outputs, const char *path)
 {
@@ -134,8 +45,9 @@ static bool plan_output(struct outputs *outputs, const char *path,
                          path);
     }
     format = format ? format : export_format_by_path(".txt");
-    if ((format == &database || format == &gcdump || format == &outputs_dnheap) && !outputs->of_heap) {
-        return error_set(error, "%s is a format for heap snapshots only; choose another", format->name);
+    if (output_format_is_for_heaps(format) && !outputs->of_heap) {
+        return error_set(error, "%s is a format for heap snapshots only; choose another",
+                         format->name);
     }
     if (format->binary && place == OUTPUT_PLACE_STDOUT && isatty(STDOUT_FILENO)) {
         return error_set(error,
@@ -143,7 +55,7 @@ static bool plan_output(struct outputs *outputs, const char *path,
                          "use -o FILE",
                          format->name);
     }
-    output->format = format == &recording ? NULL : format;
+    output->format = format == &output_format_recording ? NULL : format;
     for (const struct output *other = outputs->list.items; other < output; other++) {
         if (output_file_is_same(&output->file, &other->file)) {
             return error_set(error, "two outputs go to '%s'; give each its own place", path);
@@ -155,14 +67,15 @@ static bool plan_output(struct outputs *outputs, const char *path,
 bool outputs_plan(struct outputs *outputs, const struct output_request *request,
                   struct error *error)
 {
-    const struct export_format *chosen = request->format ? format_by_name(request->format) : NULL;
+    const struct export_format *chosen =
+        request->format ? output_format_by_name(request->format) : NULL;
     if (request->paths.count == 0) {
         return !chosen || plan_output(outputs, "-", chosen, error);
     }
     bool chosen_is_used = false;
     for (size_t index = 0; index < request->paths.count; index++) {
         const char *path = request->paths.items[index];
-        const struct export_format *format = format_by_path(path);
+        const struct export_format *format = output_format_by_path(path);
         if (!format || (chosen && request->paths.count == 1)) {
             format = chosen;
         }
@@ -197,8 +110,9 @@ static bool name_defaults(struct outputs *outputs, const char *stem)
     array_for_each (output, &outputs->list) {
         if (output->awaits_name) {
             CLEANUP(buffer_free) struct buffer path = {0};
-            buffer_append_format(&path, "%s%s", stem,
-                                 (output->format ? output->format : &recording)->extensions[0]);
+            buffer_append_format(
+                &path, "%s%s", stem,
+                (output->format ? output->format : &output_format_recording)->extensions[0]);
             output_file_locate(&output->file, path.data);
             all_free &= access(path.data, F_OK) != 0;
         }

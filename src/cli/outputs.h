@@ -3,8 +3,8 @@
 
 #include "base/buffer.h"
 #include "cli/output_file.h"
+#include "cli/output_format.h"
 #include "cli/verb.h"
-#include "export/export.h"
 
 struct output_request {
     word_list paths;
@@ -13,8 +13,6 @@ struct output_request {
 
 // -o and --format, for a `struct output_request`.
 extern const struct option_row output_request_rows[];
-
-extern const struct export_format outputs_dnheap;
 
 struct output {
     struct output_file file;
@@ -40,7 +38,8 @@ bool outputs_plan(struct outputs *outputs, const struct output_request *request,
 // Adds a page and a recording in the working folder, to be named by outputs_begin_stream.
 void outputs_add_defaults(struct outputs *outputs);
 // Adds one file in the working folder, named after the application and the time.
-void outputs_add_named(struct outputs *outputs, const struct export_format *format, const char *application);
+void outputs_add_named(struct outputs *outputs, const struct export_format *format,
+                       const char *application);
 // Fails if an output is the file that is read, which the message calls a `noun`.
 bool outputs_spare_input(const struct outputs *outputs, const char *input, const char *noun,
                          struct error *error);
@@ -64,6 +63,3 @@ void outputs_write(struct outputs *outputs, output_writer *writer, const void *s
 bool outputs_report(struct outputs *outputs, FILE *out);
 // Fits CLEANUP().
 void outputs_free(struct outputs *outputs);
-
-// For help text.
-void outputs_print_formats(FILE *out);

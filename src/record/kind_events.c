@@ -116,8 +116,8 @@ static void take_sample(struct events *events, struct collection *collection,
     struct cursor rest = event->payload;
     cursor_seek(&rest, taken.name_offset);
     samples_label(samples,
-                  type_names_get(&events->type_names, &samples->sites.code, taken.class_id,
-                                 header->epoch, cursor_slice(&rest, cursor_remaining(&rest))),
+                  type_names_get(&events->type_names, &samples->sites.code, taken.type,
+                                 cursor_slice(&rest, cursor_remaining(&rest))),
                   CODE_KIND_TYPE);
     sample.kind = header->id == WIRE_EVENT_EXCEPTION ? PROFILE_KIND_EXCEPTION : PROFILE_KIND_ALLOC;
     live_add(&events->live, collection, &sample, &taken);
@@ -149,6 +149,8 @@ static uint64_t chore(struct collection *collection, void *state, uint64_t now)
 static void stop(struct collection *collection, void *state)
 {
     struct events *events = state;
+    // A quiet process and a deaf agent look alike.
+    link_request(collection->link, WIRE_CHECK_HEARING, NULL, 0, NULL);
     if (is_wanted(collection, PROFILE_KIND_LOCK)) {
         waits_copy_unfinished(&events->waits, collection->link);
     }
@@ -174,8 +176,8 @@ static void append_note(struct events *events, struct collection *collection,
         }
     } else if (kind == PROFILE_KIND_EXCEPTION && totals->thinned[WIRE_SUBJECT_EXCEPTIONS]) {
         buffer_append_format(
-            note, "an estimate: exactly %" PRIu64 " were thrown, too fast to take every stack",
-            totals->weight[WIRE_SUBJECT_EXCEPTIONS]);
+            note, "an estimate: %s %" PRIu64 " were thrown, too fast to take every stack",
+            totals->was_deaf ? "at least" : "exactly", totals->weight[WIRE_SUBJECT_EXCEPTIONS]);
     } else if (kind == PROFILE_KIND_ALLOC && totals->thinned[WIRE_SUBJECT_ALLOCATIONS]) {
         buffer_append_text(note, events->abilities.allocations_are_random
                                      ? "an estimate from random samples, about 500 a second"
@@ -200,6 +202,14 @@ static void finish(struct collection *collection, void *state)
             recorder_series_status(collection->recorder, rows[i].kind,
                                    totals.lost[rows[i].weighed_as], note.data);
         }
+    }
+    if (totals.was_deaf) {
+        collection_warn(collection,
+                        "another profiler's failure or detach stopped the runtime's notifications "
+                        "for a time, so the timeline%s incomplete; record again",
+                        collection->options->kinds & record_kind_events.kinds
+                            ? " and the counts of allocations, waits and exceptions are"
+                            : " is");
     }
     if (totals.lost_timeline_events) {
         collection_warn(collection,

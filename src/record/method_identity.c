@@ -121,9 +121,10 @@ struct method_identity method_identity_ask(struct modules *modules,
 {
     struct link *link = modules->link;
     CLEANUP(buffer_free) struct buffer copy = {0};
-    if (link_request(link, WIRE_IDENTIFY, &question, sizeof question, NULL) == WIRE_OK) {
-        buffer_append(&copy, link->answer.data.data, link->answer.data.size);
+    if (link_request(link, WIRE_IDENTIFY, &question, sizeof question, NULL) != WIRE_OK) {
+        return (struct method_identity){.was_refused = true};
     }
+    buffer_append(&copy, link->answer.data.data, link->answer.data.size);
     struct reader reader = {.modules = modules, .cursor = cursor_make(copy.data, copy.size)};
     if (question.is_method) {
         return method_identity_read(modules, reader.cursor);

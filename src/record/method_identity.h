@@ -9,6 +9,7 @@ struct method_identity {
     struct module *module; // NULL for a dynamic method
     uint32_t token;
     bool is_collectible; // it may go when a module is unloaded
+    bool was_refused;    // the agent may yet describe it
 };
 
 // `description` must not point into the link, which this uses. Free `name` afterwards.

@@ -98,8 +98,39 @@ static bool prepare_kinds(struct record *record, struct error *error)
     return true;
 }
 
+// Returns whether it is worth asking the agent again.
+static bool mend_hearing(struct record *record)
+{
+    struct error error;
+    if (record->placeholders >= PLACEHOLDER_LIMIT) {
+        return false;
+    }
+    if (!agent_mend_hearing(record->target, &error)) {
+        record->placeholders = PLACEHOLDER_LIMIT;
+        return false;
+    }
+    link_request(record->collection.link, WIRE_CHECK_HEARING, NULL, 0, NULL);
+    if (record->placeholders++ == 0 && record->collection.recorder) {
+        warn(record, AGENT_PLACEHOLDER_NOTICE);
+    }
+    return true;
+}
+
+static bool ask_status(struct record *record)
+{
+    do {
+        if (link_request(record->collection.link, WIRE_STATUS, NULL, 0, NULL) != WIRE_OK) {
+            return false;
+        }
+        link_answer(record->collection.link, &record->collection.status);
+    } while (record->collection.status.deaf && mend_hearing(record));
+    return true;
+}
+
 static bool start_kinds(struct record *record, struct error *error)
 {
+    // A deaf agent would miss the first events.
+    ask_status(record);
     array_for_each (running, &record->running) {
         if (!running->kind->start(&record->collection, running->state, error)) {
             return false;
@@ -125,24 +156,6 @@ static bool start_collecting(struct record *record, struct error *error)
     }
     record->throttling_file = cgroup_open_throttling(link);
     record->throttling_at_start = cgroup_read_throttling(record->throttling_file);
-    return true;
-}
-
-// Returns whether it is worth asking the agent again.
-static bool mend_hearing(struct record *record)
-{
-    struct error error;
-    if (record->placeholders >= PLACEHOLDER_LIMIT) {
-        return false;
-    }
-    if (!agent_mend_hearing(record->target, &error)) {
-        record->placeholders = PLACEHOLDER_LIMIT;
-        return false;
-    }
-    link_request(record->collection.link, WIRE_CHECK_HEARING, NULL, 0, NULL);
-    if (record->placeholders++ == 0 && record->collection.recorder) {
-        warn(record, AGENT_PLACEHOLDER_NOTICE);
-    }
     return true;
 }
 
@@ -182,12 +195,9 @@ struct record *record_start(const struct record_options *options, struct error *
 static void update_status(struct record *record)
 {
     uint64_t libraries_unloaded = record->collection.status.libraries_unloaded;
-    do {
-        if (link_request(record->collection.link, WIRE_STATUS, NULL, 0, NULL) != WIRE_OK) {
-            return;
-        }
-        link_answer(record->collection.link, &record->collection.status);
-    } while (record->collection.status.deaf && mend_hearing(record));
+    if (!ask_status(record)) {
+        return;
+    }
     if (record->collection.status.libraries_unloaded != libraries_unloaded) {
         record->lost_a_library |= code_map_check_libraries(&record->collection.samples.sites.code);
     }

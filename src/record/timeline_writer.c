@@ -40,7 +40,7 @@ static void end_compilation(struct timeline_writer *writer, struct collection *c
     struct wire_compilation ended;
     wire_read_struct(event->payload, &ended, sizeof ended);
     struct compilation compilation = compilations_end(
-        begun, ended.function_id, collection_time(collection, event->header.time_ns));
+        begun, ended.method.id, collection_time(collection, event->header.time_ns));
     struct method_identity method = {0};
     if (ended.is_dynamic) {
         buffer_append_text(&method.name, "[dynamic method]");
@@ -48,9 +48,7 @@ static void end_compilation(struct timeline_writer *writer, struct collection *c
                activity_ranking_admits(&writer->slowest, compilation.own_ns)) {
         struct code_map *code = &collection->samples.sites.code;
         code_map_note_epoch(code, event->header.epoch);
-        method = method_identity_ask(
-            &code->modules,
-            (struct wire_identity_question){ended.function_id, event->header.epoch, true});
+        method = method_identity_ask(&code->modules, ended.method);
         buffer_append_text(&method.name, method.name.size ? "" : PROFILE_UNKNOWN_NAME);
     }
     activity_ranking_add(&writer->slowest,

@@ -5,20 +5,19 @@
 #include "record/method_identity.h"
 #include "symbols/reflection_name.h"
 
-const char *type_names_get(struct type_names *names, struct code_map *code, uint64_t class_id,
-                           uint32_t epoch, struct cursor spelled)
+const char *type_names_get(struct type_names *names, struct code_map *code,
+                           struct wire_identity_question question, struct cursor spelled)
 {
-    if (epoch != names->epoch) {
+    if (question.epoch != names->epoch) {
         map_free(&names->collectible);
-        names->epoch = epoch;
+        names->epoch = question.epoch;
     }
-    const char *name = map_get_pointer(&names->lasting, class_id);
-    name = name ? name : map_get_pointer(&names->collectible, class_id);
+    const char *name = map_get_pointer(&names->lasting, question.id);
+    name = name ? name : map_get_pointer(&names->collectible, question.id);
     if (name) {
         return name;
     }
-    struct method_identity type = method_identity_ask(
-        &code->modules, (struct wire_identity_question){class_id, epoch, false});
+    struct method_identity type = method_identity_ask(&code->modules, question);
     if (type.name.size == 0) {
         CLEANUP(buffer_free) struct buffer text = {0};
         utf16_to_utf8(&text, spelled.data, spelled.size / 2);
@@ -26,7 +25,10 @@ const char *type_names_get(struct type_names *names, struct code_map *code, uint
     }
     name = intern_string(&names->texts, buffer_text(&type.name));
     buffer_free(&type.name);
-    map_put_pointer(type.is_collectible ? &names->collectible : &names->lasting, class_id, name);
+    if (!type.was_refused) {
+        map_put_pointer(type.is_collectible ? &names->collectible : &names->lasting, question.id,
+                        name);
+    }
     return name;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/code_map.h"
+#include "wire/runtime_events.h"
 
 // Zeroed at first.
 struct type_names {
@@ -12,7 +13,7 @@ struct type_names {
 };
 
 // `spelled` is the event's own name for it, in UTF-16, or empty. That lacks the enclosing types, so
-// it serves only if the class may have been unloaded. The result lasts as long as `names`.
-const char *type_names_get(struct type_names *names, struct code_map *code, uint64_t class_id,
-                           uint32_t epoch, struct cursor spelled);
+// it serves only while the agent cannot name the class. The result lasts as long as `names`.
+const char *type_names_get(struct type_names *names, struct code_map *code,
+                           struct wire_identity_question question, struct cursor spelled);
 void type_names_free(struct type_names *names);

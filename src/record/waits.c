@@ -18,17 +18,41 @@ struct unfinished_wait {
 };
 
 static const char *const labels[WIRE_WAIT_SOURCE_COUNT] = {
+    [WIRE_WAIT_MONITOR] = "[lock]",
     [WIRE_WAIT_LOCK] = "[lock]",
     [WIRE_WAIT_HANDLE] = "[wait handle]",
     [WIRE_WAIT_PULSE] = "[Monitor.Wait]",
 };
 
+// Whether a wait on a handle is that of a System.Threading.Lock. If so, the stack ends at the Lock.
+static bool trim_to_lock(struct samples *samples)
+{
+    static const char threading[] = "System.Threading.";
+    for (size_t i = 0; i < samples->depth; i++) {
+        const struct profile_function *function =
+            recorder_function_at(samples->sites.code.recorder, samples->leaf[i], NULL);
+        if (strcmp(function->name, "System.Threading.Lock.TryEnterSlow") == 0) {
+            samples->leaf += i;
+            samples->depth -= i;
+            return true;
+        }
+        if (strncmp(function->name, threading, strlen(threading)) != 0) {
+            break;
+        }
+    }
+    return false;
+}
+
 static bool add(struct collection *collection, const struct agent_event *event, uint64_t source,
                 const char *thread_name, struct recorder_sample sample)
 {
     samples_walk(&collection->samples, event, SAMPLES_OF_EVENT);
+    if (source == WIRE_WAIT_HANDLE && trim_to_lock(&collection->samples)) {
+        source = WIRE_WAIT_LOCK;
+    }
+    bool may_be_idle = source == WIRE_WAIT_HANDLE || source == WIRE_WAIT_PULSE;
     if (source >= WIRE_WAIT_SOURCE_COUNT ||
-        (source != WIRE_WAIT_LOCK && wall_idle_recognise(&collection->samples, thread_name))) {
+        (may_be_idle && wall_idle_recognise(&collection->samples, thread_name))) {
         return false;
     }
     samples_label(&collection->samples, labels[source], CODE_KIND_TYPE);

@@ -8,6 +8,8 @@
 
 #define DEFAULT_INTERVAL (50 * MILLISECOND)
 #define LONGEST_SPAN SECOND
+// A busy machine or a CPU limit delays a round by less, and holds the target's threads up alike.
+#define SHORTEST_STALL (250 * MILLISECOND)
 
 struct wall {
     struct collection *collection;
@@ -17,6 +19,10 @@ struct wall {
     uint64_t periods;
     uint64_t rounds;
     uint64_t lost;
+    uint64_t skipped;         // before the last round
+    uint64_t stalled;         // periods
+    uint64_t started_at;      // by our own clock
+    uint64_t periods_at_stop; // 0 if the target ended first
 };
 
 static void record_span(struct wall *wall, const struct wall_thread *thread,
@@ -53,9 +59,26 @@ static void before_change(void *wall, struct wall_thread *thread)
     }
 }
 
+// Nothing says where threads were while the agent made no rounds, or its rounds found no room.
+static void pass_over_stall(struct wall *wall, uint64_t periods)
+{
+    if (periods * wall->period_ns < SHORTEST_STALL) {
+        return;
+    }
+    map_for_each (entry, &wall->threads.by_tid) {
+        struct wall_thread *thread = (struct wall_thread *)entry->value;
+        before_change(wall, thread);
+        wall->lost += thread->place && thread->place->is_idle ? 0 : periods;
+    }
+    wall->stalled += periods;
+    wall->periods += periods;
+}
+
 static void after_round(void *context, const struct wire_round *round)
 {
     struct wall *wall = context;
+    wall->skipped = round->skipped;
+    pass_over_stall(wall, collection_since(wall->periods + 1 + round->skipped, round->periods));
     uint64_t weight = collection_since(wall->periods, round->periods);
     map_for_each (entry, &wall->threads.by_tid) {
         struct wall_thread *thread = (struct wall_thread *)entry->value;
@@ -96,6 +119,7 @@ static bool start(struct collection *collection, void *state, struct error *erro
         return error_set(error, "cannot record wall time: " WALL_THREADS_HIDDEN "; use --no-agent",
                          strerror(wall->threads.answer.error_number));
     }
+    wall->started_at = clock_now();
     recorder_series(collection->recorder, PROFILE_KIND_WALL, wall->period_ns, "");
     return true;
 }
@@ -110,8 +134,12 @@ static void take(struct collection *collection, void *state, const struct agent_
     wall_threads_take(&wall->threads, event);
 }
 
-static void stop(struct collection *collection, void *state UNUSED)
+static void stop(struct collection *collection, void *state)
 {
+    struct wall *wall = state;
+    if (!collection->link->is_broken && !collection->is_exiting) {
+        wall->periods_at_stop = (clock_now() - wall->started_at) / wall->period_ns;
+    }
     link_request(collection->link, WIRE_STOP_WATCHING, NULL, 0, NULL);
     link_request(collection->link, WIRE_STOP_SAMPLER, NULL, 0, NULL);
 }
@@ -119,17 +147,27 @@ static void stop(struct collection *collection, void *state UNUSED)
 static void finish(struct collection *collection, void *state)
 {
     struct wall *wall = state;
+    // The next round was not yet due, and may have cost more than the last.
+    pass_over_stall(wall,
+                    collection_since(wall->periods + 1 + 2 * wall->skipped, wall->periods_at_stop));
     map_for_each (entry, &wall->threads.by_tid) {
         struct wall_thread *thread = (struct wall_thread *)entry->value;
         thread->state = WIRE_THREAD_ENDED;
         before_change(wall, thread);
     }
     recorder_series_status(collection->recorder, PROFILE_KIND_WALL, wall->lost, NULL);
-    if (wall->periods > 2 * wall->rounds + 10) {
+    if (wall->stalled) {
+        collection_warn(collection,
+                        "threads were not seen for %" PRIu64 " ms, as the process or dnprof was "
+                        "held up; that wall time counts as lost",
+                        wall->stalled * wall->period_ns / MILLISECOND);
+    }
+    uint64_t covered = wall->periods - wall->stalled;
+    if (covered > 2 * wall->rounds + 10) {
         collection_warn(collection,
                         "threads could be looked at only every %" PRIu64 " ms, so wall samples "
                         "stand for several intervals each",
-                        wall->periods * wall->period_ns / MAXIMUM(wall->rounds, 1) / MILLISECOND);
+                        covered * wall->period_ns / MAXIMUM(wall->rounds, 1) / MILLISECOND);
     }
 }
 

@@ -15,6 +15,7 @@ enum {
 struct suspect {
     struct dump_thread *thread;
     uint64_t changes;
+    bool was_running; // so that its wait could not be read
     bool is_unchanged;
 };
 typedef ARRAY(struct suspect) suspect_list;
@@ -40,6 +41,7 @@ static void read_again(struct look *look, void *list)
         struct dump_wait now =
             seen && seen->place ? locks_read_wait(look, seen) : (struct dump_wait){0};
         suspect->changes = seen ? seen->changes : 0;
+        suspect->was_running = seen && !seen->place;
         suspect->is_unchanged = now.kind == before->kind && now.owner == before->owner &&
                                 now.timeout_ms == before->timeout_ms &&
                                 now.owner_has_ended == before->owner_has_ended;
@@ -69,10 +71,10 @@ static bool confirm(struct look *look, suspect_list *suspects, struct error *err
         bool is_still = true;
         array_for_each (suspect, suspects) {
             const struct wall_thread *seen = watched(look, suspect->thread->tid);
-            if (!suspect->is_unchanged) {
+            if (!suspect->is_unchanged && !suspect->was_running) {
                 return false;
             }
-            is_still &= seen && seen->changes == suspect->changes;
+            is_still &= suspect->is_unchanged && seen && seen->changes == suspect->changes;
         }
         if (is_still) {
             return true;
@@ -116,12 +118,20 @@ static void settle_missing_owners(struct look *look, struct error *error)
             array_push(&suspects, (struct suspect){.thread = thread});
         }
     }
-    if (suspects.count && managed_read_steadily(look, read_again, &suspects) &&
-        watch_round(look, error)) {
+    for (int attempt = 0; suspects.count && attempt < ATTEMPTS; attempt++) {
+        if (!managed_read_steadily(look, read_again, &suspects) || !watch_round(look, error)) {
+            return;
+        }
+        size_t unread = 0;
         array_for_each (suspect, &suspects) {
             struct dump_wait *wait = &suspect->thread->wait;
             wait->owner_has_ended = suspect->is_unchanged && !watched(look, wait->owner);
+            if (suspect->was_running) {
+                suspects.items[unread++] = *suspect;
+            }
         }
+        suspects.count = unread;
+        clock_sleep(unread ? SECOND_LOOK_DELAY : 0);
     }
 }
 

@@ -34,6 +34,7 @@ struct wire_event_totals {
     uint64_t lost_timeline_events;
     uint64_t unfollowed_waits; // for want of room
     uint64_t gaps;             // times that the session was restarted for another client
+    uint64_t was_deaf;         // so that events of any subject may be missing
 };
 
 #define WIRE_RUNTIME_PROVIDER "Dnprof.Agent.Runtime"
@@ -80,13 +81,24 @@ struct wire_collection {
     uint32_t is_induced;
 };
 
+// An event brings it, and it is asked as it came.
+struct wire_identity_question {
+    uint64_t id;
+    uint32_t epoch;     // in which it was seen
+    uint32_t is_method; // or else a class
+    uint64_t check;
+};
+
 struct wire_compilation {
-    uint64_t function_id;
+    struct wire_identity_question method; // of a dynamic one, only the id
     uint64_t is_dynamic;
 };
 
 enum wire_wait_source {
-    WIRE_WAIT_LOCK, // a Monitor or a System.Threading.Lock
+    WIRE_WAIT_MONITOR,
+    // A System.Threading.Lock tells of no end if it times out. So this lasts only until the Lock
+    // waits on its handle; that is a WIRE_WAIT_HANDLE, which the client knows by its stack.
+    WIRE_WAIT_LOCK,
     WIRE_WAIT_HANDLE,
     WIRE_WAIT_PULSE, // Monitor.Wait
     WIRE_WAIT_SOURCE_COUNT,
@@ -95,7 +107,7 @@ enum wire_wait_source {
 struct wire_runtime_sample {
     uint64_t weight; // all that it stands for
     uint64_t size;   // its own: bytes or nanoseconds
-    uint64_t class_id;
+    struct wire_identity_question type;
     uint64_t detail;        // a wire_wait_source; or 1 for an object that is born in generation 2
     uint32_t survivor_slot; // + 1; or 0 if the object is not followed
     uint32_t name_offset;   // of the type's name in the payload
@@ -120,10 +132,4 @@ struct wire_open_wait {
     uint32_t epoch;
     uint64_t start_ns;
     uint64_t stack_size;
-};
-
-struct wire_identity_question {
-    uint64_t id;
-    uint32_t epoch;     // of the event in which it was seen
-    uint32_t is_method; // not a dynamic one; or else a class
 };

@@ -13,6 +13,7 @@ struct wire_watch_threads {
 struct wire_round {
     uint64_t periods; // intervals since the watch began; with no interval, rounds
     uint64_t missed;  // events for which there was no room; the next round makes up for them
+    uint64_t skipped; // periods that were left out on purpose just before, to bound the cost
 };
 
 struct wire_thread_watch {

@@ -14,6 +14,8 @@ HELLO = struct.Struct("<8sIIII")  # magic, version, oldest version, greeting, re
 MAGIC = b"dnprof\0\1"
 READY, DENIED, MISMATCH = 0, 3, 4
 BAD_REQUEST, NOT_FOUND, FIND_CODE, READ = 1, 3, 7, 9
+PREPARE_EVENTS, START_EVENTS, IDENTIFY = 40, 41, 46
+EXCEPTIONS = 4
 GUESSED, EXACT = 1, 4
 
 
@@ -64,6 +66,12 @@ def test_bad_requests_are_answered_or_hung_up_on(agent_socket):
             for flags in (0, GUESSED, EXACT):
                 question = struct.pack("<QII", address, 0, flags)
                 assert ask(connection, FIND_CODE, question) == NOT_FOUND
+        for is_method in (0, 1):
+            for wrong_id in (0, 8, 1 << 40):
+                question = struct.pack("<QIIQ", wrong_id, 0, is_method, 0)
+                assert ask(connection, IDENTIFY, question) == BAD_REQUEST
+        assert ask(connection, PREPARE_EVENTS, struct.pack("<I", EXCEPTIONS)) == 0
+        assert [ask(connection, START_EVENTS) for _ in range(2)] == [0, BAD_REQUEST]
         connection.send(b"\xff" * 5)
         assert connection.recv(99) == b""
 

@@ -2,11 +2,15 @@
 import json
 import re
 import signal
+import socket
+import struct
 from collections import Counter
 
 import pytest
 
-from harness.lab import workload_command
+from harness import procfs
+from harness.lab import staged_native, workload_command
+from harness.process import wait_until
 from harness.stacks import TRUNCATED, Stacks
 from outputs.browser import Browser
 from test_recording import trace_event
@@ -18,9 +22,9 @@ KINDS = "alloc,live,lock,exception"
 class Run:
     """A recording of some phases of Rounds. `truth` has what each phase said."""
 
-    def __init__(self, lab, runtime, kinds, *phases):
+    def __init__(self, lab, runtime, kinds, *phases, **options):
         self.lab = lab
-        self.target = lab.start(runtime, "Rounds", *phases)
+        self.target = lab.start(runtime, "Rounds", *phases, **options)
         self.path = lab.folder / "run.nettrace"
         self.phases = phases
         self.recorder = lab.start_collecting(self.target, self.path, "-e", kinds)
@@ -53,6 +57,18 @@ def assert_clean(stacks):
                 if re.search(r"dnprof|EventSource|System\.Runtime\.EH|StackFrameIterator", frame)]
 
 
+def assert_diff_sees(run, kind, method):
+    """A recording does not differ from itself, and has the weights in a diff that it has alone."""
+    result = run.lab.dnprof("diff", run.path, run.path, "-e", kind, "--per", "run",
+                            "--fail-over", "0%", "--format", "json")
+    assert result.returncode == 0, result.stderr
+    answer, stacks = json.loads(result.stdout), run.stacks(kind)
+    assert answer["unit"] == {"lock": "nanoseconds", "live": "bytes"}[kind]
+    [row] = [row["total"] for row in answer["methods"] if row["name"] == method]
+    assert row["old"] == row["new"] == pytest.approx(stacks.under(method).total)
+    assert answer["total"]["growth"] == 0 and not row["significant"]
+
+
 def test_allocated_bytes(lab, runtime):
     run = Run(lab, runtime, "alloc", *["Allocate"] * 6).finish()
     stacks, truth = run.stacks("alloc"), run.truth["Allocate"]
@@ -76,6 +92,7 @@ def test_a_leak_among_garbage(lab, runtime):
                                                                 rel=0.15)
     assert stacks.ending_in("System.Char[]").total == 0
     assert "too young" in run.summary()["note"]
+    assert_diff_sees(run, "live", ROUNDS + "Keep")
 
 
 def test_no_leak_is_claimed_without_a_collection(lab, newest):
@@ -83,7 +100,7 @@ def test_no_leak_is_claimed_without_a_collection(lab, newest):
 
 
 def test_waits_and_exceptions(lab, runtime):
-    run = Run(lab, runtime, "exception,lock", "Contend", "Throw", "Block").finish()
+    run = Run(lab, runtime, "exception,lock", "Contend", "GiveUp", "Throw", "Block").finish()
     waits, truth = run.stacks("lock"), run.truth["Contend"]
     assert waits.under(ROUNDS + "EnterMonitor").where(
         lambda stack: ROUNDS + "WaitForEver" not in stack).total == pytest.approx(
@@ -94,6 +111,12 @@ def test_waits_and_exceptions(lab, runtime):
     assert handles.total == pytest.approx(truth["handle"] if runtime.major >= 9 else 0, rel=0.1)
     assert waits.under(ROUNDS + "WaitForEver").ending_in("[lock]").total >= 190e6
     assert_clean(waits)
+    timed_out, truth = waits.under(ROUNDS + "TryLock"), run.truth["GiveUp"]
+    assert timed_out.share("[lock]") == 1
+    assert timed_out.total == pytest.approx(truth["locked"], rel=0.15)
+    assert waits.under(ROUNDS + "AwaitAfterwards").ending_in("[wait handle]").total == (
+        pytest.approx(truth["handle"] if runtime.major >= 9 else 0, rel=0.15))
+    assert_diff_sees(run, "lock", ROUNDS + "WaitForEver")
 
     thrown, truth = run.stacks("exception"), run.truth["Throw"]
     assert {stack[-2:]: count for stack, count in thrown.weights.items()} == {
@@ -200,6 +223,35 @@ def test_two_clients_with_different_kinds(lab, newest):
     other.kill()
     run.finish()
     assert run.stacks("exception").total == sum(run.truth["Throw"].values())
+
+
+def test_handles_go_while_collections_run(lab, runtime):
+    target = lab.start(runtime, "Storm", "Collections")
+    result = lab.dnprof("record", "-e", "alloc,live", "-d", "600ms", "-o", "-", target.pid)
+    assert result.returncode == 0, result.stderr
+    wait_until(lambda: not any("dnprof-agent-" in name for name in procfs.mapped_files(target.pid)),
+               "the agent to leave")
+    assert target.report() and target.finish().returncode == 0
+
+
+def attach_main_profiler(lab, target, library):
+    """Sends AttachProfiler, and returns the runtime's HRESULT."""
+    path = (str(library) + "\0").encode("utf-16-le")
+    body = struct.pack("<I16sI", 5000, bytes(16), len(path) // 2) + path + b"\1\0\0\0\0"
+    [port] = lab.temporary.glob(f"dotnet-diagnostic-{target.pid}-*-socket")
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(str(port))
+        connection.sendall(struct.pack("<14sHBBH", b"DOTNET_IPC_V1", 20 + len(body), 3, 1, 0) + body)
+        return struct.unpack("<20xI", connection.recv(24, socket.MSG_WAITALL))[0]
+
+
+def test_counts_are_called_incomplete_after_deafness(lab, newest):
+    run = Run(lab, newest, "exception", "Throw", "Throw", env={"APM_DECLINE": "1"})
+    run.target.report()
+    assert attach_main_profiler(lab, run.target, staged_native("apm.so")) != 0
+    run.phases = ("Throw",)
+    assert "exceptions are incomplete" in str(run.finish().summary()["warnings"])
+    assert run.target.finish().returncode == 0
 
 
 def test_without_the_agent(lab, newest):

@@ -1,6 +1,7 @@
 """`record -e wall` against workloads that time themselves."""
 import json
 import os
+import signal
 import sys
 import time
 
@@ -113,6 +114,21 @@ def test_a_thousand_sleeping_threads(lab, newest):
     events = lab.dnprof("events", file, "--format", "json").stdout.splitlines()
     stored = sum(json.loads(event)["name"] == "wall" for event in events)
     assert 1000 < stored < 1100 * (per_thread // 50 + 2)
+
+
+def test_a_stall_is_lost_time(lab, newest):
+    target = lab.start(newest, "Busy")
+    trace = lab.folder / "wall.nettrace"
+    recorder = lab.start_collecting(target, trace, "-e", "wall", "-i", "10ms")
+    target.await_cpu(0.1)
+    target.popen.send_signal(signal.SIGSTOP)
+    time.sleep(0.5)
+    target.popen.send_signal(signal.SIGCONT)
+    target.await_cpu(0.1)
+    recorder.popen.send_signal(signal.SIGINT)
+    assert recorder.finish().returncode == 0
+    summary = json.loads(lab.dnprof("report", trace, "--format", "json").stdout)
+    assert summary["lost"] >= 45 and "counts as lost" in str(summary["warnings"])
 
 
 def test_threads_that_come_and_go(lab, newest):

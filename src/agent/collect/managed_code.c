@@ -4,6 +4,7 @@
 #include "agent/clr/info.h"
 #include "agent/clr/jit_header.h"
 #include "agent/collect/identity.h"
+#include "agent/collect/identity_check.h"
 #include "agent/collect/unloads.h"
 #include "agent/host/hearing.h"
 #include "agent/host/safe_memory.h"
@@ -121,6 +122,9 @@ enum wire_status managed_code_describe(const struct wire_code_question *question
 enum wire_status managed_code_identify(const struct wire_identity_question *question,
                                        struct reply *reply)
 {
+    if (!identity_check_passes(question)) {
+        return WIRE_BAD_REQUEST;
+    }
     enum wire_status status = hold(&(struct wire_code_question){question->id, question->epoch, 0});
     if (status == WIRE_OK) {
         unloads_release_dynamic_methods();

@@ -79,8 +79,8 @@ void open_waits_begin(enum wire_wait_source source, const ucontext_t *context)
 {
     uintptr_t self = (uintptr_t)pthread_self();
     size_t index = search(self, self);
-    if (index < WIRE_WAIT_SLOTS && table->slots[index].source == WIRE_WAIT_LOCK &&
-        source != WIRE_WAIT_LOCK && table->slots[index].start_ns >= disowned_before) {
+    if (index < WIRE_WAIT_SLOTS && table->slots[index].source == WIRE_WAIT_MONITOR &&
+        source == WIRE_WAIT_HANDLE && table->slots[index].start_ns >= disowned_before) {
         return;
     }
     index = index < WIRE_WAIT_SLOTS ? index : search(0, self);

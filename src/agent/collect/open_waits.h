@@ -17,11 +17,13 @@ bool open_waits_open(void);
 void open_waits_close(void);
 // Answers with the first wait from that slot on.
 enum wire_status open_waits_find(uint32_t first_slot, struct reply *reply);
-// Waits that began before this are of a session that has gone, and their ends may have been missed.
-void open_waits_disown(uint64_t before_ns);
 uint64_t open_waits_unfollowed(void);
 
-// These are about the calling thread. A wait on a handle within a wait for a lock is ignored.
+// The ends of waits that began before this may have been missed. For any thread.
+void open_waits_disown(uint64_t before_ns);
+
+// These are about the calling thread. A wait on a handle within a wait for a Monitor is ignored;
+// otherwise a wait takes the place of the one before.
 void open_waits_begin(enum wire_wait_source source, const ucontext_t *context);
 // Ends the wait, if its source is among `sources`, a mask.
 bool open_waits_end(uint32_t sources, struct open_wait *wait);

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include "agent/clr/info.h"
+#include "agent/collect/identity_check.h"
 #include "agent/collect/open_waits.h"
 #include "agent/collect/runtime_session.h"
 #include "agent/collect/stack_capture.h"
@@ -55,7 +56,7 @@ static bool write_sample(unsigned client, const struct occurrence *occurrence, u
     payload.sample = (struct wire_runtime_sample){
         .weight = weight,
         .size = occurrence->size,
-        .class_id = occurrence->type,
+        .type = identity_check_issue(occurrence->type, false),
         .detail = occurrence->detail,
         .name_offset = sizeof payload.sample,
     };
@@ -164,6 +165,19 @@ static void begin_wait(enum wire_wait_source source)
     }
 }
 
+// Both kinds of lock raise the same event. A Monitor's id is an address, and a Lock's is the number
+// of its handle.
+static enum wire_wait_source read_contended(struct cursor payload)
+{
+    enum {
+        LOWEST_ADDRESS = 0x400000
+    };
+    cursor_u8(&payload);
+    cursor_u16(&payload);
+    return cursor_u64(&payload) < LOWEST_ADDRESS && !payload.failed ? WIRE_WAIT_LOCK
+                                                                    : WIRE_WAIT_MONITOR;
+}
+
 static void end_wait(uint32_t sources)
 {
     struct open_wait wait;
@@ -194,10 +208,10 @@ static void event_delivered(void *context UNUSED, clr_id provider, uint32_t id,
         on_allocation(id == ALLOCATION_TICK, payload);
         break;
     case CONTENTION_START:
-        begin_wait(WIRE_WAIT_LOCK);
+        begin_wait(read_contended(payload));
         break;
     case CONTENTION_STOP:
-        end_wait(1U << WIRE_WAIT_LOCK);
+        end_wait(1U << WIRE_WAIT_MONITOR | 1U << WIRE_WAIT_LOCK);
         break;
     case HANDLE_WAIT_START:
         begin_wait(cursor_u8(&payload) == 1 ? WIRE_WAIT_PULSE : WIRE_WAIT_HANDLE);
@@ -217,9 +231,12 @@ static void event_delivered(void *context UNUSED, clr_id provider, uint32_t id,
     }
 }
 
-// A wait that is interrupted may have no event for its end.
+// A wait that is interrupted may have no event for its end. One for a Lock may have ended long ago.
 static void exception_thrown(void *context UNUSED, clr_id object)
 {
+    if (follows_waits) {
+        open_waits_end(1U << WIRE_WAIT_LOCK, &(struct open_wait){0});
+    }
     end_wait(UINT32_MAX);
     clr_id type = 0;
     if (runtime_callbacks.clients[WIRE_SUBJECT_EXCEPTIONS]) {

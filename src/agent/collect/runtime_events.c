@@ -2,11 +2,14 @@
 #include "agent/collect/runtime_events.h"
 
 #include "agent/clr/info.h"
+#include "agent/collect/handle_guard.h"
+#include "agent/collect/identity_check.h"
 #include "agent/collect/open_waits.h"
 #include "agent/collect/runtime_callbacks.h"
 #include "agent/collect/runtime_session.h"
 #include "agent/collect/survivors.h"
 #include "agent/host/evacuation.h"
+#include "agent/host/hearing.h"
 #include "base/clock.h"
 #include "base/macros.h"
 
@@ -28,7 +31,9 @@ static const struct {
 
 static struct client {
     uint32_t subjects;
-    uint32_t session_starts; // when it started, as is the next
+    bool has_started;
+    uint32_t session_starts; // when it started, as are the next two
+    uint32_t hearing_faults;
     uint64_t unfollowed_waits;
 } clients[CLIENT_LIMIT];
 
@@ -40,7 +45,8 @@ bool runtime_events_setup(void)
     clr_get_runtime_information(clr_info, NULL, NULL, &major, NULL, NULL, NULL, 0, NULL, NULL);
     abilities = (struct wire_events_started){major >= 10, major >= 9};
     runtime_callbacks.allocations_are_random = abilities.allocations_are_random;
-    return event_pipe_add_provider(&runtime_callbacks.provider);
+    identity_check_setup();
+    return handle_guard_setup() && event_pipe_add_provider(&runtime_callbacks.provider);
 }
 
 static uint32_t wanted_by_all(void)
@@ -93,7 +99,7 @@ enum wire_status runtime_events_prepare(unsigned client, uint32_t subjects, stru
     if (!*own) {
         if (((subjects & WIRE_SUBJECTS(SURVIVORS)) && !survivors_open(client)) ||
             ((subjects & WIRE_SUBJECTS(WAITS)) && !open_waits_open())) {
-            survivors_close(client);
+            survivors_close(client, 0);
             return reply_system_error(reply);
         }
         *own = subjects;
@@ -106,6 +112,12 @@ enum wire_status runtime_events_prepare(unsigned client, uint32_t subjects, stru
 enum wire_status runtime_events_start(unsigned client, struct reply *reply)
 {
     struct client *own = &clients[client];
+    // Callbacks may be using the listener.
+    if (own->has_started) {
+        return WIRE_BAD_REQUEST;
+    }
+    own->has_started = true;
+    own->hearing_faults = hearing_faults();
     own->session_starts = runtime_session_starts();
     own->unfollowed_waits = open_waits_unfollowed();
     struct runtime_listener *listener = &runtime_callbacks.listeners[client];
@@ -135,6 +147,7 @@ void runtime_events_report(unsigned client, struct reply *reply)
         .lost_timeline_events = listener->lost_timeline_events,
         .unfollowed_waits = open_waits_unfollowed() - clients[client].unfollowed_waits,
         .gaps = runtime_session_starts() - clients[client].session_starts,
+        .was_deaf = hearing_faults() != clients[client].hearing_faults,
     };
     for (size_t subject = 0; subject < WIRE_SAMPLED_SUBJECT_COUNT; subject++) {
         totals.weight[subject] = listener->limits[subject].total;
@@ -154,9 +167,9 @@ bool runtime_events_release(unsigned client, uint64_t deadline)
     if (!evacuation_wait(deadline)) {
         return false;
     }
-    survivors_close(client);
+    clients[client].has_started = false;
     if (!(wanted_by_all() & WIRE_SUBJECTS(WAITS))) {
         open_waits_close();
     }
-    return true;
+    return survivors_close(client, deadline);
 }

@@ -9,6 +9,7 @@
 #include <sys/prctl.h>
 
 #include "agent/clr/info.h"
+#include "agent/collect/open_waits.h"
 #include "base/clock.h"
 #include "base/macros.h"
 
@@ -45,6 +46,8 @@ static void *change_session(void *unused UNUSED)
         session = clr_event_pipe_stop_session(clr_info, session) == CLR_OK ? 0 : session;
         return NULL;
     }
+    // Any wait that began in the last session may have ended since, unheard.
+    open_waits_disown(clock_now());
     struct clr_provider_config config = {provider_name, attempted.keywords,
                                          attempted.is_verbose ? VERBOSE : INFORMATIONAL, NULL};
     if (clr_event_pipe_start_session(clr_info, 1, &config, false, &session) == CLR_OK) {

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "agent/clr/info.h"
+#include "agent/collect/handle_guard.h"
 #include "agent/collect/rate_limit.h"
 #include "agent/host/event_pipe.h"
 #include "base/clock.h"
@@ -13,6 +14,7 @@ enum {
     PROBES = 64,
     WEAK_HANDLE = 1,
     MOST_HALVINGS = 20,
+    LET_GO = 1, // added to a handle, which is aligned, that is yet to be destroyed
 };
 
 struct table {
@@ -38,16 +40,22 @@ bool survivors_open(unsigned client)
     return tables[client];
 }
 
-static void release(struct table *table, size_t slot)
+// Returns whether the slot is free.
+static bool release(struct table *table, size_t slot, uint64_t deadline)
 {
-    clr_id handle = atomic_exchange(&table->handles[slot], 0);
-    if (handle) {
-        clr_destroy_handle(clr_info, handle);
+    clr_id handle = table->handles[slot] & ~(clr_id)LET_GO;
+    if (!handle) {
+        return true;
     }
+    bool is_destroyed = handle_guard_destroy(handle, deadline);
+    table->handles[slot] = is_destroyed ? 0 : handle | LET_GO;
+    return is_destroyed;
 }
 
+// No collection can begin while this thread allocates, so it may make and destroy handles.
 uint32_t survivors_follow(unsigned client, clr_id object)
 {
+    handle_guard_note_running();
     struct table *table = tables[client];
     uint64_t random = rate_limit_random(clock_now() ^ object);
     clr_id handle;
@@ -71,9 +79,13 @@ uint32_t survivors_follow(unsigned client, clr_id object)
 static bool sweep_slot(struct table *table, size_t slot)
 {
     clr_id handle = table->handles[slot];
-    clr_id object = 1;
-    if (handle && clr_get_object_from_handle(clr_info, handle, &object) == CLR_OK && !object) {
-        release(table, slot);
+    clr_id object = !(handle & LET_GO);
+    // Reading a handle is one load, which is safe during a collection.
+    if (handle && object && clr_get_object_from_handle(clr_info, handle, &object) != CLR_OK) {
+        return true;
+    }
+    if (handle && !object) {
+        release(table, slot, 0);
     }
     return handle && object;
 }
@@ -96,7 +108,7 @@ enum wire_status survivors_sweep(unsigned client, struct reply *reply)
         table->halvings++;
         for (size_t slot = 0; slot < WIRE_SURVIVOR_SLOTS; slot++) {
             if (rate_limit_random(slot << 8 | table->halvings) >> 63) {
-                release(table, slot);
+                release(table, slot, 0);
                 bits[slot / 8] &= (uint8_t) ~(1U << slot % 8);
             }
         }
@@ -106,16 +118,17 @@ enum wire_status survivors_sweep(unsigned client, struct reply *reply)
     return WIRE_OK;
 }
 
-void survivors_close(unsigned client)
+bool survivors_close(unsigned client, uint64_t deadline)
 {
     struct table *table = tables[client];
     if (table) {
         for (size_t slot = 0; slot < WIRE_SURVIVOR_SLOTS; slot++) {
-            if (table->handles[slot]) {
-                release(table, slot);
+            if (!release(table, slot, deadline)) {
+                return false;
             }
         }
         munmap(table, sizeof *table);
         tables[client] = NULL;
     }
+    return true;
 }

@@ -9,8 +9,9 @@
 bool survivors_open(unsigned client);
 // Destroys the handles of collected objects, and answers with a wire_survivors and its data.
 enum wire_status survivors_sweep(unsigned client, struct reply *reply);
-// Destroys all handles. No callback may be using the table. Harmless if it is not open.
-void survivors_close(unsigned client);
+// Destroys all handles; false if some remain, and it is to be called again. No callback may be
+// using the table. Harmless if it is not open.
+bool survivors_close(unsigned client, uint64_t deadline);
 
 // For the thread that is allocating the object. Returns the slot + 1, or 0 if it is not followed.
 uint32_t survivors_follow(unsigned client, clr_id object);

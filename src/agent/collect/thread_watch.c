@@ -257,7 +257,8 @@ static void make_timed_round(struct watch *watch)
     watch->round.periods += 1 + (start - watch->due) / watch->interval;
     make_round(watch);
     uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
-    watch->round.periods += cost * DUTY_DIVISOR / watch->interval;
+    watch->round.skipped = cost * DUTY_DIVISOR / watch->interval;
+    watch->round.periods += watch->round.skipped;
     uint64_t random = clock_now() * UINT64_C(0x9e3779b97f4a7c15) >> 24;
     watch->due = watch->began + watch->round.periods * watch->interval + random % watch->interval;
 }

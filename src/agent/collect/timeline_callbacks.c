@@ -1,6 +1,7 @@
 // Each callback becomes one small event; the client pairs them.
 #include "agent/collect/timeline_callbacks.h"
 
+#include "agent/collect/identity_check.h"
 #include "agent/collect/runtime_callbacks.h"
 #include "base/macros.h"
 
@@ -62,7 +63,10 @@ static void collection_finished(void *context UNUSED)
 
 static void write_compilation(uint32_t id, clr_id function, bool is_dynamic)
 {
-    struct wire_compilation compilation = {function, is_dynamic};
+    struct wire_compilation compilation = {.method.id = function, .is_dynamic = is_dynamic};
+    if (!is_dynamic) {
+        compilation.method = identity_check_issue(function, true);
+    }
     write_to(UINT32_MAX, id, &compilation, sizeof compilation);
 }
 

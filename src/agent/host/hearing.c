@@ -7,6 +7,8 @@
 #include <stdatomic.h>
 
 #include "agent/clr/info.h"
+#include "agent/collect/handle_guard.h"
+#include "agent/collect/open_waits.h"
 #include "agent/collect/unloads.h"
 #include "agent/host/dispatch.h"
 #include "base/macros.h"
@@ -17,6 +19,7 @@
 static _Atomic uint64_t last_heard;
 static _Atomic uint64_t active_from = UINT64_MAX;
 static bool deaf;
+static uint32_t faults;
 
 static void note_callback(void *context UNUSED)
 {
@@ -65,10 +68,20 @@ enum hearing hearing_check_now(void)
     }
     bool was_deaf = deaf;
     deaf = last_heard < began;
+    if (was_deaf || deaf) {
+        faults++;
+        handle_guard_doubt();
+        open_waits_disown(began);
+    }
     if (was_deaf && !deaf) {
         unloads_note_unseen();
     }
     return deaf ? HEARING_DEAF : HEARING_GOOD;
+}
+
+uint32_t hearing_faults(void)
+{
+    return faults;
 }
 
 enum hearing hearing_check(uint64_t age_ns)

@@ -24,3 +24,5 @@ enum hearing hearing_check_now(void);
 // The same, unless a callback has come in the last `age_ns`, or the last check found the agent
 // deaf.
 enum hearing hearing_check(uint64_t age_ns);
+// Goes up with each check that finds that callbacks may have been missed since the one before.
+uint32_t hearing_faults(void);

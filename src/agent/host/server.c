@@ -35,8 +35,9 @@ enum client_state {
     CLIENT_FREE,
     CLIENT_NEW, // its hello has not come
     CLIENT_ACTIVE,
-    CLIENT_LEFT, // it waits for us to hang up
-    CLIENT_GONE, // its ring is not yet free
+    CLIENT_LEAVING, // what it had is not yet free
+    CLIENT_LEFT,    // it waits for us to hang up
+    CLIENT_GONE,    // its ring is not yet free
 };
 
 struct client {
@@ -136,13 +137,12 @@ static bool answer_hello(struct client *client, struct cursor packet)
 
 static enum wire_status leave(struct client *client)
 {
-    client->state = CLIENT_LEFT;
-    bool released = release_collection(client);
+    client->state = release_collection(client) ? CLIENT_LEFT : CLIENT_LEAVING;
     if (is_any(CLIENT_ACTIVE) || is_any(CLIENT_NEW)) {
         return WIRE_IN_USE;
     }
     departure_reconsider();
-    return released && !is_any(CLIENT_GONE) ? departure_try() : WIRE_LATER;
+    return is_any(CLIENT_LEAVING) || is_any(CLIENT_GONE) ? WIRE_LATER : departure_try();
 }
 
 static bool answer_request(struct client *client, struct cursor packet)
@@ -200,6 +200,8 @@ static bool do_chores(void)
             drop(client);
         } else if (client->state == CLIENT_GONE && release_collection(client)) {
             client->state = CLIENT_FREE;
+        } else if (client->state == CLIENT_LEAVING && release_collection(client)) {
+            client->state = CLIENT_LEFT;
         }
     }
     // A deaf agent is not told that its attach is complete.
@@ -209,7 +211,7 @@ static bool do_chores(void)
     sampler_find_new_threads();
     bool is_settled = runtime_session_settle(0) != WIRE_LATER;
     if (is_any(CLIENT_ACTIVE) || is_any(CLIENT_NEW) || is_any(CLIENT_GONE) || !doors_open ||
-        clock_now() < stay_until) {
+        is_any(CLIENT_LEAVING) || clock_now() < stay_until) {
         return true;
     }
     return departure_try() == WIRE_LATER || !is_settled;

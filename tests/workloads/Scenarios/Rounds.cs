@@ -25,7 +25,7 @@ sealed class Rounds : Scenario
     public override void Start(string[] arguments)
     {
         Func<object>[] all =
-            [Allocate, Leak, Contend, Churn, Block, Throw, ThrowMany, Collect, Descend];
+            [Allocate, Leak, Contend, GiveUp, Churn, Block, Throw, ThrowMany, Collect, Descend];
         foreach (string name in arguments)
         {
             phases.Enqueue(all.Single(phase => phase.Method.Name == name));
@@ -143,6 +143,38 @@ sealed class Rounds : Scenario
         }
         using var never = new ManualResetEvent(false);
         return new { monitor, locked, handle = Timed(() => AwaitHandle(never)) };
+    }
+
+    [MethodImpl(Work.Stable)]
+    static bool TryLock(Func<int, bool> tryEnter) => tryEnter(50);
+
+    [MethodImpl(Work.Stable)]
+    static bool AwaitAfterwards(WaitHandle handle) => handle.WaitOne(50);
+
+    // After each time-out the thread goes on: it waits for a handle, or it only sleeps and ends.
+    static object GiveUp()
+    {
+        object gate = new();
+        Monitor.Enter(gate);
+        List<Func<int, bool>> locks = [timeout => Monitor.TryEnter(gate, timeout)];
+        if (Environment.Version.Major >= 9)
+        {
+            object newer = Activator.CreateInstance(Type.GetType("System.Threading.Lock")!)!;
+            locks.Add(newer.GetType().GetMethod("TryEnter", [typeof(int)])!
+                .CreateDelegate<Func<int, bool>>(newer));
+            locks[^1](0);
+        }
+        using var never = new ManualResetEvent(false);
+        long handle = 0;
+        long locked = locks.Sum(tryEnter => Together(1, () =>
+        {
+            long waited = Timed(() => TryLock(tryEnter));
+            handle += Timed(() => AwaitAfterwards(never));
+            waited += Timed(() => TryLock(tryEnter));
+            Thread.Sleep(50);
+            return waited;
+        }));
+        return new { locked, handle };
     }
 
     // More waits than the rate limit lets through.

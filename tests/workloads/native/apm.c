@@ -20,7 +20,8 @@ enum {
     FACTORY_SLOTS = 5,
     CALLBACK_INITIALIZE = 3,
     CALLBACK_EXCEPTION_THROWN = 54,
-    CALLBACK2_SLOTS = 80,
+    CALLBACK_INITIALIZE_FOR_ATTACH = 80,
+    CALLBACK3_SLOTS = 83,
     INFO_SET_EVENT_MASK = 16,
     INFO_SUSPEND_RUNTIME = 97,
     INFO_RESUME_RUNTIME = 98,
@@ -32,6 +33,7 @@ enum {
 
 // The first field of an interface's GUID is enough to tell these apart.
 #define CALLBACK2_ID 0x8A8CC829U
+#define CALLBACK3_ID 0x4FD2ED52U
 
 struct object {
     void **slots;
@@ -41,7 +43,7 @@ atomic_long apm_ticks;
 atomic_long apm_exceptions;
 
 static void *factory_slots[FACTORY_SLOTS];
-static void *callback_slots[CALLBACK2_SLOTS];
+static void *callback_slots[CALLBACK3_SLOTS];
 static struct object factory = {factory_slots};
 static struct object callback = {callback_slots};
 
@@ -64,7 +66,7 @@ static uint32_t count_exception(void)
 
 static uint32_t query_callback(struct object *self, const uint32_t *id, struct object **result)
 {
-    *result = *id == CALLBACK2_ID ? self : NULL;
+    *result = *id == CALLBACK2_ID || *id == CALLBACK3_ID ? self : NULL;
     return *result ? 0 : E_NOINTERFACE;
 }
 
@@ -120,12 +122,13 @@ uint32_t DllGetClassObject(const void *class_id, const void *interface_id, struc
     for (int slot = 0; slot < FACTORY_SLOTS; slot++) {
         factory_slots[slot] = succeed;
     }
-    for (int slot = 0; slot < CALLBACK2_SLOTS; slot++) {
+    for (int slot = 0; slot < CALLBACK3_SLOTS; slot++) {
         callback_slots[slot] = succeed;
     }
     factory_slots[FACTORY_CREATE_INSTANCE] = create_instance;
     callback_slots[SLOT_QUERY_INTERFACE] = query_callback;
     callback_slots[CALLBACK_INITIALIZE] = initialize;
+    callback_slots[CALLBACK_INITIALIZE_FOR_ATTACH] = initialize;
     callback_slots[CALLBACK_EXCEPTION_THROWN] = count_exception;
     *result = &factory;
     return 0;

@@ -1,0 +1,120 @@
+// No handle is destroyed while a stand-in for the runtime is suspended, or may be.
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "agent/clr/com.h"
+#include "agent/clr/info.h"
+#include "agent/collect/handle_guard.h"
+#include "agent/host/evacuation.h"
+#include "agent/host/hearing.h"
+#include "base/macros.h"
+#include "unit.h"
+
+// Slots, counted from corprof.idl.
+enum {
+    CALLBACK_SUSPEND_FINISHED = 43,
+    CALLBACK_RESUME_STARTED = 45,
+    CALLBACK_PROVIDER_CREATED = 96,
+    INFO_SET_EVENT_MASK2 = 82,
+    INFO_CREATE_PROVIDER = 104,
+    INFO_DESTROY_HANDLE = 109,
+    INFO_SLOTS,
+};
+
+static atomic_bool is_deaf, is_scanning, is_done;
+static atomic_uint destroyed, destroyed_in_a_scan, scans;
+
+static void call_back(size_t slot)
+{
+    ((hresult(*)(void *))com_profiler_methods()[slot])(NULL);
+}
+
+static hresult set_event_mask(void *self UNUSED, uint32_t low UNUSED, uint32_t high UNUSED)
+{
+    return CLR_OK;
+}
+
+static hresult create_provider(void *self UNUSED, const clr_char *name UNUSED, clr_id *provider)
+{
+    *provider = 1;
+    if (!is_deaf) {
+        ((hresult(*)(void *, clr_id))com_profiler_methods()[CALLBACK_PROVIDER_CREATED])(NULL, 1);
+    }
+    return CLR_OK;
+}
+
+static hresult destroy_handle(void *self UNUSED, clr_id handle UNUSED)
+{
+    clock_sleep(20 * MICROSECOND);
+    destroyed_in_a_scan += is_scanning;
+    destroyed++;
+    return CLR_OK;
+}
+
+static int set_up(void **state UNUSED)
+{
+    static const com_method methods[INFO_SLOTS] = {
+        [INFO_SET_EVENT_MASK2] = (com_method)set_event_mask,
+        [INFO_CREATE_PROVIDER] = (com_method)create_provider,
+        [INFO_DESTROY_HANDLE] = (com_method)destroy_handle,
+    };
+    static const com_method *info = methods;
+    clr_info = (void *)&info;
+    evacuation_setup();
+    hearing_start_checking(false);
+    return !(hearing_setup() && handle_guard_setup());
+}
+
+TEST(waits_for_a_sign_that_the_runtime_runs)
+{
+    assert_false(handle_guard_destroy(8, 0));
+    handle_guard_note_running();
+    assert_true(handle_guard_destroy(8, 0));
+    call_back(CALLBACK_SUSPEND_FINISHED);
+    assert_false(handle_guard_destroy(8, clock_now() + MILLISECOND));
+    call_back(CALLBACK_RESUME_STARTED);
+    assert_true(handle_guard_destroy(8, 0));
+
+    is_deaf = true;
+    assert_int_equal(hearing_check_now(), HEARING_DEAF);
+    assert_false(handle_guard_destroy(8, 0));
+    is_deaf = false;
+    assert_int_equal(hearing_check_now(), HEARING_GOOD);
+    assert_false(handle_guard_destroy(8, 0));
+    assert_int_equal(destroyed, 2);
+}
+
+static void *collect(void *unused UNUSED)
+{
+    while (!is_done) {
+        call_back(CALLBACK_SUSPEND_FINISHED);
+        is_scanning = true;
+        clock_sleep(100 * MICROSECOND);
+        is_scanning = false;
+        call_back(CALLBACK_RESUME_STARTED);
+        scans++;
+        clock_sleep(100 * MICROSECOND);
+    }
+    return NULL;
+}
+
+TEST(a_suspension_waits_for_the_handle_that_is_going)
+{
+    pthread_t collector;
+    assert_int_equal(pthread_create(&collector, NULL, collect, NULL), 0);
+    while (scans < 200 || destroyed < 200) {
+        handle_guard_destroy(8, UINT64_MAX);
+    }
+    is_done = true;
+    pthread_join(collector, NULL);
+    assert_int_equal(destroyed_in_a_scan, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(waits_for_a_sign_that_the_runtime_runs),
+        cmocka_unit_test(a_suspension_waits_for_the_handle_that_is_going),
+    };
+    return cmocka_run_group_tests(tests, set_up, NULL);
+}
