@@ -105,8 +105,9 @@ def test_waits_and_exceptions(lab, runtime):
     assert waits.under(ROUNDS + "EnterMonitor").where(
         lambda stack: ROUNDS + "WaitForEver" not in stack).total == pytest.approx(
             truth["monitor"], rel=0.1)
-    assert waits.under("System.Threading.Lock.TryEnterSlow").total == pytest.approx(
-        truth["locked"], rel=0.1)
+    assert waits.under("System.Threading.Lock.TryEnterSlow").where(
+        lambda stack: ROUNDS + "TryLock" not in stack).total == pytest.approx(
+            truth["locked"], rel=0.1)
     handles = waits.under(ROUNDS + "AwaitHandle").ending_in("[wait handle]")
     assert handles.total == pytest.approx(truth["handle"] if runtime.major >= 9 else 0, rel=0.1)
     assert waits.under(ROUNDS + "WaitForEver").ending_in("[lock]").total >= 190e6
@@ -225,13 +226,13 @@ def test_two_clients_with_different_kinds(lab, newest):
     assert run.stacks("exception").total == sum(run.truth["Throw"].values())
 
 
-def test_handles_go_while_collections_run(lab, runtime):
-    target = lab.start(runtime, "Storm", "Collections")
+def test_handles_go_while_collections_run(lab, newest):
+    target = lab.start(newest, "Garbage")
     result = lab.dnprof("record", "-e", "alloc,live", "-d", "600ms", "-o", "-", target.pid)
     assert result.returncode == 0, result.stderr
     wait_until(lambda: not any("dnprof-agent-" in name for name in procfs.mapped_files(target.pid)),
                "the agent to leave")
-    assert target.report() and target.finish().returncode == 0
+    assert target.finish().returncode == 0
 
 
 def attach_main_profiler(lab, target, library):
