@@ -242,7 +242,8 @@ def attach_main_profiler(lab, target, library):
     [port] = lab.temporary.glob(f"dotnet-diagnostic-{target.pid}-*-socket")
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(str(port))
-        connection.sendall(struct.pack("<14sHBBH", b"DOTNET_IPC_V1", 20 + len(body), 3, 1, 0) + body)
+        header = struct.pack("<14sHBBH", b"DOTNET_IPC_V1", 20 + len(body), 3, 1, 0)
+        connection.sendall(header + body)
         return struct.unpack("<20xI", connection.recv(24, socket.MSG_WAITALL))[0]
 
 
