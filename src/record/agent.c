@@ -113,7 +113,9 @@ void agent_remove_socket(const struct target *target)
 
 bool agent_confirm_departure(struct link *link, uint32_t departure, struct error *notice)
 {
-    if (departure == WIRE_IN_USE || (departure == WIRE_OK && agent_await_unload(link))) {
+    // What holds it up is most often one collection.
+    bool is_leaving = departure == WIRE_OK || departure == WIRE_LATER;
+    if (departure == WIRE_IN_USE || (is_leaving && agent_await_unload(link))) {
         return true;
     }
     if (departure == LINK_BROKEN) {

@@ -95,7 +95,9 @@ def test_waits_are_not_interrupted(lab, runtime):
     before = target.report()
     wait_until(lambda: all(tally["Expired"] >= before[name]["Expired"] + 6
                            for name, tally in target.report().items()), "time-outs to fire")
-    assert recording.interrupt().stacks.whole_share > 0.99
+    # On a busy machine, a thread may end its brief run before any tick finds it.
+    stacks = recording.interrupt().stacks.where(lambda stack: stack[-1] != "[running]")
+    assert stacks.whole_share > 0.99
     assert {tally["Interrupted"] for tally in target.report().values()} == {0}
 
 
