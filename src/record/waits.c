@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "record/wall_idle.h"
+
 enum {
     LARGEST_STACK = 512 * 1024
 };
@@ -16,18 +18,26 @@ struct unfinished_wait {
 };
 
 static const char *const labels[WIRE_WAIT_SOURCE_COUNT] = {
+    [WIRE_WAIT_MONITOR] = "[lock]",
     [WIRE_WAIT_LOCK] = "[lock]",
     [WIRE_WAIT_HANDLE] = "[wait handle]",
     [WIRE_WAIT_PULSE] = "[Monitor.Wait]",
 };
 
-static bool waits_for_work(const char *thread_name)
+// Whether a wait on a handle is that of a System.Threading.Lock. If so, the stack ends at the Lock.
+static bool trim_to_lock(struct samples *samples)
 {
-    static const char *const names[] = {".NET TP Gate",    ".NET TP Wait",    ".NET Timer",
-                                        ".NET Tiered Com", ".NET Counter Po", ".NET Counters"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcmp(thread_name, names[i]) == 0) {
+    static const char threading[] = "System.Threading.";
+    for (size_t i = 0; i < samples->depth; i++) {
+        const struct profile_function *function =
+            recorder_function_at(samples->sites.code.recorder, samples->leaf[i], NULL);
+        if (strcmp(function->name, "System.Threading.Lock.TryEnterSlow") == 0) {
+            samples->leaf += i;
+            samples->depth -= i;
             return true;
+        }
+        if (strncmp(function->name, threading, strlen(threading)) != 0) {
+            break;
         }
     }
     return false;
@@ -36,11 +46,15 @@ static bool waits_for_work(const char *thread_name)
 static bool add(struct collection *collection, const struct agent_event *event, uint64_t source,
                 const char *thread_name, struct recorder_sample sample)
 {
+    samples_walk(&collection->samples, event, SAMPLES_OF_EVENT);
+    if (source == WIRE_WAIT_HANDLE && trim_to_lock(&collection->samples)) {
+        source = WIRE_WAIT_LOCK;
+    }
+    bool may_be_idle = source == WIRE_WAIT_HANDLE || source == WIRE_WAIT_PULSE;
     if (source >= WIRE_WAIT_SOURCE_COUNT ||
-        (source != WIRE_WAIT_LOCK && waits_for_work(thread_name))) {
+        (may_be_idle && wall_idle_recognise(&collection->samples, thread_name))) {
         return false;
     }
-    samples_walk(&collection->samples, event, SAMPLES_OF_EVENT);
     samples_label(&collection->samples, labels[source], CODE_KIND_TYPE);
     recorder_thread_name(collection->recorder, sample.tid, thread_name);
     sample.kind = PROFILE_KIND_LOCK;

@@ -33,9 +33,10 @@ def assert_going_on(target):
     assert target.stderr == ""
 
 
-def start_unread_snapshot(lab, target, *arguments):
+def start_unread_snapshot(lab, target, *arguments, **options):
     """Its output is a pipe that fills up, so the walker stays."""
-    taker = lab.spawn(dnprof_command("heap", "--no-report", "-o", "-", *arguments, target.pid))
+    command = dnprof_command("heap", "--no-report", "-o", "-", *arguments, target.pid)
+    taker = lab.spawn(command, **options)
     wait_until(lambda: walkers(target) or not taker.alive, "the walker")
     assert taker.alive, taker.stderr
     return taker
@@ -45,21 +46,21 @@ def start_unread_snapshot(lab, target, *arguments):
 def test_snapshots_and_statics_in_a_row_under_load(lab, runtime, soak):
     target = lab.start(runtime, "Churn")
     assert_going_on(target)
-    # The pipes to its own children come and go.
     footprint = Footprint(target, lab.temporary)
     for turn in range(200 if soak else 3):
         route = IN_PLACE if turn % 3 == 1 else ()
         assert by_name(snapshot(lab, target, *route))["Workloads.Churn.Bead"]["count"] == BEADS
         assert walkers(target) == []
         read = lab.dnprof("statics", "--type", "Workloads.Churn", "--format", "json", target.pid)
-        values = {row["field"]: row["value"] for row in json.loads(read.stdout)["statics"]}
-        assert values["Beads"] == BEADS
+        assert [row["value"] for row in json.loads(read.stdout)["statics"]
+                if row["field"] == "Beads" and not row["collectible"]] == [BEADS]
         taker = lab.spawn(dnprof_command("heap", "-o", "killed.dnheap", *route, target.pid))
         time.sleep(random.uniform(0, 0.5))
         taker.close()
         wait_until(lambda: not walkers(target), "the walker to be reaped")
+    # The pipes to its own children come and go.
     footprint.assert_restored("files", "descriptors")
-    assert not [name for _, name in procfs.descriptors(target.pid) if "dnprof" in name]
+    assert not [name for _, name in footprint.changes().get("descriptors", ()) if "socket" in name]
     assert_going_on(target)
 
 
@@ -174,7 +175,7 @@ def test_near_the_memory_limit(group, lab, newest):
 
     # There is room for the part of the heap that most programs rewrite, but this one rewrites more.
     group.leave_room(used // 2)
-    taker = start_unread_snapshot(lab, target)
+    taker = start_unread_snapshot(lab, target, **inside)
     wait_until(lambda: not any(map(is_running, walkers(target))), "the walker to be killed")
     result = taker.finish()
     assert result.returncode == 1 and "under its memory limit" in result.stderr, result.stderr

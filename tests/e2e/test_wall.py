@@ -1,6 +1,7 @@
 """`record -e wall` against workloads that time themselves."""
 import json
 import os
+import signal
 import sys
 import time
 
@@ -94,7 +95,9 @@ def test_waits_are_not_interrupted(lab, runtime):
     before = target.report()
     wait_until(lambda: all(tally["Expired"] >= before[name]["Expired"] + 6
                            for name, tally in target.report().items()), "time-outs to fire")
-    assert recording.interrupt().stacks.whole_share > 0.99
+    # On a busy machine, a thread may end its brief run before any tick finds it.
+    stacks = recording.interrupt().stacks.where(lambda stack: stack[-1] != "[running]")
+    assert stacks.whole_share > 0.99
     assert {tally["Interrupted"] for tally in target.report().values()} == {0}
 
 
@@ -113,6 +116,21 @@ def test_a_thousand_sleeping_threads(lab, newest):
     events = lab.dnprof("events", file, "--format", "json").stdout.splitlines()
     stored = sum(json.loads(event)["name"] == "wall" for event in events)
     assert 1000 < stored < 1100 * (per_thread // 50 + 2)
+
+
+def test_a_stall_is_lost_time(lab, newest):
+    target = lab.start(newest, "Busy")
+    trace = lab.folder / "wall.nettrace"
+    recorder = lab.start_collecting(target, trace, "-e", "wall", "-i", "10ms")
+    target.await_cpu(0.1)
+    target.popen.send_signal(signal.SIGSTOP)
+    time.sleep(0.5)
+    target.popen.send_signal(signal.SIGCONT)
+    target.await_cpu(0.1)
+    recorder.popen.send_signal(signal.SIGINT)
+    assert recorder.finish().returncode == 0
+    summary = json.loads(lab.dnprof("report", trace, "--format", "json").stdout)
+    assert summary["lost"] >= 45 and "counts as lost" in str(summary["warnings"])
 
 
 def test_threads_that_come_and_go(lab, newest):

@@ -25,7 +25,7 @@ sealed class Rounds : Scenario
     public override void Start(string[] arguments)
     {
         Func<object>[] all =
-            [Allocate, Leak, Contend, Churn, Block, Throw, ThrowMany, Collect, Descend];
+            [Allocate, Leak, Contend, GiveUp, Churn, Block, Throw, ThrowMany, Collect, Descend];
         foreach (string name in arguments)
         {
             phases.Enqueue(all.Single(phase => phase.Method.Name == name));
@@ -56,7 +56,7 @@ sealed class Rounds : Scenario
     {
         long before = GC.GetTotalAllocatedBytes(true);
         long small = 0, medium = 0, large = 0;
-        for (int round = 0; round < 400; round++)
+        for (int round = 0; round < 300; round++)
         {
             small += Measured(() => Make(25_000, () => new Small()));
             medium += Measured(() => Make(600, () => new short[500]));
@@ -78,7 +78,7 @@ sealed class Rounds : Scenario
         for (int count = 1; count <= 40_000; count++)
         {
             leaked += Measured(Keep);
-            recent[count % recent.Length] = new char[Work.Jitter(2000)];
+            recent[count % recent.Length] = new char[Work.Jitter(1000)];
             if (count % 8000 == 0)
             {
                 GC.Collect(0);
@@ -143,6 +143,38 @@ sealed class Rounds : Scenario
         }
         using var never = new ManualResetEvent(false);
         return new { monitor, locked, handle = Timed(() => AwaitHandle(never)) };
+    }
+
+    [MethodImpl(Work.Stable)]
+    static bool TryLock(Func<int, bool> tryEnter) => tryEnter(50);
+
+    [MethodImpl(Work.Stable)]
+    static bool AwaitAfterwards(WaitHandle handle) => handle.WaitOne(50);
+
+    // After each time-out the thread goes on: it waits for a handle, or it only sleeps and ends.
+    static object GiveUp()
+    {
+        object gate = new();
+        Monitor.Enter(gate);
+        List<Func<int, bool>> locks = [timeout => Monitor.TryEnter(gate, timeout)];
+        if (Environment.Version.Major >= 9)
+        {
+            object newer = Activator.CreateInstance(Type.GetType("System.Threading.Lock")!)!;
+            locks.Add(newer.GetType().GetMethod("TryEnter", [typeof(int)])!
+                .CreateDelegate<Func<int, bool>>(newer));
+            locks[^1](0);
+        }
+        using var never = new ManualResetEvent(false);
+        long handle = 0;
+        long locked = locks.Sum(tryEnter => Together(1, () =>
+        {
+            long waited = Timed(() => TryLock(tryEnter));
+            handle += Timed(() => AwaitAfterwards(never));
+            waited += Timed(() => TryLock(tryEnter));
+            Thread.Sleep(50);
+            return waited;
+        }));
+        return new { locked, handle };
     }
 
     // More waits than the rate limit lets through.
@@ -223,7 +255,7 @@ sealed class Rounds : Scenario
         long start = Stopwatch.GetTimestamp();
         TimeSpan paused = GC.GetTotalPauseDuration();
         int[] before = [GC.CollectionCount(0), GC.CollectionCount(1), GC.CollectionCount(2)];
-        sink = Enumerable.Range(0, 100_000).Select(_ => new Small()).ToList();
+        sink = Enumerable.Range(0, 400_000).Select(_ => new Small()).ToList();
         GC.Collect();
         GC.Collect(2, GCCollectionMode.Forced, blocking: false);
         foreach (int generation in new[] { 0, 0, 1, 2, 2, 2 })
@@ -234,7 +266,7 @@ sealed class Rounds : Scenario
         {
             paused = (GC.GetTotalPauseDuration() - paused).TotalNanoseconds,
             elapsed = Stopwatch.GetElapsedTime(start).TotalNanoseconds,
-            background = GC.GetGCMemoryInfo(GCKind.Background).Index > 0 ? 1 : 0,
+            background = GC.GetGCMemoryInfo(GCKind.Background).Concurrent,
             counts = before.Select((count, generation) => GC.CollectionCount(generation) - count),
         };
     }
