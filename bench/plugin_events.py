@@ -5,7 +5,7 @@ import statistics
 from harness.installed import build_plugin
 from harness.lab import Lab
 from harness.process import wait_until
-from harness.tools import MAJOR_VERSIONS, ROOT, Runtime
+from harness.tools import MAJOR_VERSIONS, TOP, Runtime
 
 from .figures import Effort, Table
 
@@ -16,7 +16,7 @@ ROWS = ("write, two fields, no stack", "write, with a timer's stack", "disabled,
 
 def run(effort: Effort) -> None:
     bursts = effort.count(40)
-    plugin = build_plugin(ROOT / "tests/workloads/plugins/flood.c")
+    plugin = build_plugin(TOP / "tests/workloads/plugins/flood.c")
     with Lab() as lab:
         target = lab.start(Runtime(MAJOR_VERSIONS[-1]), "Idle")
         figures = lab.folder / "figures"

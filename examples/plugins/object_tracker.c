@@ -1,8 +1,8 @@
 // Follows thrown exceptions, from address to address, until they are collected. Each gets a number,
 // and the events ObjectTracker/Tracked, Moved and Collected tell its story.
 //
-// The runtime reports ranges that moved, and nothing of what a background collection frees. So the
-// ranges give the addresses, and a weak handle gives the deaths.
+// The ranges that the runtime reports give the addresses, and a weak handle gives the deaths. It
+// reports them only to the main slot: load this with --main-slot.
 #include <dnprof/services.h>
 #include <pthread.h>
 
@@ -55,16 +55,14 @@ static bool is_tracked(dnprof_object_id address)
     return false;
 }
 
-// Where objects cannot move: forgets those that are dead, and notes the moves of the rest. After a
-// background collection it is refused, and the next call catches up.
-static void settle(const struct dnprof_host *host)
+// Forgets those that are dead, and notes the moves of the rest.
+static void gc_finished(const struct dnprof_host *host)
 {
+    pthread_mutex_lock(&lock);
     for (size_t i = object_count; i-- > 0;) {
         struct object *object = &objects[i];
-        dnprof_object_id now;
-        if (host->services->handle_object(host, object->handle, &now) != DNPROF_OK) {
-            return;
-        }
+        dnprof_object_id now = 0;
+        host->services->handle_object(host, object->handle, &now);
         union dnprof_value values[] = {{.natural = object->number},
                                        {.natural = object->address},
                                        {.natural = object->moved_to}};
@@ -77,13 +75,13 @@ static void settle(const struct dnprof_host *host)
             object->address = object->moved_to;
         }
     }
+    pthread_mutex_unlock(&lock);
 }
 
 static void exception_thrown(const struct dnprof_host *host, dnprof_object_id exception)
 {
     const struct dnprof_services *services = host->services;
     pthread_mutex_lock(&lock);
-    settle(host);
     uintptr_t handle;
     if (object_count < OBJECT_LIMIT && !is_tracked(exception) &&
         services->create_handle(host, exception, &handle) == DNPROF_OK) {
@@ -118,13 +116,6 @@ static void moved_references(const struct dnprof_host *host, uint32_t count,
     pthread_mutex_unlock(&lock);
 }
 
-static void gc_finished(const struct dnprof_host *host)
-{
-    pthread_mutex_lock(&lock);
-    settle(host);
-    pthread_mutex_unlock(&lock);
-}
-
-DNPROF_PLUGIN(.mask = DNPROF_MASK_EXCEPTIONS | DNPROF_MASK_BASIC_GC | DNPROF_MASK_MOVED_OBJECTS,
+DNPROF_PLUGIN(.mask = DNPROF_MASK_EXCEPTIONS | DNPROF_MASK_GC,
               .start = start, .exception_thrown = exception_thrown,
               .moved_references = moved_references, .gc_finished = gc_finished);

@@ -64,14 +64,14 @@ static uint32_t add_node(struct address_stacks *stacks, uint32_t stack, uint32_t
     return (uint32_t)*found;
 }
 
-static uint32_t add_root(struct address_stacks *stacks, const char *name)
+uint32_t address_stacks_root(struct address_stacks *stacks, const char *name)
 {
     return add_node(stacks, 0, address_stacks_name_frame(stacks, name, CODE_KIND_UNKNOWN));
 }
 
 uint32_t address_stacks_append(struct address_stacks *stacks, uint32_t stack, uint32_t frame)
 {
-    return add_node(stacks, stack ? stack : add_root(stacks, PROFILE_UNKNOWN_NAME), frame);
+    return add_node(stacks, stack ? stack : address_stacks_root(stacks, PROFILE_UNKNOWN_NAME), frame);
 }
 
 // A trace repeats its stacks after each sequence point, and a walk down the tree misses the cache
@@ -86,7 +86,7 @@ static uint32_t add_stack(struct address_stacks *stacks, const struct nettrace_e
                         frame.pid, is_truncated};
     uint64_t *found = map_insert(&stacks->nodes_by_hash, intern_hash(parts, sizeof parts));
     if (!*found) {
-        uint32_t stack = is_truncated ? add_root(stacks, PROFILE_TRUNCATED_NAME) : 0;
+        uint32_t stack = is_truncated ? address_stacks_root(stacks, PROFILE_TRUNCATED_NAME) : 0;
         for (size_t left = source->count; left > 0; left--) {
             frame.address = source->addresses[left - 1];
             stack = add_node(stacks, stack, add_address(stacks, frame));

@@ -68,6 +68,8 @@ uint32_t address_stacks_add(struct address_stacks *stacks, const struct nettrace
 // A frame's number, never 0. Equal names must be equal pointers.
 uint32_t address_stacks_name_frame(struct address_stacks *stacks, const char *name,
                                    enum code_kind kind);
+// The stack of one frame that stands for no code.
+uint32_t address_stacks_root(struct address_stacks *stacks, const char *name);
 // The stack with one more frame at its leaf.
 uint32_t address_stacks_append(struct address_stacks *stacks, uint32_t stack, uint32_t frame);
 // The stack that stands for these addresses at this time: another one, if `methods` says that some

@@ -7,6 +7,7 @@
 
 // Steps of collections come nearly in order.
 #define GC_STEP_DISORDER SECOND
+#define NO_STACK_NAME "[no stack]"
 #define BRIEF_COMPILATION_NAME "[compiled in under 1 ms]"
 
 enum {
@@ -77,7 +78,8 @@ void loader_take_plugin_event(struct profile_loader *loader, uint32_t label,
     struct profile_series *series = loader_series(loader, PROFILE_KIND_PLUGIN);
     uint64_t time_ns = nettrace_time_ns(loader->header, event->timestamp);
     extend_duration(profile, time_ns);
-    uint32_t stack = address_stacks_add(&loader->stacks, event, false);
+    uint32_t stack = event->stack->count ? address_stacks_add(&loader->stacks, event, false)
+                                         : address_stacks_root(&loader->stacks, NO_STACK_NAME);
     profile_add_sample(profile, (uint32_t)(series - profile->series.items),
                        address_stacks_append(&loader->stacks, stack, label),
                        loader_thread(loader, event), time_ns, 1);

@@ -168,9 +168,9 @@ static void finish(struct collection *collection, void *state)
     recorder_series_status(collection->recorder, PROFILE_KIND_PLUGIN, lost, NULL);
     if (lost) {
         collection_warn(collection,
-                        "%" PRIu64 " events of plug-ins were lost; select fewer with --providers, "
-                        "or write them without stacks",
-                        lost);
+                        "%" PRIu64 " %s lost, for being over 8 KiB or too many; select fewer "
+                        "with --providers, or write them without stacks",
+                        lost, lost == 1 ? "event of plug-ins was" : "events of plug-ins were");
     }
     const provider_list *providers = &collection->options->providers;
     for (size_t i = 0; i < providers->count; i++) {

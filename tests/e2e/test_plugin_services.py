@@ -10,7 +10,7 @@ from harness.installed import build_plugin, build_with_cmake
 from harness.lab import Lab, dnprof_command, workload_command
 from harness.process import wait_until
 from harness.stacks import Stacks
-from harness.tools import MAJOR_VERSIONS, ROOT, Runtime
+from harness.tools import MAJOR_VERSIONS, TOP, Runtime
 
 OK, FAILED, INVALID, WRONG_CONTEXT, NO_MEMORY, NOT_FOUND, NOT_READY, BUSY = range(8)
 TRUNCATED, UNSUPPORTED, DROPPED, NEEDS_MASK = range(11, 15)
@@ -20,11 +20,11 @@ THROWERS = ["Workloads.Served.Throw<System.Int64>", "Workloads.Served.ThrowAll"]
 
 
 def example(name):
-    return build_with_cmake(ROOT / "examples/plugins") / f"{name}.so"
+    return build_with_cmake(TOP / "examples/plugins") / f"{name}.so"
 
 
 def probe(name):
-    return build_plugin(ROOT / f"tests/workloads/plugins/{name}.c")
+    return build_plugin(TOP / f"tests/workloads/plugins/{name}.c")
 
 
 def read_events(lab, trace):
@@ -59,6 +59,7 @@ class Session:
                    f"{example('jit_log')}={lab.folder}/jit.txt")
         recorder = lab.start_collecting(self.target, self.trace, "-e", "plugin", "--providers",
                                         "exceptionlogger,ObjectTracker,Asker:3:4,Nobody",
+                                        "--main-slot",
                                         *(f"--plugin={plugin}" for plugin in plugins))
         self.facts = self.target.report()
         wait_until((lab.folder / "asked").exists, "the probe's timer")
@@ -245,8 +246,7 @@ def test_a_full_ring_is_counted(lab, newest):
     figures, count = lab.folder / "figures", 150_000
     loaded = lab.dnprof("plugin", "load", f"{probe('flood')}=2 {count} {figures}", target.pid)
     assert loaded.returncode == 0, loaded.stderr
-    summary = lab.folder / "flood.json"
-    recorder = lab.start_collecting(target, lab.folder / "flood.nettrace", "-o", summary,
+    recorder = lab.start_collecting(target, lab.folder / "flood.nettrace",
                                     "-e", "plugin", "--providers", "Flood:1")
     recorder.popen.send_signal(signal.SIGSTOP)
     wait_until(lambda: figures.read_text().count("\n") == 2, "the bursts")
@@ -255,7 +255,8 @@ def test_a_full_ring_is_counted(lab, newest):
     dropped = sum(int(line.split()[0]) for line in figures.read_text().splitlines())
     assert dropped > 0 and f"{dropped} events of plug-ins were lost" in result.stderr
     counted = lab.dnprof("report", "--format", "collapsed", lab.folder / "flood.nettrace")
-    assert counted.stdout == f"Flood/Drop {2 * count - dropped}\n"
+    assert set(counted.stdout.splitlines()) == {f"[no stack];Flood/Drop {2 * count - dropped}",
+                                                f"[lost] {dropped}"}
 
 
 @pytest.mark.parametrize("arguments, cause", [

@@ -45,6 +45,7 @@ struct clr_guid {
 #define CLR_MASK_SUSPENDS 0x10000
 #define CLR_MASK_CACHE_SEARCHES 0x20000
 #define CLR_MASK_REJIT 0x40000
+#define CLR_MASK_STACK_SNAPSHOTS 0x10000000 // raises nothing; DoStackSnapshot needs it
 #define CLR_MASK_SYMBOLS CLR_HIGH(0x2)
 #define CLR_MASK_DYNAMIC_UNLOADS CLR_HIGH(0x4)
 #define CLR_MASK_BASIC_GC CLR_HIGH(0x10)

@@ -112,7 +112,7 @@ static void advance(struct place *place, uint64_t deadline)
     }
     if (place->stage == STAGE_DETACHED && services_release(plugin, deadline)) {
         rejit_release_all(&plugin->collector);
-        dlclose(place->library);
+        services_close_library(plugin, place->library);
         place->stage = STAGE_FREE;
     }
 }

@@ -1,6 +1,7 @@
 // The table of services, where each may be called, and their part in a plug-in's life.
 #include "agent/plugins/services.h"
 
+#include <dlfcn.h>
 #include <string.h>
 #include <sys/prctl.h>
 
@@ -174,6 +175,16 @@ bool services_release(struct plugin *plugin, uint64_t deadline)
     }
     services_destroy_handles(services);
     services_forget_events(plugin->number);
-    *services = (struct services){0};
     return true;
+}
+
+void services_close_library(struct plugin *plugin, void *library)
+{
+    struct services *services = &states[plugin->number];
+    if (services->has_written_stacks) {
+        services_linger(library);
+    } else {
+        dlclose(library);
+    }
+    *services = (struct services){0};
 }

@@ -12,3 +12,5 @@ bool services_end_timers(struct plugin *plugin, uint64_t deadline);
 // Frees what the plug-in has left with them, after its `detach` or its failed `start`. False while
 // that is not yet safe: it is called again.
 bool services_release(struct plugin *plugin, uint64_t deadline);
+// After that. The library may stay mapped until the recordings that have its events end.
+void services_close_library(struct plugin *plugin, void *library);

@@ -50,6 +50,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct event *events[EVENT_LIMIT];
 static size_t events_end;
 static struct listener listeners[CLIENT_LIMIT];
+static _Atomic uint32_t selecting_clients;
 
 bool services_events_setup(void)
 {
@@ -81,14 +82,15 @@ static void find_listeners(struct event *event)
     __atomic_store_n(&event->shown.listeners, clients, __ATOMIC_RELAXED);
 }
 
+bool services_events_are_selected(void)
+{
+    return selecting_clients != 0;
+}
+
 static void settle_and_unlock(void)
 {
-    bool may_be_asked = false;
-    for (unsigned client = 0; client < CLIENT_LIMIT; client++) {
-        may_be_asked |= listeners[client].count > 0;
-    }
     for (size_t i = 0; i < events_end; i++) {
-        if (events[i] && (events[i]->users || may_be_asked)) {
+        if (events[i] && (events[i]->users || selecting_clients)) {
             find_listeners(events[i]);
         } else {
             free(events[i]);
@@ -240,7 +242,7 @@ static __attribute__((noinline)) bool write_with_stack(const struct event *event
     return had_room;
 }
 
-enum dnprof_result service_write_event(const struct dnprof_host *host UNUSED,
+enum dnprof_result service_write_event(const struct dnprof_host *host,
                                        const struct dnprof_event *shown,
                                        const union dnprof_value *values, size_t count,
                                        uint32_t flags)
@@ -262,9 +264,11 @@ enum dnprof_result service_write_event(const struct dnprof_host *host UNUSED,
         for (uint32_t left = clients; left; left &= left - 1) {
             carrier.lost[__builtin_ctz(left)]++;
         }
+    } else if (flags) {
+        services_of(host)->has_written_stacks = true;
+        had_room = write_with_stack(event, clients, payload, size);
     } else {
-        had_room = flags ? write_with_stack(event, clients, payload, size)
-                         : event_pipe_write(&event->type, clients, payload, size, NULL);
+        had_room = event_pipe_write(&event->type, clients, payload, size, NULL);
     }
     evacuation_leave(counter);
     return had_room ? DNPROF_OK : DNPROF_DROPPED;
@@ -280,6 +284,7 @@ enum wire_status services_events_select(unsigned client, const char *provider,
     }
     pthread_mutex_lock(&lock);
     struct selection *selection = &listener->selections[listener->count++];
+    selecting_clients |= 1U << client;
     selection->enable = *enable;
     memcpy(selection->provider, provider, size);
     settle_and_unlock();
@@ -316,8 +321,10 @@ void services_events_report(unsigned client, struct reply *reply)
 void services_events_release(unsigned client)
 {
     pthread_mutex_lock(&lock);
+    selecting_clients &= ~(1U << client);
     listeners[client].count = 0;
     listeners[client].matched = 0;
     listeners[client].has_stopped = false;
     settle_and_unlock();
+    services_end_lingering();
 }

@@ -30,6 +30,7 @@ struct services {
     struct timer timers[TIMER_LIMIT];
     _Atomic clr_id *_Atomic handles; // HANDLE_LIMIT of them, once one is made
     _Atomic uint32_t next_handle;
+    atomic_bool has_written_stacks;
 };
 
 enum services_phase {
@@ -62,6 +63,11 @@ void services_enter_phase(struct services *services, enum services_phase phase);
 bool services_join_timers(struct services *services, uint64_t deadline);
 void services_destroy_handles(struct services *services);
 void services_forget_events(unsigned plugin_number);
+// Whether any client has a selection, and so may still ask about an event.
+bool services_events_are_selected(void);
+// Closes the library once none has.
+void services_linger(void *library);
+void services_end_lingering(void);
 
 // It rises whenever a `struct buffer` could not grow, and so dropped some of its text.
 uint32_t services_memory_failures(void);

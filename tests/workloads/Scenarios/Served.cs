@@ -14,6 +14,7 @@ sealed class Served : Scenario
     readonly byte[] image = File.ReadAllBytes(typeof(Served).Assembly.Location);
     readonly List<Exception> kept = new();
     readonly List<WeakReference> contexts = new();
+    readonly ConditionalWeakTable<object, object> notes = new();
     int parkedTid;
 
     [DllImport("libc")]
@@ -30,7 +31,7 @@ sealed class Served : Scenario
     {
         ThrowAll();
         Work.Sink += Emitted.Dynamic("Fleeting")(1);
-        EmitAndCall();
+        notes.AddOrUpdate(this, EmitAndCall()); // until the next round
         contexts.Add(LoadAndUnload());
         var brief = new Thread(() => { }) { Name = "brief" };
         brief.Start();
@@ -42,9 +43,8 @@ sealed class Served : Scenario
             GC.WaitForPendingFinalizers();
         }
         var sample = new Fault<string, int[,]>();
+        GC.KeepAlive(RuntimeHelpers.GetUninitializedObject(sample.GetType())); // warms it up
         long before = GC.GetAllocatedBytesForCurrentThread();
-        GC.KeepAlive(RuntimeHelpers.GetUninitializedObject(sample.GetType()));
-        before = GC.GetAllocatedBytesForCurrentThread();
         GC.KeepAlive(RuntimeHelpers.GetUninitializedObject(sample.GetType()));
         long faultBytes = GC.GetAllocatedBytesForCurrentThread() - before;
         return new
@@ -106,7 +106,7 @@ sealed class Served : Scenario
     }
 
     [MethodImpl(Work.Stable)]
-    static void EmitAndCall()
+    static Type EmitAndCall()
     {
         const FieldAttributes shared = FieldAttributes.Public | FieldAttributes.Static;
         TypeBuilder outer = AssemblyBuilder
@@ -120,6 +120,7 @@ sealed class Served : Scenario
         Type type = inner.CreateType();
         type.GetField("Count")!.SetValue(null, 3);
         type.GetMethod("Run")!.Invoke(null, null);
+        return type;
     }
 
     [MethodImpl(Work.Stable)]
