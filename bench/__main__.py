@@ -6,6 +6,7 @@ import time
 
 from . import accuracy, convert, cost, decode, heap, latency, overhead, stacks, threads, wall
 from . import dispatch
+from . import plugin_events
 from .figures import Effort
 
 PARTS = {
@@ -20,6 +21,7 @@ PARTS = {
     "convert": convert.run,
     "heap": heap.run,
     "dispatch": dispatch.run,
+    "plugin_events": plugin_events.run,
 }
 
 

@@ -16,7 +16,7 @@
 
 static _Atomic uint64_t last_heard;
 static _Atomic uint64_t active_from = UINT64_MAX;
-static bool deaf;
+static atomic_bool deaf;
 
 static void note_callback(void *context UNUSED)
 {

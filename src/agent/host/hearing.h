@@ -1,7 +1,7 @@
 // The guard against the runtime's notification-count fault. When a *main* profiler detaches or
 // fails to start, the runtime wrongly lowers its count of notification profilers. At 0 it sends us
 // no callbacks, so unloads go unseen, and it crashes if we ask to detach. The client mends this by
-// loading placeholders. Agent thread only.
+// loading placeholders. For the agent's own threads, outside callbacks.
 #pragma once
 
 #include <stdbool.h>

@@ -6,12 +6,14 @@
 #include <unistd.h>
 
 #include "agent/clr/info.h"
+#include "agent/host/hearing.h"
 #include "agent/host/own_thread.h"
 #include "agent/host/suspension.h"
 #include "agent/plugins/services_state.h"
 #include "base/clock.h"
 
 #define SUSPENSION_WAIT SECOND
+#define PROOF_AGE (10 * SECOND)
 #define LONGEST_INTERVAL (UINT64_C(1) << 60)
 
 enum {
@@ -142,6 +144,10 @@ enum dnprof_result service_suspend(const struct dnprof_host *host)
     };
     if (!services_allow(host, MAY_CONTROL)) {
         return DNPROF_WRONG_CONTEXT;
+    }
+    // The guard that keeps .NET 8 from staying suspended relies on callbacks.
+    if (hearing_check(PROOF_AGE) != HEARING_GOOD) {
+        return DNPROF_NOT_READY;
     }
     uint64_t began;
     enum suspension outcome = suspension_begin(clock_now() + SUSPENSION_WAIT, &began);
