@@ -116,6 +116,6 @@ static void moved_references(const struct dnprof_host *host, uint32_t count,
     pthread_mutex_unlock(&lock);
 }
 
-DNPROF_PLUGIN(.mask = DNPROF_MASK_EXCEPTIONS | DNPROF_MASK_GC,
-              .start = start, .exception_thrown = exception_thrown,
-              .moved_references = moved_references, .gc_finished = gc_finished);
+DNPROF_PLUGIN(.mask = DNPROF_MASK_EXCEPTIONS | DNPROF_MASK_GC, .start = start,
+              .exception_thrown = exception_thrown, .moved_references = moved_references,
+              .gc_finished = gc_finished);

@@ -38,9 +38,9 @@ struct dnprof_function_info {
 
 struct dnprof_class_info {
     uint32_t size;
-    dnprof_token token;          // its TypeDef; 0 for an array
-    dnprof_module_id module;        // 0 for an array
-    dnprof_class_id parent;        // or 0
+    dnprof_token token;      // its TypeDef; 0 for an array
+    dnprof_module_id module; // 0 for an array
+    dnprof_class_id parent;  // or 0
     uint32_t rank;           // 0 unless it is an array
     uint32_t argument_count; // type arguments; an array has one, its element's class
     dnprof_class_id arguments[DNPROF_MOST_TYPE_ARGUMENTS];
@@ -119,8 +119,8 @@ enum {
     DNPROF_MOST_EVENT_FIELDS = 32
 };
 
-// Names have 1 to 127 bytes. A provider's has no `:`, `,` or `*`, and does not start with `Dnprof.`,
-// `Universal.` or `Microsoft-`.
+// Names have 1 to 127 bytes. A provider's has no `:`, `,` or `*`, and does not start with
+// `Dnprof.`, `Universal.` or `Microsoft-`.
 struct dnprof_event_definition {
     const char *provider;
     const char *name;
@@ -145,7 +145,8 @@ enum dnprof_write_flags {
     DNPROF_WITH_STACK = 1, // the calling thread's, which dnprof unwinds and names
 };
 
-#define DNPROF_SERVICE(name, ...) enum dnprof_result (*name)(const struct dnprof_host *, __VA_ARGS__)
+#define DNPROF_SERVICE(name, ...)                                                                  \
+    enum dnprof_result (*name)(const struct dnprof_host *, __VA_ARGS__)
 
 struct dnprof_services {
     uint32_t size;
@@ -167,7 +168,8 @@ struct dnprof_services {
     DNPROF_SERVICE(class_info, dnprof_class_id type, struct dnprof_class_info *info);
     DNPROF_SERVICE(module_info, dnprof_module_id module, struct dnprof_module_info *info);
     // [anywhere] The fields that a class itself declares, from 0; DNPROF_NOT_FOUND after the last.
-    DNPROF_SERVICE(field_info, dnprof_class_id type, uint32_t index, struct dnprof_field_info *info);
+    DNPROF_SERVICE(field_info, dnprof_class_id type, uint32_t index,
+                   struct dnprof_field_info *info);
 
     // [still]
     DNPROF_SERVICE(object_class, dnprof_object_id object, dnprof_class_id *type);
@@ -182,8 +184,8 @@ struct dnprof_services {
     // [still] Where a static's value is, until objects can move again. `thread` is for a thread
     // static; 0 is the caller. No constructor is run: DNPROF_NOT_READY comes instead. The runtime
     // does not tell where the statics of a generic class are: DNPROF_UNSUPPORTED.
-    DNPROF_SERVICE(static_address, dnprof_class_id type, dnprof_token field, dnprof_thread_id thread,
-                   const void **address);
+    DNPROF_SERVICE(static_address, dnprof_class_id type, dnprof_token field,
+                   dnprof_thread_id thread, const void **address);
     // [still] Copies the value. `size` must be the field's `value_size`, unless that is 0.
     DNPROF_SERVICE(static_value, dnprof_class_id type, dnprof_token field, dnprof_thread_id thread,
                    void *value, size_t size);
@@ -197,8 +199,8 @@ struct dnprof_services {
     DNPROF_SERVICE(list_modules, dnprof_module_id *modules, size_t capacity, size_t *count);
     // Managed frames, leaf first; `count` receives how many were stored. The caller's own (thread
     // 0) in a callback on what that thread's code is doing; another's in a [timer] that suspends.
-    DNPROF_SERVICE(thread_stack, dnprof_thread_id thread, struct dnprof_frame *frames, size_t capacity,
-                   size_t *count);
+    DNPROF_SERVICE(thread_stack, dnprof_thread_id thread, struct dnprof_frame *frames,
+                   size_t capacity, size_t *count);
 
     // [anywhere] Runs `timer` on a thread of its own, `interval_ns` from now and then that long
     // after each return. A plug-in may have 8 at a time. They end before it is stopped.

@@ -64,7 +64,8 @@ static bool parse_file_kind(void *field, const char *value, struct error *error)
 // clang-format on
 
 const struct option_row answer_rows[] = {
-    {"e", "event", "KINDS", "any of cpu (default),wall,alloc,live,lock,exception,plugin", parse_kinds, 0},
+    {"e", "event", "KINDS", "any of cpu (default),wall,alloc,live,lock,exception,plugin",
+     parse_kinds, 0},
     FILTER_ROWS,
     {0},
 };

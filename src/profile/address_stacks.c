@@ -71,7 +71,8 @@ uint32_t address_stacks_root(struct address_stacks *stacks, const char *name)
 
 uint32_t address_stacks_append(struct address_stacks *stacks, uint32_t stack, uint32_t frame)
 {
-    return add_node(stacks, stack ? stack : address_stacks_root(stacks, PROFILE_UNKNOWN_NAME), frame);
+    return add_node(stacks, stack ? stack : address_stacks_root(stacks, PROFILE_UNKNOWN_NAME),
+                    frame);
 }
 
 // A trace repeats its stacks after each sequence point, and a walk down the tree misses the cache

@@ -66,9 +66,9 @@ uint32_t loader_label_plugin_event(struct profile_loader *loader,
 {
     buffer_truncate(&loader->text, 0);
     buffer_append_format(&loader->text, "%s/%s", metadata->provider, metadata->name);
-    return address_stacks_name_frame(
-        &loader->stacks, profile_string(loader->profile, buffer_text(&loader->text)),
-        CODE_KIND_TYPE);
+    return address_stacks_name_frame(&loader->stacks,
+                                     profile_string(loader->profile, buffer_text(&loader->text)),
+                                     CODE_KIND_TYPE);
 }
 
 void loader_take_plugin_event(struct profile_loader *loader, uint32_t label,

@@ -232,7 +232,8 @@ static void add_waiting(struct recorder *recorder, const struct recorder_sample 
     waiting.stack = write_stack(recorder, sample->addresses, sample->depth);
     array_push(&recorder->waiting, waiting);
     recorder->latest_ns = MAXIMUM(recorder->latest_ns, sample->time_ns);
-    if (recorder->waiting.count >= WAITING_LIMIT || recorder->waiting_payloads.size >= WINDOW_SIZE ||
+    if (recorder->waiting.count >= WAITING_LIMIT ||
+        recorder->waiting_payloads.size >= WINDOW_SIZE ||
         nettrace_writer_window_size(recorder->writer) >= WINDOW_SIZE) {
         recorder_flush(recorder);
     }

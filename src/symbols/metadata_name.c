@@ -63,8 +63,8 @@ static bool read_nesting(const struct metadata *metadata, uint32_t row, struct m
     return true;
 }
 
-bool metadata_name_type(const struct metadata *metadata, uint32_t token, const char *const *arguments,
-                        size_t argument_count, struct buffer *name)
+bool metadata_name_type(const struct metadata *metadata, uint32_t token,
+                        const char *const *arguments, size_t argument_count, struct buffer *name)
 {
     uint32_t row = metadata_row(metadata, TABLE_TYPE_DEF, token);
     CLEANUP(buffer_free) struct buffer outermost = {0};

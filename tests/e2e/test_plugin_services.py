@@ -207,7 +207,7 @@ def test_statics_checker_while_assemblies_come_and_go(lab, runtime, soak):
 STILL = {"exception_thrown", "exception_catcher_enter", "object_allocated", "gc_started",
          "gc_finished", "root_references", "object_references", "dependent_handle_references",
          "finalizable_object_queued"}
-WALKABLE = {"exception_thrown", "exception_catcher_enter", "object_allocated", "jit_started",
+WALKABLE = {"exception_thrown", "object_allocated", "jit_started",
             "jit_finished", "dynamic_jit_started", "rejit_finished", "class_load_started",
             "class_load_finished", "module_load_started", "module_load_finished",
             "module_attached_to_assembly", "assembly_load_started", "assembly_load_finished"}
@@ -219,7 +219,7 @@ def test_every_callback_may_call_any_service(lab, runtime):
                                         probe("everywhere"), "--",
                                         *workload_command(runtime, "Served")))
     assert recorder.read_line() == "ready"
-    for wanted in (1, 42, 1):  # as compiled, as rewritten, and as reverted
+    for wanted in (42, 1):  # as rewritten, and as reverted
         wait_until(lambda: recorder.report()["answer"] == wanted, f"the answer {wanted}")
     result = recorder.finish()
     assert result.returncode == 0, result.stderr

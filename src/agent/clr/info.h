@@ -27,12 +27,15 @@ CLR_METHOD(clr_get_thread_info, 12, 2, clr_id, uint32_t *)
 CLR_METHOD(clr_get_current_thread_id, 13, 1, clr_id *)
 CLR_METHOD(clr_get_module_metadata, 21, 4, clr_id, uint32_t, const struct clr_guid *, void **)
 CLR_METHOD(clr_get_il_function_body, 22, 4, clr_id, uint32_t, const uint8_t **, uint32_t *)
-CLR_METHOD(clr_get_assembly_info, 26, 6, clr_id, uint32_t, uint32_t *, clr_char *, clr_id *, clr_id *)
+CLR_METHOD(clr_get_assembly_info, 26, 6, clr_id, uint32_t, uint32_t *, clr_char *, clr_id *,
+           clr_id *)
 CLR_METHOD(clr_force_gc, 28, 0, )
-CLR_METHOD(clr_do_stack_snapshot, 36, 6, clr_id, clr_frame_visitor *, uint32_t, void *, uint8_t *, uint32_t)
+CLR_METHOD(clr_do_stack_snapshot, 36, 6, clr_id, clr_frame_visitor *, uint32_t, void *, uint8_t *,
+           uint32_t)
 CLR_METHOD(clr_get_function_info2, 38, 8, clr_id, uintptr_t, clr_id *, clr_id *, uint32_t *,
            uint32_t, uint32_t *, clr_id *)
-CLR_METHOD(clr_get_class_layout, 40, 5, clr_id, struct clr_field_offset *, uint32_t, uint32_t *, uint32_t *)
+CLR_METHOD(clr_get_class_layout, 40, 5, clr_id, struct clr_field_offset *, uint32_t, uint32_t *,
+           uint32_t *)
 CLR_METHOD(clr_get_class_id_info2, 41, 7, clr_id, clr_id *, uint32_t *, clr_id *, uint32_t,
            uint32_t *, clr_id *)
 CLR_METHOD(clr_get_code_info2, 42, 4, clr_id, uint32_t, uint32_t *, struct clr_code_range *)
@@ -57,7 +60,8 @@ CLR_METHOD(clr_get_native_code_start_addresses, 90, 5, clr_id, clr_id, uint32_t,
            uintptr_t *)
 CLR_METHOD(clr_get_il_to_native_mapping3, 91, 4, uintptr_t, uint32_t, uint32_t *, void *)
 CLR_METHOD(clr_get_large_object_threshold, 95, 1, uint32_t *)
-CLR_METHOD(clr_request_rejit_with_inliners, 96, 4, uint32_t, uint32_t, const clr_id *, const uint32_t *)
+CLR_METHOD(clr_request_rejit_with_inliners, 96, 4, uint32_t, uint32_t, const clr_id *,
+           const uint32_t *)
 #define CLR_SUSPEND_RUNTIME_SLOT 97 // call these two only through host/suspension.h
 CLR_METHOD(clr_suspend_runtime, CLR_SUSPEND_RUNTIME_SLOT, 0, )
 CLR_METHOD(clr_resume_runtime, 98, 0, )

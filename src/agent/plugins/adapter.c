@@ -203,7 +203,8 @@ void adapter_connect(struct plugin *plugin)
 
 enum dnprof_result adapter_set_mask(struct plugin *plugin, uint64_t mask)
 {
-    enum dnprof_result result = dispatch_set_mask(&plugin->collector, mask | CLR_MASK_STACK_SNAPSHOTS);
+    enum dnprof_result result =
+        dispatch_set_mask(&plugin->collector, mask | CLR_MASK_STACK_SNAPSHOTS);
     if (result == DNPROF_OK && (mask & DNPROF_MASK_ENTER_LEAVE) && !plugin->has_hooks) {
         plugin->has_hooks = hooks_subscribe(&plugin->hooks);
         if (!plugin->has_hooks) {

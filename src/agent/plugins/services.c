@@ -10,15 +10,14 @@
 #include "base/macros.h"
 
 #define SERVICE_MEMBER(name) .name = service_##name,
-const struct dnprof_services *const services_table =
-    &(const struct dnprof_services){.size = sizeof(struct dnprof_services),
-                                    SERVICES(SERVICE_MEMBER)};
+const struct dnprof_services *const services_table = &(const struct dnprof_services){
+    .size = sizeof(struct dnprof_services), SERVICES(SERVICE_MEMBER)};
 
 static struct services states[WIRE_PLUGIN_LIMIT];
 
 enum {
     // The thread is in cooperative mode, so a collection waits for it.
-    COOPERATIVE = MAY_TOUCH_OBJECTS | MAY_CREATE_HANDLES | MAY_WALK_OWN_STACK,
+    COOPERATIVE = MAY_TOUCH_OBJECTS | MAY_CREATE_HANDLES,
     // A collection has the runtime suspended, and no object is half moved.
     COLLECTING = MAY_TOUCH_OBJECTS,
     IN_MANAGED_CALL = MAY_WALK_OWN_STACK,
@@ -28,9 +27,9 @@ enum {
 
 #define IN(callback) [CLR_CALLBACK_##callback]
 static const uint8_t rights_in[CLR_CALLBACK_SLOT_COUNT] = {
-    IN(exception_thrown) = COOPERATIVE,
-    IN(exception_catcher_enter) = COOPERATIVE,
-    IN(object_allocated) = COOPERATIVE,
+    IN(exception_thrown) = COOPERATIVE | IN_MANAGED_CALL,
+    IN(exception_catcher_enter) = COOPERATIVE, // .NET 8 cannot walk a stack that it unwinds
+    IN(object_allocated) = COOPERATIVE | IN_MANAGED_CALL,
 
     IN(garbage_collection_started) = COLLECTING,
     IN(garbage_collection_finished) = COLLECTING,
@@ -76,9 +75,9 @@ static unsigned rights_outside_callbacks(const struct dnprof_host *host)
     if (!timer) {
         return 0;
     }
-    return MAY_LIST_THREADS | (timer->holds_suspension
-                                   ? HOLDS_SUSPENSION | MAY_TOUCH_OBJECTS | MAY_CREATE_HANDLES
-                                   : MAY_CONTROL);
+    return MAY_LIST_THREADS |
+           (timer->holds_suspension ? HOLDS_SUSPENSION | MAY_TOUCH_OBJECTS | MAY_CREATE_HANDLES
+                                    : MAY_CONTROL);
 }
 
 bool services_allow(const struct dnprof_host *host, enum services_right right)

@@ -200,7 +200,8 @@ static enum dnprof_result ask_runtime(const struct owner *owner, clr_id class_id
     clr_id domain = 0;
     clr_get_assembly_info(clr_info, owner->module.assembly, 0, NULL, NULL, &domain, NULL);
     // For a thread static too: only this call checks that a collectible class's storage is alive.
-    hresult result = clr_get_domain_static_address(clr_info, class_id, field->token, domain, address);
+    hresult result =
+        clr_get_domain_static_address(clr_info, class_id, field->token, domain, address);
     if (field->storage == DNPROF_STORAGE_THREAD_STATIC && result == CLR_INVALID_ARGUMENT) {
         if (!thread && service_current_thread(NULL, &thread) != DNPROF_OK) {
             return DNPROF_NOT_FOUND;

@@ -8,7 +8,8 @@
 static _Atomic uint32_t failures;
 
 // Weak, for the unit tests, which link both.
-__attribute__((weak)) void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+__attribute__((weak)) void *array_grow(void *items, size_t *capacity, size_t wanted,
+                                       size_t item_size)
 {
     void *grown = realloc(items, 2 * wanted * item_size);
     if (grown) {

@@ -89,9 +89,9 @@ append_emitted(void *metadata, uint32_t token, const struct managed_arguments *t
 {
     CLEANUP(buffer_free) struct buffer method = {0};
     struct services_text text = {0};
-    if (method_arguments && clr_get_method_props(metadata, token, &token, text.units,
-                                                 SERVICES_TEXT_UNITS, NULL, NULL, NULL, NULL, NULL,
-                                                 NULL) < 0) {
+    if (method_arguments &&
+        clr_get_method_props(metadata, token, &token, text.units, SERVICES_TEXT_UNITS, NULL, NULL,
+                             NULL, NULL, NULL, NULL) < 0) {
         return false;
     }
     services_text_append(&method, &text);
@@ -258,12 +258,14 @@ static enum dnprof_result append_thread(clr_id thread, struct buffer *out)
     return search.name[0] ? DNPROF_OK : DNPROF_NOT_FOUND;
 }
 
-static enum dnprof_result give_name(const struct dnprof_host *host, enum dnprof_result (*append)(clr_id, struct buffer *),
+static enum dnprof_result give_name(const struct dnprof_host *host,
+                                    enum dnprof_result (*append)(clr_id, struct buffer *),
                                     clr_id id, char *name, size_t capacity)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     uint32_t failures = services_memory_failures();
-    enum dnprof_result result = services_allow(host, MAY_USE_IDS) ? append(id, &text) : DNPROF_WRONG_CONTEXT;
+    enum dnprof_result result =
+        services_allow(host, MAY_USE_IDS) ? append(id, &text) : DNPROF_WRONG_CONTEXT;
     result = services_memory_failures() == failures ? result : DNPROF_NO_MEMORY;
     enum dnprof_result given =
         services_text_give(result == DNPROF_OK ? buffer_text(&text) : "", name, capacity);
@@ -271,10 +273,10 @@ static enum dnprof_result give_name(const struct dnprof_host *host, enum dnprof_
 }
 
 #define NAME_SERVICE(service, append)                                                              \
-    enum dnprof_result service(const struct dnprof_host *host, uintptr_t id, char *name,    \
+    enum dnprof_result service(const struct dnprof_host *host, uintptr_t id, char *name,           \
                                size_t capacity)                                                    \
     {                                                                                              \
-        return give_name(host, append, id, name, capacity);                                              \
+        return give_name(host, append, id, name, capacity);                                        \
     }
 
 NAME_SERVICE(service_function_name, append_function)

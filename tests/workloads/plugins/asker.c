@@ -122,8 +122,11 @@ static void ask_about_fields(dnprof_class_id generic)
 static void ask_about_events(void)
 {
     static char huge[9000];
-    union dnprof_value values[] = {{.integer = -7}, {.natural = UINT64_MAX}, {.real = 0.25},
-                                   {.boolean = true}, {.text = "naïve 😀"}};
+    union dnprof_value values[] = {{.integer = -7},
+                                   {.natural = UINT64_MAX},
+                                   {.real = 0.25},
+                                   {.boolean = true},
+                                   {.text = "naïve 😀"}};
     ASK(write_event, typed, values, 5, DNPROF_WITH_STACK);
     say("too few values", ASK(write_event, typed, values, 4, 0), "", 0);
     values[4].text = memset(huge, 'x', sizeof huge - 1);

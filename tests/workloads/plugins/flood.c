@@ -41,9 +41,8 @@ static bool burst(void *context)
     unsigned dropped = 0;
     double plain = TIME(events, dropped += write(host, drop, values, 2, 0) == DNPROF_DROPPED);
     double with_stack = TIME(STACKS, write(host, stacked, values, 2, DNPROF_WITH_STACK));
-    double check = TIME(CHECKS, if (dnprof_event_enabled(disabled)) {
-        write(host, disabled, values, 2, 0);
-    });
+    double check = TIME(
+        CHECKS, if (dnprof_event_enabled(disabled)) { write(host, disabled, values, 2, 0); });
     double unchecked = TIME(CHECKS, write(host, disabled, values, 2, 0));
     double clock = TIME(events, nanoseconds());
     fprintf(out, "%u %f %f %f %f %f\n", dropped, plain, with_stack, check, unchecked, clock);
