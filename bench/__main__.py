@@ -4,7 +4,7 @@ import os
 import platform
 import time
 
-from . import accuracy, convert, cost, decode, heap, latency, overhead, stacks, threads, wall
+from . import accuracy, calls, convert, cost, decode, heap, latency, overhead, stacks, threads, wall
 from . import dispatch
 from . import plugin_events
 from .figures import Effort
@@ -20,6 +20,7 @@ PARTS = {
     "decode": decode.run,
     "convert": convert.run,
     "heap": heap.run,
+    "calls": calls.run,
     "dispatch": dispatch.run,
     "plugin_events": plugin_events.run,
 }

@@ -27,9 +27,10 @@ MAY_USE = {
     "inspect": "base wire target symbols record",
     "capture": "base wire target heap record memory inspect",
     "threads": "base wire target symbols profile heap record inspect",
+    "calls": "base wire target symbols profile record",
     "export": "base profile heap",
     "cli": "base wire target nettrace client symbols unwind profile heap counters record export "
-           "memory inspect capture threads",
+           "memory inspect capture threads calls",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 

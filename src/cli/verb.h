@@ -65,6 +65,7 @@ struct verb {
     ROW(verb_mem)                                                                                  \
     ROW(verb_heap)                                                                                 \
     ROW(verb_statics)                                                                              \
+    ROW(verb_calls)                                                                                \
     ROW(verb_attach)                                                                               \
     ROW(verb_events)                                                                               \
     ROW(verb_trace)                                                                                \

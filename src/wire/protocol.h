@@ -93,6 +93,16 @@ enum wire_request {
     WIRE_UNLOAD_PLUGIN = 62, // wire_unload_plugin, and its name -> wire_plugin as data
     WIRE_LIST_PLUGINS = 63,  // -> wire_plugin_list, and wire_plugin[]
 
+    // wire/calls.h. WIRE_IN_USE: another client traces. WIRE_NOT_FOUND: the runtime refuses.
+    WIRE_START_CALLS = 70,    // wire_start_calls -> wire_calls_started, and the memory's descriptor
+    WIRE_CALLS_DOORBELL = 71, // -> an eventfd that is rung when a module loads, and at exit
+    WIRE_HELD_MODULE = 72,    // -> as WIRE_DESCRIBE_MODULE, for one whose load waits for the client
+    WIRE_DEFINE_PROBE = 73,   // wire_calls_module -> wire_calls_signature
+    WIRE_UPLOAD_METHODS = 74, // in place of a struct, the next piece of a run of wire_traced_method
+    WIRE_TRACE_METHODS = 75,  // wire_calls_module, whose methods those are; lets a held one go
+    WIRE_COUNT_CALLS = 76,
+    WIRE_STOP_CALLS = 77,
+
     // wire/plugin_events.h
     WIRE_SELECT_PLUGIN_EVENTS = 80,  // wire_enable, and a provider's name or WIRE_EVERY_PROVIDER
     WIRE_DESCRIBE_PLUGIN_EVENT = 81, // wire_plugin_event_question -> wire_plugin_event, and data

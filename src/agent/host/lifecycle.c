@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/calls/tracer.h"
 #include "agent/clr/com.h"
 #include "agent/clr/info.h"
 #include "agent/collect/activity.h"
@@ -154,6 +155,7 @@ hresult lifecycle_shutdown(void *self UNUSED)
     hearing_stop_checking();
     runtime_session_abandon();
     sampler_announce_exit();
+    tracer_announce_exit();
     server_await_launcher(clock_now() + LAST_NAMES_WAIT);
     server_stop(clock_now() + SHUTDOWN_WAIT);
     endpoint_close();

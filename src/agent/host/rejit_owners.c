@@ -1,4 +1,4 @@
-// A list of claims under a lock: it is searched once for each ReJIT, which costs far more.
+// Lists of claims under a lock, one for each remainder of the token.
 #include "agent/host/rejit_owners.h"
 
 #include <pthread.h>
@@ -13,23 +13,32 @@ struct claim {
     struct claim *next;
 };
 
-static struct claim *claims;
+static struct claim *claims[1024];
+static _Atomic size_t claim_count;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-// A field of 0 matches any.
-static void release_matching(struct claim pattern)
+static void release_from(struct claim **link, struct claim pattern)
 {
-    pthread_mutex_lock(&lock);
-    for (struct claim **link = &claims; *link;) {
+    while (*link) {
         struct claim *claim = *link;
         if ((!pattern.owner || pattern.owner == claim->owner) &&
             (!pattern.module || pattern.module == claim->module) &&
             (!pattern.method || pattern.method == claim->method)) {
             *link = claim->next;
             free(claim);
+            claim_count--;
         } else {
             link = &claim->next;
         }
+    }
+}
+
+// A field of 0 matches any.
+static void release_matching(struct claim pattern)
+{
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < COUNT_OF(claims); i++) {
+        release_from(&claims[i], pattern);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -41,7 +50,7 @@ static void module_unload_started(void *context UNUSED, clr_id module)
 
 static const struct collector *find_owner(clr_id module, uint32_t method)
 {
-    for (const struct claim *claim = claims; claim; claim = claim->next) {
+    for (const struct claim *claim = claims[method % COUNT_OF(claims)]; claim; claim = claim->next) {
         if (claim->module == module && claim->method == method) {
             return claim->owner;
         }
@@ -56,10 +65,12 @@ enum dnprof_result rejit_claim(const struct collector *owner, clr_id module, uin
     pthread_mutex_lock(&lock);
     const struct collector *present = find_owner(module, method);
     struct claim *claim =
-        !present && (claims || dispatch_add(&watcher)) ? calloc(1, sizeof *claim) : NULL;
+        !present && (claim_count || dispatch_add(&watcher)) ? calloc(1, sizeof *claim) : NULL;
     if (claim) {
-        *claim = (struct claim){owner, module, method, claims};
-        claims = claim;
+        struct claim **list = &claims[method % COUNT_OF(claims)];
+        *claim = (struct claim){owner, module, method, *list};
+        *list = claim;
+        claim_count++;
         present = owner;
     }
     pthread_mutex_unlock(&lock);
@@ -85,4 +96,9 @@ const struct collector *rejit_owner(clr_id module, uint32_t method)
     const struct collector *owner = find_owner(module, method);
     pthread_mutex_unlock(&lock);
     return owner;
+}
+
+bool rejit_has_owners(void)
+{
+    return claim_count > 0;
 }

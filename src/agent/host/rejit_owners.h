@@ -11,3 +11,4 @@ void rejit_release(const struct collector *owner, clr_id module, uint32_t method
 void rejit_release_all(const struct collector *owner);
 // NULL if it has none.
 const struct collector *rejit_owner(clr_id module, uint32_t method);
+bool rejit_has_owners(void);

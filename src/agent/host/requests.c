@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/calls/tracer.h"
 #include "agent/collect/activity.h"
 #include "agent/collect/inventory.h"
 #include "agent/collect/managed_code.h"
@@ -338,6 +339,9 @@ static enum wire_status (*const handlers[])(struct call *) = {
 enum wire_status requests_answer(unsigned client, const struct wire_message *request,
                                  struct reply *reply)
 {
+    if (request->code >= WIRE_START_CALLS && request->code <= WIRE_STOP_CALLS) {
+        return tracer_answer(client, request, reply);
+    }
     if (request->code >= COUNT_OF(handlers) || !handlers[request->code]) {
         return WIRE_BAD_REQUEST;
     }

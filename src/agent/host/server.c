@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "agent/calls/tracer.h"
 #include "agent/collect/runtime_events.h"
 #include "agent/collect/runtime_session.h"
 #include "agent/collect/sampler.h"
@@ -74,7 +75,8 @@ static bool release_collection(struct client *client)
     sampler_stop(number_of(client));
     thread_watch_stop(number_of(client));
     services_events_release(number_of(client));
-    bool has_released = runtime_events_release(number_of(client), clock_now() + EVACUATION_WAIT);
+    bool has_released = tracer_release(number_of(client), clock_now() + EVACUATION_WAIT);
+    has_released &= runtime_events_release(number_of(client), clock_now() + EVACUATION_WAIT);
     return event_pipe_close(number_of(client), clock_now() + EVACUATION_WAIT) && has_released;
 }
 

@@ -1,0 +1,61 @@
+// One client's call tracing, as the parts of this folder share it.
+#pragma once
+
+#include "agent/calls/timing.h"
+#include "agent/calls/traced.h"
+#include "agent/host/dispatch.h"
+#include "agent/host/reply.h"
+
+// What the client sent for one module: wire_traced_methods.
+struct upload {
+    struct upload *next;
+    size_t size;
+    uint8_t bytes[];
+};
+
+// Callers that the runtime compiled again because they had inlined a traced method.
+struct inliners {
+    _Atomic uint32_t count;
+    clr_id modules[WIRE_CALLS_METHOD_LIMIT];
+    uint32_t tokens[WIRE_CALLS_METHOD_LIMIT];
+};
+
+struct session {
+    struct timing timing;
+    uint64_t number; // in the high half
+    _Atomic bool is_counting;
+    _Atomic bool has_ended;
+    enum wire_calls_mode mode;
+    unsigned client;
+    int doorbell; // an eventfd, rung when a module loads or the process exits
+    struct upload *unfinished;
+    struct upload *uploads;
+    _Atomic clr_id held_module;
+    struct reply held_description;
+    struct traced traced;
+    struct inliners inliners;
+};
+
+// Load it inside an evacuation. NULL if there is none.
+extern struct session *_Atomic session_current;
+
+// callbacks.c: what the target's threads run.
+extern const struct collector callbacks_collector;
+enum wire_status callbacks_start(enum wire_calls_mode mode);
+void callbacks_stop(void);
+void callbacks_probe_enter(uint64_t argument);
+void callbacks_probe_leave(uint64_t argument);
+
+// rewriting.c. All but the two callbacks are for the agent thread, and for modules that cannot be
+// unloaded.
+enum wire_status rewriting_define_signature(clr_id module, struct reply *reply);
+// Whether the method can be rewritten; it is then claimed. If not, its failure is noted.
+bool rewriting_claim(struct session *session, clr_id module,
+                     const struct wire_traced_method *method);
+// For the traced methods from this index on.
+void rewriting_request(struct session *session, uint32_t first);
+// Once no callback can be under way.
+void rewriting_revert(struct session *session);
+void rewriting_give_body(void *context, clr_id module, uint32_t token, void *control);
+void rewriting_note_error(void *context, clr_id module, uint32_t token, clr_id function,
+                          hresult cause);

@@ -1,0 +1,226 @@
+// A stack of the traced calls that are under way on each thread. A function that throws does not
+// say that it has left, and neither of the runtime's two hints is enough: it reports a function
+// twice if the exception comes out of one of its handlers, and for a nested exception it may give
+// the outer handler's stack pointer. A frame ends when both agree, or when the stack is used again.
+#include "agent/calls/timing.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/macros.h"
+
+enum {
+    PROBES = 16,
+    FIRST_FRAMES = 32,
+    FRAME_LIMIT = 1 << 15,
+    CACHE_LINE = 64,
+};
+
+static void *at(const struct timing *timing, uint32_t link)
+{
+    return (char *)timing->memory + link;
+}
+
+static uint32_t allocate(const struct timing *timing, size_t size)
+{
+    size = ALIGN_UP(size, CACHE_LINE);
+    uint64_t room = timing->capacity - sizeof *timing->memory;
+    if (timing->memory->used + size > room) {
+        return 0;
+    }
+    uint64_t used = atomic_fetch_add(&timing->memory->used, size);
+    return used + size <= room ? (uint32_t)(sizeof *timing->memory + used) : 0;
+}
+
+// Follows a link, which is first made if it is missing.
+static inline void *follow(const struct timing *timing, uint32_t *link, size_t size)
+{
+    if (__builtin_expect(!*link, 0)) {
+        *link = allocate(timing, size);
+    }
+    return *link ? at(timing, *link) : NULL;
+}
+
+// A thread that gets the address of one that has ended carries its figures on.
+static inline struct wire_calls_thread *own_thread(const struct timing *timing, bool may_add)
+{
+    uint64_t self = (uintptr_t)__builtin_thread_pointer();
+    size_t home = (self * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - WIRE_CALLS_THREAD_BITS);
+    for (size_t probe = 0; probe < PROBES; probe++) {
+        struct wire_calls_slot *slot =
+            &timing->memory->slots[(home + probe) % WIRE_CALLS_THREAD_LIMIT];
+        uint64_t owner = atomic_load_explicit(&slot->owner, memory_order_relaxed);
+        if (owner == 0 && !may_add) {
+            break;
+        }
+        if (owner == self ||
+            (owner == 0 && atomic_compare_exchange_strong(&slot->owner, &owner, self))) {
+            return follow(timing, &slot->thread, sizeof(struct wire_calls_thread));
+        }
+    }
+    return NULL;
+}
+
+static inline struct wire_call_frame *top_frame(const struct timing *timing,
+                                                const struct wire_calls_thread *thread)
+{
+    return thread->depth ? (struct wire_call_frame *)at(timing, thread->frames) + thread->depth - 1
+                         : NULL;
+}
+
+static inline void pop(const struct timing *timing, struct wire_calls_thread *thread, uint64_t end)
+{
+    const struct wire_call_frame *frame = top_frame(timing, thread);
+    thread->depth--;
+    thread->overflow = 0;
+    struct wire_call_frame *caller = top_frame(timing, thread);
+    struct wire_tally *tally = at(timing, frame->tally);
+    uint64_t elapsed = end > frame->began ? end - frame->began : 0;
+    tally->self += elapsed - MINIMUM(elapsed, frame->in_callees);
+    tally->total += --tally->active == 0 ? elapsed : 0;
+    if (caller) {
+        caller->in_callees += elapsed;
+    }
+    // An async method's first step is part of the call that starts it.
+    if (!(frame->word & WIRE_CALLS_STEP) || !caller || caller->word != frame->word - 1) {
+        tally->buckets[wire_calls_bucket(elapsed)]++;
+        tally->longest = MAXIMUM(tally->longest, elapsed);
+        tally->shortest = MINIMUM(tally->shortest - 1, elapsed) + 1;
+    }
+}
+
+static void pop_thrown(const struct timing *timing, struct wire_calls_thread *thread)
+{
+    const struct wire_call_frame *frame = top_frame(timing, thread);
+    ((struct wire_tally *)at(timing, frame->tally))->thrown++;
+    pop(timing, thread, frame->unwound ? frame->unwound : wire_calls_ticks(timing->uses_tsc));
+}
+
+// Ends the frames whose part of the stack is free again, and returns the next.
+static inline struct wire_call_frame *prune(const struct timing *timing,
+                                            struct wire_calls_thread *thread, uintptr_t position)
+{
+    struct wire_call_frame *frame;
+    while ((frame = top_frame(timing, thread)) && frame->position < position) {
+        pop_thrown(timing, thread);
+    }
+    return frame;
+}
+
+static bool grow_frames(const struct timing *timing, struct wire_calls_thread *thread)
+{
+    uint32_t capacity = MAXIMUM(2 * thread->frame_capacity, FIRST_FRAMES);
+    size_t size = sizeof(struct wire_call_frame);
+    uint32_t frames = capacity <= FRAME_LIMIT ? allocate(timing, capacity * size) : 0;
+    if (frames) {
+        memcpy(at(timing, frames), at(timing, thread->frames), thread->depth * size);
+        thread->frames = frames;
+        thread->frame_capacity = capacity;
+    }
+    return frames != 0;
+}
+
+// The link to the thread's tally for a word, or 0.
+static inline uint32_t find_tally(const struct timing *timing, struct wire_calls_thread *thread,
+                                  uint32_t word)
+{
+    uint32_t counter = word / 2;
+    uint32_t *page =
+        follow(timing, &thread->pages[counter / WIRE_CALLS_PAGE], WIRE_CALLS_PAGE * sizeof *page);
+    uint32_t *link = page ? &page[counter % WIRE_CALLS_PAGE] : NULL;
+    return link && follow(timing, link, sizeof(struct wire_tally)) ? *link : 0;
+}
+
+void timing_enter(const struct timing *timing, uint32_t word, uintptr_t position)
+{
+    struct wire_calls_thread *thread = own_thread(timing, true);
+    uint32_t link = 0;
+    if (thread) {
+        prune(timing, thread, position + 1);
+        link = find_tally(timing, thread, word);
+    }
+    if (link && thread->depth == thread->frame_capacity && !grow_frames(timing, thread)) {
+        thread->overflow++;
+        link = 0;
+    }
+    if (!link) {
+        atomic_fetch_add_explicit(&timing->memory->untimed[word], 1, memory_order_relaxed);
+        return;
+    }
+    struct wire_tally *tally = at(timing, link);
+    tally->entries[word & WIRE_CALLS_STEP]++;
+    tally->active++;
+    struct wire_call_frame *frames = at(timing, thread->frames);
+    frames[thread->depth] = (struct wire_call_frame){
+        .position = position,
+        .began = wire_calls_ticks(timing->uses_tsc),
+        .tally = link,
+        .word = word,
+    };
+    atomic_signal_fence(memory_order_release); // the process may die at any instruction
+    thread->depth++;
+}
+
+void timing_leave(const struct timing *timing, uint32_t word, uintptr_t position)
+{
+    uint64_t now = wire_calls_ticks(timing->uses_tsc);
+    struct wire_calls_thread *thread = own_thread(timing, false);
+    const struct wire_call_frame *frame = thread ? prune(timing, thread, position) : NULL;
+    if (frame && thread->overflow && frame->position > position) {
+        thread->overflow--;
+    } else if (frame && frame->word == word) {
+        pop(timing, thread, now);
+    }
+}
+
+bool timing_is_inside(const struct timing *timing)
+{
+    const struct wire_calls_thread *thread = own_thread(timing, false);
+    return thread && thread->depth;
+}
+
+void timing_unwind_enter(const struct timing *timing, uint32_t word)
+{
+    struct wire_calls_thread *thread = own_thread(timing, false);
+    if (thread) {
+        thread->unwinding[thread->unwinding_count++ % COUNT_OF(thread->unwinding)] = word;
+    }
+}
+
+void timing_unwind_leave(const struct timing *timing)
+{
+    struct wire_calls_thread *thread = own_thread(timing, false);
+    if (!thread) {
+        return;
+    }
+    uint32_t word = thread->unwinding[--thread->unwinding_count % COUNT_OF(thread->unwinding)];
+    struct wire_call_frame *frames = at(timing, thread->frames);
+    // The marked frames are the innermost ones.
+    uint32_t low = 0;
+    for (uint32_t high = thread->depth; low < high;) {
+        uint32_t middle = (low + high) / 2;
+        low = frames[middle].unwound ? low : middle + 1;
+        high = frames[middle].unwound ? middle : high;
+    }
+    if (low && frames[low - 1].word == word) {
+        frames[low - 1].unwound = wire_calls_ticks(timing->uses_tsc);
+    }
+}
+
+void timing_handler_enter(const struct timing *timing, bool is_catch, uintptr_t stack_pointer)
+{
+    struct wire_calls_thread *thread = own_thread(timing, false);
+    if (!thread) {
+        return;
+    }
+    thread->unwinding_count -= is_catch;
+    const struct wire_call_frame *frame;
+    while ((frame = top_frame(timing, thread)) && frame->unwound &&
+           frame->position <= stack_pointer) {
+        pop_thrown(timing, thread);
+    }
+    struct wire_call_frame *frames = at(timing, thread->frames);
+    for (uint32_t depth = thread->depth; depth && frames[depth - 1].unwound; depth--) {
+        frames[depth - 1].unwound = 0;
+    }
+}

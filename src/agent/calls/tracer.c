@@ -1,0 +1,256 @@
+// A session's life: its memory, the methods that the client sends, and its end.
+#include "agent/calls/tracer.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/calls/hooks.h"
+#include "agent/calls/session.h"
+#include "agent/collect/inventory.h"
+#include "agent/host/evacuation.h"
+#include "base/macros.h"
+#include "wire/code.h"
+
+#define STOP_WAIT (2 * SECOND)
+
+enum {
+    UPLOAD_LIMIT = 32 << 20,
+    SEAL_FUTURE_WRITE = 0x10, // since Linux 5.1
+};
+
+struct session *_Atomic session_current;
+static struct session *session; // the same, and then until no thread can be using it
+
+// Pages are taken as they are used. The client can neither shrink it nor write to it.
+static int share_memory(struct timing *timing)
+{
+    int file = (int)syscall(SYS_memfd_create, "dnprof-calls", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    void *memory = file >= 0 && syscall(SYS_ftruncate, file, (off_t)timing->capacity) == 0
+                       ? mmap(NULL, timing->capacity, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                       : MAP_FAILED;
+    if (memory == MAP_FAILED) {
+        int cause = errno;
+        close(file);
+        errno = cause;
+        return -1;
+    }
+    timing->memory = memory;
+    madvise(memory, timing->capacity, MADV_DONTDUMP);
+    fcntl(file, F_ADD_SEALS, SEAL_FUTURE_WRITE);
+    fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+    return file;
+}
+
+static void free_session(void)
+{
+    free(session->unfinished);
+    for (struct upload *upload = session->uploads, *next; upload; upload = next) {
+        next = upload->next;
+        free(upload);
+    }
+    if (session->timing.memory) {
+        munmap(session->timing.memory, session->timing.capacity);
+    }
+    close(session->doorbell);
+    munmap(session, sizeof *session);
+    session = NULL;
+}
+
+static enum wire_status start(unsigned client, struct cursor fixed, struct reply *reply)
+{
+    static uint64_t sessions;
+    struct wire_start_calls wanted;
+    wire_read_struct(fixed, &wanted, sizeof wanted);
+    if (session) {
+        return WIRE_IN_USE;
+    }
+    if (wanted.mode > WIRE_CALLS_REJIT || wanted.capacity < WIRE_CALLS_SMALLEST ||
+        wanted.capacity > WIRE_CALLS_LARGEST) {
+        return WIRE_BAD_REQUEST;
+    }
+    void *memory =
+        mmap(NULL, sizeof *session, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
+        return reply_system_error(reply);
+    }
+    session = memory;
+    session->timing = (struct timing){.capacity = wanted.capacity, .uses_tsc = wanted.uses_tsc};
+    session->number = ++sessions << 32;
+    session->mode = wanted.mode;
+    session->client = client;
+    session->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    reply->descriptor = session->doorbell >= 0 ? share_memory(&session->timing) : -1;
+    enum wire_status status =
+        reply->descriptor >= 0 ? callbacks_start(session->mode) : reply_system_error(reply);
+    if (status != WIRE_OK) {
+        callbacks_stop();
+        free_session();
+        return status;
+    }
+    session_current = session;
+    struct wire_calls_started started = {wire_calls_ticks(wanted.uses_tsc), session->number,
+                                         (uintptr_t)callbacks_probe_enter,
+                                         (uintptr_t)callbacks_probe_leave};
+    reply_set(reply, started);
+    return WIRE_OK;
+}
+
+static void note_unhooked(const struct session *ending)
+{
+    ending->timing.memory->unhooked = ending->mode == WIRE_CALLS_HOOKS ? hooks_missed() : 0;
+}
+
+bool tracer_release(unsigned client, uint64_t deadline)
+{
+    if (!session || session->client != client) {
+        return true;
+    }
+    session_current = NULL;
+    session->has_ended = true;
+    note_unhooked(session);
+    callbacks_stop();
+    if (!evacuation_wait(deadline)) {
+        return false;
+    }
+    if (session->mode == WIRE_CALLS_REJIT && !session->timing.memory->is_exiting) {
+        rewriting_revert(session);
+    }
+    free_session();
+    return true;
+}
+
+void tracer_announce_exit(void)
+{
+    struct evacuation_counter *counter = evacuation_enter();
+    struct session *current = session_current;
+    if (current) {
+        current->is_counting = false;
+        note_unhooked(current);
+        current->timing.memory->is_exiting = true;
+        eventfd_write(current->doorbell, 1);
+    }
+    evacuation_leave(counter);
+}
+
+// The runtime cannot rewrite a module that may be unloaded, so the others need no guard.
+static enum wire_status check_lasting(clr_id id, struct reply *reply)
+{
+    enum wire_status status =
+        inventory_describe_module(&(struct wire_module_question){.module = id}, reply);
+    struct cursor description = cursor_make(reply->data, reply->data_size);
+    reply->data_size = 0;
+    struct wire_module module;
+    bool has_image = cursor_u8(&description) == WIRE_NAME_TYPE;
+    cursor_read(&description, &module, sizeof module);
+    bool is_lasting = has_image && !(module.flags & WIRE_MODULE_COLLECTIBLE);
+    return status != WIRE_OK || is_lasting ? status : WIRE_NOT_FOUND;
+}
+
+static enum wire_status upload_chunk(struct cursor chunk, struct reply *reply)
+{
+    size_t size = session->unfinished ? session->unfinished->size : 0;
+    if (size + chunk.size > UPLOAD_LIMIT) {
+        return WIRE_BAD_REQUEST;
+    }
+    struct upload *upload = realloc(session->unfinished, sizeof *upload + size + chunk.size);
+    if (!upload) {
+        return reply_system_error(reply);
+    }
+    memcpy(upload->bytes + size, chunk.data, chunk.size);
+    upload->size = size + chunk.size;
+    session->unfinished = upload;
+    return WIRE_OK;
+}
+
+static bool add_uploaded(clr_id module)
+{
+    struct upload *upload = session->unfinished;
+    if (!upload) {
+        return true;
+    }
+    session->unfinished = NULL;
+    upload->next = session->uploads;
+    session->uploads = upload;
+    for (struct cursor rest = cursor_make(upload->bytes, upload->size); cursor_remaining(&rest);) {
+        const struct wire_traced_method *method = (const void *)cursor_bytes(&rest, sizeof *method);
+        if (!method || method->word / 2 >= WIRE_CALLS_METHOD_LIMIT ||
+            !cursor_bytes(&rest, ALIGN_UP((size_t)method->body_size, 4) +
+                                     method->map_count * sizeof(struct wire_offset_pair))) {
+            return false;
+        }
+        if ((session->mode == WIRE_CALLS_HOOKS || rewriting_claim(session, module, method)) &&
+            !traced_add(&session->traced, module, method)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static enum wire_status trace_uploaded(clr_id module, struct reply *reply)
+{
+    bool rewrites = session->mode == WIRE_CALLS_REJIT;
+    enum wire_status status = rewrites ? check_lasting(module, reply) : WIRE_OK;
+    if (status != WIRE_OK) {
+        return status;
+    }
+    uint32_t first = session->traced.count;
+    bool is_sound = add_uploaded(module);
+    if (rewrites) {
+        rewriting_request(session, first);
+    }
+    session->held_module = 0;
+    return is_sound ? WIRE_OK : WIRE_BAD_REQUEST;
+}
+
+static enum wire_status define_signature(clr_id module, struct reply *reply)
+{
+    enum wire_status status =
+        session->mode == WIRE_CALLS_REJIT ? check_lasting(module, reply) : WIRE_BAD_REQUEST;
+    return status == WIRE_OK ? rewriting_define_signature(module, reply) : status;
+}
+
+static enum wire_status describe_held_module(struct reply *reply)
+{
+    if (!session->held_module || session->timing.memory->has_given_up) {
+        return WIRE_NOT_FOUND;
+    }
+    reply_append(reply, session->held_description.data, session->held_description.data_size);
+    return WIRE_OK;
+}
+
+enum wire_status tracer_answer(unsigned client, const struct wire_message *request,
+                               struct reply *reply)
+{
+    if (request->code == WIRE_START_CALLS) {
+        return start(client, request->fixed, reply);
+    }
+    if (!session || session->client != client || session->has_ended) {
+        return WIRE_BAD_REQUEST;
+    }
+    struct wire_calls_module about;
+    wire_read_struct(request->fixed, &about, sizeof about);
+    switch (request->code) {
+    case WIRE_CALLS_DOORBELL:
+        reply->descriptor = fcntl(session->doorbell, F_DUPFD_CLOEXEC, 0);
+        return reply->descriptor >= 0 ? WIRE_OK : reply_system_error(reply);
+    case WIRE_HELD_MODULE:
+        return describe_held_module(reply);
+    case WIRE_DEFINE_PROBE:
+        return define_signature(about.module, reply);
+    case WIRE_UPLOAD_METHODS:
+        return upload_chunk(request->fixed, reply);
+    case WIRE_TRACE_METHODS:
+        return trace_uploaded(about.module, reply);
+    case WIRE_COUNT_CALLS:
+        session->is_counting = true;
+        return WIRE_OK;
+    case WIRE_STOP_CALLS:
+        return tracer_release(client, clock_now() + STOP_WAIT) ? WIRE_OK : WIRE_LATER;
+    default:
+        return WIRE_BAD_REQUEST;
+    }
+}

@@ -1,0 +1,1 @@
+dnprof_library(calls dnprof_record)

@@ -1,0 +1,178 @@
+"""`dnprof calls` in both modes, against the calls that Scenarios/Calls.cs is written to make."""
+import json
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness.applications import compiler_command
+from harness.lab import dnprof_command, workload_command
+from harness.process import wait_until
+
+PATTERNS = ("--method", "Workloads.Traced.*", "--method", "HandWritten.Lasting",
+            "--method", "HandWritten.Passing")
+PAUSE_NS = 20e6
+ROUND = {
+    **dict.fromkeys(("Choose", "OnStack", "Locked", "First", "Rest", "Longs", "Large", "Doubles",
+                     "Single", "TwoDoubles", "Mixed", "Wide"), 1000),
+    **dict.fromkeys(("Box<T>.ctor", "Box<T>.Get", "Same<T>"), 2000),
+    **dict.fromkeys(("Round", "Forward", "Spin", "CatchNested", "Reflected", "Line", "WaitAsync",
+                     "Sequence"), 1),
+    "Tiny": 101_000, "Shared": 20_000, "Fibonacci": 21_891, "CountDown": 501,
+    "Throw": 12, "Cleanup": 12, "Catch": 2, "Filter": 2, "CatchOwn": 3,
+    "Lasting.Even": 100_002, "Lasting.Odd": 100_002, "Lasting.Down": 200_004, "Lasting.Jump": 1,
+}
+
+
+def by_name(rows):
+    return {row["method"].removeprefix("Workloads.Traced.").removeprefix("HandWritten."): row
+            for row in rows}
+
+
+def check_round(answer):
+    methods = by_name(answer["methods"])
+    assert {name: methods[name]["calls"] for name in ROUND} == ROUND
+    assert (methods["WaitAsync"]["steps"], methods["Sequence"]["steps"]) == (6, 5)
+    assert {name: row["thrown"] for name, row in methods.items() if row["thrown"]} == {
+        "Throw": 12, "Reflected": 1}
+    assert not answer["partial"]
+    assert "no IL" in by_name(answer["refused"])["getpid"]["reason"]
+
+    # A sleep is never short, so each must show in the method that slept, and in no callee.
+    for name, pauses in (("Forward", 1), ("Catch", 2), ("CatchOwn", 3)):
+        assert methods[name]["self_ns"] >= pauses * PAUSE_NS * 0.99, name
+    assert methods["CatchNested"]["total_ns"] >= PAUSE_NS * 0.99
+    assert methods["Fibonacci"]["total_ns"] == methods["Fibonacci"]["self_ns"]
+    assert methods["Fibonacci"]["total_ns"] == methods["Fibonacci"]["max_ns"]
+    assert methods["Round"]["total_ns"] <= answer["duration_ns"]
+    for name in ROUND.keys() - {"WaitAsync", "Sequence"}:
+        row = methods[name]
+        assert sum(bar["count"] for bar in row["histogram"]) == row["calls"], name
+        assert row["min_ns"] <= row["p50_ns"] <= row["p99_ns"] <= row["max_ns"] <= row["total_ns"]
+        assert row["self_ns"] <= row["total_ns"]
+
+
+def start_tracing(lab, target, *arguments):
+    tracer = lab.spawn(dnprof_command("calls", "--main-slot", "-d", "10m", *arguments, target.pid))
+    wait_until(lambda: "Ctrl-C" in tracer.stderr or not tracer.alive, "the tracing", 120)
+    assert tracer.alive, tracer.stderr
+    return tracer
+
+
+def stop(tracer):
+    tracer.popen.send_signal(signal.SIGINT)
+    result = tracer.finish()
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def is_counting(target):
+    return "dnprof-calls" in Path(f"/proc/{target.pid}/maps").read_text()
+
+
+def test_hooks_count_exactly_and_change_no_result(lab, runtime):
+    command = workload_command(runtime, "Calls", "once")
+    expected = lab.run(command).stdout
+    result = lab.dnprof("calls", *PATTERNS, "--method", "System.Linq.Enumerable.Range",
+                        "--format", "json", "--", *command)
+    assert result.returncode == 0, result.stderr
+    assert expected.startswith("result") and expected in result.stderr
+    answer = json.loads(result.stdout)
+    check_round(answer)
+    methods = by_name(answer["methods"])
+    assert methods["Passing.Even"]["calls"] == 2
+    assert methods["System.Linq.Enumerable.Range"]["calls"] == 5  # precompiled
+
+
+def test_rejit_counts_exactly_again_and_again(lab, runtime):
+    target = lab.start(runtime, "Calls")
+    expected = target.report()
+    for run in range(2):
+        tracer = start_tracing(lab, target, *PATTERNS, "--format", "json")
+        assert target.report() == expected
+        result = stop(tracer)
+        assert ("main profiler slot" in result.stderr) == (run == 0)
+        answer = json.loads(result.stdout)
+        check_round(answer)
+        assert "collectible" in by_name(answer["refused"])["Passing.Even"]["reason"]
+    assert target.report() == expected
+    assert (target.finish().returncode, target.stderr) == (0, "")
+
+
+def test_killing_dnprof_reverts_the_code(lab, runtime):
+    target = lab.start(runtime, "Reverted")
+    original = target.report()
+    tracer = start_tracing(lab, target, "--method", "Reverted.Callee")
+    assert original == "Caller" and target.report() == "Callee"
+    second = lab.dnprof("calls", "--main-slot", "--method", "Reverted", target.pid)
+    assert second.returncode == 1 and "another `dnprof calls`" in second.stderr
+    tracer.kill()
+    wait_until(lambda: not is_counting(target), "the revert")
+    assert target.report() == original
+
+
+def rewrite_libraries(lab, runtime, *patterns):
+    target = lab.start(runtime, "Libraries")
+    expected = target.report()
+    arguments = [word for pattern in patterns for word in ("--method", pattern)]
+    tracer = start_tracing(lab, target, *arguments, "--format", "json")
+    assert target.report() == expected
+    answer = json.loads(stop(tracer).stdout)
+    assert target.report() == expected
+    assert not [row for row in answer["refused"] if "its " in row["reason"][:4]]
+    return sum(row["calls"] > 0 for row in answer["methods"])
+
+
+def test_rewritten_libraries_give_the_same_results(lab, newest):
+    assert rewrite_libraries(lab, newest, "System.Text.*", "System.Xml.*", "System.Linq.*") > 1000
+
+
+@pytest.mark.soak
+def test_the_rewritten_framework_gives_the_same_results(lab, runtime, soak):
+    if not soak:
+        pytest.skip("needs --soak")
+    assert rewrite_libraries(lab, runtime, "System.*") > 3000
+
+
+@pytest.mark.soak
+def test_a_hooked_compiler_gives_the_same_output(lab, runtime, soak):
+    if not soak:
+        pytest.skip("needs --soak")
+    command = [*compiler_command(lab, runtime, 20), "-deterministic"]
+    assert lab.run(command).returncode == 0
+    expected = (lab.folder / "Large.dll").read_bytes()
+    (lab.folder / "Large.dll").unlink()
+    result = lab.dnprof("calls", "--method", "Microsoft.CodeAnalysis.CSharp.Symbols.*", "--method",
+                        "System.*", "--format", "json", "--child-status", "--", *command)
+    assert result.returncode == 0, result.stderr
+    assert (lab.folder / "Large.dll").read_bytes() == expected
+    assert sum(row["calls"] > 0 for row in json.loads(result.stdout)["methods"]) > 3000
+
+
+def test_a_call_that_is_running_at_the_exit_has_its_time(lab, newest):
+    result = lab.dnprof("calls", "--method", "Job.Start", "--method", "Nowhere", "--child-status",
+                        "--", *workload_command(newest, "Job", 7))
+    assert result.returncode == 7 and "no traced method matches 'Nowhere'" in result.stderr
+    calls, total, unit, *rest = result.stdout.splitlines()[-1].split()
+    assert (calls, rest[-3:]) == ("1", ["Workloads.Job.Start", "[1", "running]"])
+    assert float(total) * {"ms": 1, "s": 1000}[unit] >= 297
+
+
+def test_refusals_leave_the_slot_free_and_a_death_gives_a_partial_result(lab, newest):
+    target = lab.start(newest, "Reverted")
+    for arguments, status, message in (
+            ((), 2, "say which methods"),
+            (("--method", "Reverted"), 2, "--main-slot"),
+            (("--main-slot", "--method", "Nowhere"), 1, "no method of a loaded assembly matches"),
+            (("--main-slot", "--method", "System.Math.Sqrt"), 1, "can be traced")):
+        result = lab.dnprof("calls", *arguments, target.pid)
+        assert (result.returncode, result.stderr.count("\n")) == (status, 1), result.stderr
+        assert message in result.stderr
+    assert "dnprof" not in Path(f"/proc/{target.pid}/maps").read_text()
+
+    tracer = start_tracing(lab, target, "--method", "Reverted.Callee", "--format", "json")
+    target.report()
+    target.kill()
+    result = tracer.finish()
+    answer = json.loads(result.stdout)
+    assert (result.returncode, answer["partial"], answer["methods"][0]["calls"]) == (3, True, 1)
