@@ -38,7 +38,7 @@ static struct wire_tally tally_of(const struct timing *timing, uint32_t counter)
     return link ? *(const struct wire_tally *)(base + link) : (struct wire_tally){0};
 }
 
-static void recursion_past_the_limit_is_counted_and_timed_once(void **state)
+TEST(recursion_past_the_limit_is_counted_and_timed_once)
 {
     const struct timing *timing = *state;
     uintptr_t depth = 0;
@@ -57,7 +57,7 @@ static void recursion_past_the_limit_is_counted_and_timed_once(void **state)
     assert_int_equal(tally.total, tally.self);
 }
 
-static void a_full_memory_loses_no_count(void **state)
+TEST(a_full_memory_loses_no_count)
 {
     const struct timing *timing = *state;
     for (uint32_t counter = 0; counter < WIRE_CALLS_METHOD_LIMIT; counter++) {
@@ -69,7 +69,7 @@ static void a_full_memory_loses_no_count(void **state)
     assert_int_equal(timing->memory->untimed[2 * WIRE_CALLS_METHOD_LIMIT - 2], 1);
 }
 
-static void a_frame_ends_when_its_stack_is_used_again(void **state)
+TEST(a_frame_ends_when_its_stack_is_used_again)
 {
     const struct timing *timing = *state;
     timing_leave(timing, 0, TOP); // of a call from before the tracing

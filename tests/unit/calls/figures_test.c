@@ -7,7 +7,7 @@
 #include "calls/figures.h"
 #include "calls/matching.h"
 
-static void every_latency_lies_in_its_bucket(void **state UNUSED)
+TEST(every_latency_lies_in_its_bucket)
 {
     for (uint64_t ticks = 0; ticks < UINT64_C(1) << 42; ticks += 1 + ticks / 37) {
         unsigned bucket = wire_calls_bucket(ticks);
@@ -17,7 +17,7 @@ static void every_latency_lies_in_its_bucket(void **state UNUSED)
     assert_int_equal(wire_calls_bucket(UINT64_MAX), WIRE_CALLS_BUCKETS - 1);
 }
 
-static void percentiles_are_near_the_true_ones(void **state UNUSED)
+TEST(percentiles_are_near_the_true_ones)
 {
     struct method_figures method = {.finished = 1000, .shortest = 1, .longest = 1000 * 1000};
     for (uint64_t i = 1; i <= 1000; i++) {
@@ -28,7 +28,7 @@ static void percentiles_are_near_the_true_ones(void **state UNUSED)
     assert_int_equal(figures_percentile(&method, 1), method.longest);
 }
 
-static void links_that_lead_nowhere_are_skipped(void **state UNUSED)
+TEST(links_that_lead_nowhere_are_skipped)
 {
     size_t size = WIRE_CALLS_SMALLEST;
     CLEANUP(cleanup_free) struct wire_calls_memory *memory = memory_allocate(1, size);
@@ -45,7 +45,7 @@ static void links_that_lead_nowhere_are_skipped(void **state UNUSED)
     assert_int_equal(figures.methods.items[0].running, 0);
 }
 
-static void type_arguments_in_a_pattern_match_any(void **state UNUSED)
+TEST(type_arguments_in_a_pattern_match_any)
 {
     const char *name = "Shop.Cache<TKey, TValue>.Get";
     assert_true(matching_accepts("Cache<System.Int32, List<System.String>>.Get", name));

@@ -32,20 +32,20 @@ static void assert_refused(struct cursor bytes, const char *reason)
     assert_non_null(strstr(error.message, reason));
 }
 
-static void a_branch_to_the_start_skips_the_first_probe(void **state UNUSED)
+TEST(a_branch_to_the_start_skips_the_first_probe)
 {
     assert_rewritten(BYTES(TINY(4), 0x02, 0x2d, 0xfd, 0x2a),
                      BYTES(FAT(0x03, 10, 57, 0), ENTER, 0x02, 0x3a, WORD(0xfffffffaU), LEAVE, 0x2a));
 }
 
-static void a_switch_leads_to_the_probes_of_ret_and_jmp(void **state UNUSED)
+TEST(a_switch_leads_to_the_probes_of_ret_and_jmp)
 {
     assert_rewritten(BYTES(TINY(20), 0x02, 0x45, WORD(2), WORD(0), WORD(1), 0x2a, 0x27, WORD(7)),
                      BYTES(FAT(0x03, 10, 95, 0), ENTER, 0x02, 0x45, WORD(2), WORD(0), WORD(26),
                            LEAVE, 0x2a, LEAVE, 0x27, WORD(7)));
 }
 
-static void a_tail_call_keeps_its_prefixes_and_its_ret(void **state UNUSED)
+TEST(a_tail_call_keeps_its_prefixes_and_its_ret)
 {
     assert_rewritten(BYTES(TINY(14), 0xfe, 0x16, WORD(5), 0xfe, 0x14, 0x6f, WORD(7), 0x2a),
                      BYTES(FAT(0x03, 10, 64, 0), ENTER, LEAVE, 0xfe, 0x16, WORD(5), 0xfe, 0x14,
@@ -55,7 +55,7 @@ static void a_tail_call_keeps_its_prefixes_and_its_ret(void **state UNUSED)
                            0x28, WORD(7), 0x2a, LEAVE, 0x2a));
 }
 
-static void a_small_clause_with_a_filter_becomes_a_fat_one(void **state UNUSED)
+TEST(a_small_clause_with_a_filter_becomes_a_fat_one)
 {
     assert_rewritten(BYTES(FAT(0x1b, 1, 11, 0x11000004), 0x00, 0xde, 7, 0x26, 0x17, 0xfe, 0x11,
                            0x26, 0xde, 0, 0x2a, 0, 0x01, 16, 0, 0, 1, 0, 0, 0, 3, 7, 0, 3, WORD(3)),
@@ -64,7 +64,7 @@ static void a_small_clause_with_a_filter_becomes_a_fat_one(void **state UNUSED)
                            WORD(25), WORD(6), WORD(35), WORD(6), WORD(31)));
 }
 
-static void refuses_what_is_not_well_formed(void **state UNUSED)
+TEST(refuses_what_is_not_well_formed)
 {
     assert_refused(BYTES(0x00, 0x2a), "unknown header");
     assert_refused(BYTES(TINY(0)), "empty");
