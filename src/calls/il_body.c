@@ -133,8 +133,8 @@ static bool read_clauses(struct il_body *body, struct cursor *bytes, struct erro
         return error_set(error, "its body has an unknown section");
     }
     // As in the runtime, the division drops the header's four bytes, which some compilers omit.
-    size_t count =
-        is_fat ? (header >> 8) / IL_FAT_CLAUSE_SIZE : (header >> 8 & 0xff) / (IL_FAT_CLAUSE_SIZE / 2);
+    size_t count = is_fat ? (header >> 8) / IL_FAT_CLAUSE_SIZE
+                          : (header >> 8 & 0xff) / (IL_FAT_CLAUSE_SIZE / 2);
     size_t offset_size = is_fat ? 4 : 2;
     size_t length_size = is_fat ? 4 : 1;
     for (size_t i = 0; i < count && !bytes->failed; i++) {
@@ -174,14 +174,12 @@ static bool resolve_all(struct il_body *body)
         is_sound = is_sound && resolve(body, target, false);
     }
     array_for_each (clause, &body->clauses) {
-        is_sound = is_sound && resolve(body, &clause->try_begin, false) &&
-                   resolve(body, &clause->try_end, true) &&
-                   resolve(body, &clause->handler_begin, false) &&
-                   resolve(body, &clause->handler_end, true) &&
-                   clause->try_begin < clause->try_end &&
-                   clause->handler_begin < clause->handler_end &&
-                   (!(clause->flags & IL_CLAUSE_FILTER) ||
-                    resolve(body, &clause->type_or_filter, false));
+        is_sound =
+            is_sound && resolve(body, &clause->try_begin, false) &&
+            resolve(body, &clause->try_end, true) && resolve(body, &clause->handler_begin, false) &&
+            resolve(body, &clause->handler_end, true) && clause->try_begin < clause->try_end &&
+            clause->handler_begin < clause->handler_end &&
+            (!(clause->flags & IL_CLAUSE_FILTER) || resolve(body, &clause->type_or_filter, false));
     }
     return is_sound;
 }

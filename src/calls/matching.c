@@ -139,10 +139,10 @@ void matching_visit(struct assembly *assembly, struct patterns patterns, bool fo
             is_wanted = matching_accepts(patterns.items[i], text);
         }
         if (is_wanted) {
-            visit(context, &(struct match){method.token,
-                                           metadata_value(metadata, COLUMN_METHOD_RVA, row),
-                                           is_step(metadata, row, text),
-                                           find_refusal(assembly, row, text, for_rejit), text});
+            visit(context,
+                  &(struct match){method.token, metadata_value(metadata, COLUMN_METHOD_RVA, row),
+                                  is_step(metadata, row, text),
+                                  find_refusal(assembly, row, text, for_rejit), text});
         }
     }
 }

@@ -52,8 +52,8 @@ static void send_batch(struct selection *selection)
     struct cursor rest = cursor_make(selection->batch.data, selection->batch.size);
     while (selection->status == WIRE_OK && cursor_remaining(&rest)) {
         size_t size = MINIMUM(cursor_remaining(&rest), WIRE_CALLS_CHUNK_LIMIT);
-        selection->status = link_request(tracing->link, WIRE_UPLOAD_METHODS,
-                                         cursor_bytes(&rest, size), size, NULL);
+        selection->status =
+            link_request(tracing->link, WIRE_UPLOAD_METHODS, cursor_bytes(&rest, size), size, NULL);
     }
     if (selection->status == WIRE_OK) {
         struct wire_calls_module about = {selection->module.id};

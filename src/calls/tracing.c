@@ -4,8 +4,8 @@
 
 #include <inttypes.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 
 #include "base/memory.h"
 #include "calls/selection.h"

@@ -130,8 +130,9 @@ static bool start(struct tracing *tracing, struct error *error)
 {
     bool rewrites = tracing->mode == WIRE_CALLS_REJIT;
     bool was_taken = false;
-    bool has_slot = (!rewrites || tracing_survey(tracing, error)) &&
-                    main_slot_take(tracing->link, &(struct main_slot_options){0}, &was_taken, error);
+    bool has_slot =
+        (!rewrites || tracing_survey(tracing, error)) &&
+        main_slot_take(tracing->link, &(struct main_slot_options){0}, &was_taken, error);
     if (was_taken && rewrites) {
         console_say(MAIN_SLOT_NOTICE);
     }

@@ -22,10 +22,11 @@ static struct job {
 
 static void *do_job(void *unused UNUSED)
 {
-    job.result = job.is_revert
-                     ? clr_request_revert(clr_main_info, job.count, job.modules, job.tokens, NULL)
-                     : clr_request_rejit_with_inliners(clr_main_info, WITH_INLINERS_AND_THEIR_CALLBACKS,
-                                               job.count, job.modules, job.tokens);
+    job.result =
+        job.is_revert
+            ? clr_request_revert(clr_main_info, job.count, job.modules, job.tokens, NULL)
+            : clr_request_rejit_with_inliners(clr_main_info, WITH_INLINERS_AND_THEIR_CALLBACKS,
+                                              job.count, job.modules, job.tokens);
     return NULL;
 }
 

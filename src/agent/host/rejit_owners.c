@@ -50,7 +50,8 @@ static void module_unload_started(void *context UNUSED, clr_id module)
 
 static const struct collector *find_owner(clr_id module, uint32_t method)
 {
-    for (const struct claim *claim = claims[method % COUNT_OF(claims)]; claim; claim = claim->next) {
+    for (const struct claim *claim = claims[method % COUNT_OF(claims)]; claim;
+         claim = claim->next) {
         if (claim->module == module && claim->method == method) {
             return claim->owner;
         }

@@ -34,8 +34,9 @@ static void assert_refused(struct cursor bytes, const char *reason)
 
 TEST(a_branch_to_the_start_skips_the_first_probe)
 {
-    assert_rewritten(BYTES(TINY(4), 0x02, 0x2d, 0xfd, 0x2a),
-                     BYTES(FAT(0x03, 10, 57, 0), ENTER, 0x02, 0x3a, WORD(0xfffffffaU), LEAVE, 0x2a));
+    assert_rewritten(
+        BYTES(TINY(4), 0x02, 0x2d, 0xfd, 0x2a),
+        BYTES(FAT(0x03, 10, 57, 0), ENTER, 0x02, 0x3a, WORD(0xfffffffaU), LEAVE, 0x2a));
 }
 
 TEST(a_switch_leads_to_the_probes_of_ret_and_jmp)
