@@ -13,14 +13,15 @@ from .figures import Effort, Table, change
 CALLBACKS_PER_CALL = 2
 
 
-def measure(lab: Lab, settings: Mapping[str, Mapping[str, str]], figure: str,
+def measure(lab: Lab, settings: Mapping[str, Mapping[str, str]], work: str,
             effort: Effort) -> dict[str, list[float]]:
     """Each setting's best time in each of several processes, which take turns."""
     runtime = Runtime(MAJOR_VERSIONS[-1])
     times: dict[str, list[float]] = {name: [] for name in settings}
     for _ in range(effort.count(10)):
-        targets = {name: lab.start(runtime, "Crossings", env=env) for name, env in settings.items()}
-        turns = [{name: target.report()[figure] for name, target in targets.items()}
+        targets = {name: lab.start(runtime, "Crossings", work, env=env)
+                   for name, env in settings.items()}
+        turns = [{name: target.report() for name, target in targets.items()}
                  for _ in range(effort.count(15))]
         for name, target in targets.items():
             times[name].append(min(turn[name] for turn in turns))
@@ -35,7 +36,7 @@ def run_callbacks(lab: Lab, effort: Effort) -> None:
         "bare profiler, main slot": {**bare, "BARE_MAIN": "1"},
         "bare profiler, notification slot": bare,
         "plug-in": always_on(lab, "--plugin", f"{staged_native('quirk.so')}=cross"),
-    }, "call_ns", effort)
+    }, "calls", effort)
     costs = {name: statistics.median(each) / CALLBACKS_PER_CALL for name, each in times.items()}
     table = Table("transitions heard by            ", "ns a callback", "the plug-in adds, ns")
     for name, cost in costs.items():
@@ -44,7 +45,7 @@ def run_callbacks(lab: Lab, effort: Effort) -> None:
 
 def run_idle(lab: Lab, effort: Effort) -> None:
     variables = always_on(lab)
-    times = measure(lab, {"without": {}, "with": variables}, "mix_ns", effort)
+    times = measure(lab, {"without": {}, "with": variables}, "mix", effort)
     target = lab.start(Runtime(MAJOR_VERSIONS[-1]), "Busy", env=variables)
     time.sleep(2)
     before = procfs.named_threads_cpu_ns(target.pid, "dnprof-agent")

@@ -1,4 +1,5 @@
 """Loading and unloading plug-ins: by hand, for a recording, at start-up, and when things fail."""
+import shlex
 import struct
 import time
 from pathlib import Path
@@ -7,9 +8,10 @@ import pytest
 
 from harness import procfs
 from harness.footprint import Footprint
-from harness.lab import IS_ROOT, dnprof_command, staged_native, workload_command
+from harness.lab import dnprof_command, staged_native, workload_command
 from harness.plugins import MASKS, Witness, always_on, listed, plugin
 from harness.process import wait_until
+from test_ps import AS_NOBODY, needs_namespaces
 
 CYCLES = (5, 3000)
 
@@ -167,12 +169,12 @@ def test_a_fault_at_each_step_leaves_the_target_attachable(lab, newest, quirk, s
             result = lab.dnprof("plugin", *words, target.pid)
             assert result.returncode == 0 or (result.returncode == 1 and result.stderr)
         failures.append(arm(0))
+        print(step, failures[-1])
         if listed(lab, target):
             plugin(lab, "unload", "quirk", target.pid)
         footprint.assert_restored()
         if not failures[-1]:
             break
-    print(failures)
     assert len(failures) > 3 and failures[-1] == ""
     assert not soak or {"bind", "pthread_create", "dlopen", "calloc", "sendmsg"} <= {*failures}
     assert target.report()["turn"]["answer"] == 41
@@ -265,11 +267,15 @@ def test_always_on_from_a_shell_after_an_apm_declined(lab, newest, quirk, apm):
     assert list(listed(lab, target)) == ["it's"]
 
 
-@pytest.mark.skipif(not IS_ROOT, reason="needs root, to be another user than the target")
-def test_a_library_that_the_target_cannot_see(lab, newest, quirk, tmp_path):
+@needs_namespaces
+def test_a_target_with_another_user_and_other_mounts(lab, newest, quirk, tmp_path):
     private = tmp_path / "private.so"
     private.write_bytes(quirk.read_bytes())
     private.chmod(0o600)
-    target = lab.start(newest, "Storm", "NullReferences")
+    command = shlex.join([*AS_NOBODY, *workload_command(newest, "Storm", "NullReferences")])
+    target = lab.spawn(["unshare", "-m", "sh", "-ec",
+                        f"mount -t tmpfs none {lab.temporary}; exec {command}"], root=True)
+    assert target.read_line() == "ready"
     plugin(lab, "load", private, target.pid, root=True)
     await_file(lab, "heard")
+    assert not list(lab.temporary.iterdir())

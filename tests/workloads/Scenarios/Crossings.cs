@@ -1,39 +1,39 @@
-// For each report, times calls into C, which raise two callbacks each if a profiler wants them, and
-// a mix of allocation and exceptions.
+// For each report, gives the nanoseconds of a call into C, which raises two callbacks if a profiler
+// wants them; or with the argument "mix", of a round of allocation with some exceptions.
 using System.Diagnostics;
 
 namespace Workloads;
 
 sealed class Crossings : Scenario
 {
-    const int Rounds = 200_000;
+    bool mixes;
 
-    public override void Start(string[] arguments)
-    {
-    }
+    public override void Start(string[] arguments) => mixes = arguments.Contains("mix");
 
-    public override object Report() => new { call_ns = Time(Call), mix_ns = Time(Mix) };
+    // The best of many short turns, some of which the scheduler leaves alone.
+    public override object Report() =>
+        mixes ? Time(Mix, 200_000) : Enumerable.Range(0, 50).Min(_ => Time(Call, 1000));
 
-    static double Time(Action work)
+    static double Time(Action<int> work, int rounds)
     {
         long start = Stopwatch.GetTimestamp();
-        work();
-        return Stopwatch.GetElapsedTime(start).TotalNanoseconds / Rounds;
+        work(rounds);
+        return Stopwatch.GetElapsedTime(start).TotalNanoseconds / rounds;
     }
 
     [MethodImpl(Work.Stable)]
-    static void Call()
+    static void Call(int rounds)
     {
-        for (int count = 0; count < Rounds; count++)
+        for (int count = 0; count < rounds; count++)
         {
             abs(count);
         }
     }
 
     [MethodImpl(Work.Stable)]
-    static void Mix()
+    static void Mix(int rounds)
     {
-        for (int count = 0; count < Rounds; count++)
+        for (int count = 0; count < rounds; count++)
         {
             try
             {

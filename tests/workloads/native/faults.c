@@ -34,7 +34,9 @@ static bool must_fail(const char *function, void *caller)
 {
     Dl_info library;
     if (!plan || plan->countdown <= 0 || !dladdr(caller, &library) ||
-        !strstr(library.dli_fname, "/dnprof-") || plan->countdown-- != 1) {
+        !(strstr(library.dli_fname, "/dnprof-agent-") ||
+          strstr(library.dli_fname, "/dnprof-plugin-")) ||
+        plan->countdown-- != 1) {
         return false;
     }
     snprintf(plan->failed, sizeof plan->failed, "%s", function);
