@@ -138,7 +138,7 @@ static void keep_others(struct buffer *list)
         CLEANUP(buffer_free) struct buffer text = {0};
         buffer_append(&text, entry, strcspn(entry, ";"));
         if (text.size && !strstr(text.data, WIRE_AGENT_CLSID_TEXT) &&
-            !strstr(text.data, WIRE_MAIN_CLSID_TEXT)) {
+            !strstr(text.data, WIRE_MAIN_CLSID_TEXT) && !strstr(text.data, WIRE_SPARE_CLSID_TEXT)) {
             buffer_append_format(list, "%s;", text.data);
         }
         entry += text.size;
@@ -155,7 +155,7 @@ static bool list_profilers(const struct settings *settings, const char *folder, 
     if (!install(folder, &placeholder, out, error) || !install(folder, &agent, &path, error)) {
         return false;
     }
-    buffer_append_format(out, "=" WIRE_AGENT_CLSID_TEXT ";%s=" WIRE_AGENT_CLSID_TEXT ";",
+    buffer_append_format(out, "=" WIRE_SPARE_CLSID_TEXT ";%s=" WIRE_AGENT_CLSID_TEXT ";",
                          path.data);
     if (settings->choice.may_take_main_slot) {
         buffer_append_format(out, "%s=" WIRE_MAIN_CLSID_TEXT ";", path.data);

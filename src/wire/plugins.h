@@ -18,6 +18,11 @@
             0x6e                                                                                   \
     }
 
+// Under this class, which starts with this word, the placeholder loads only if the environment has
+// a main profiler: each profiler that is loaded adds to the cost of every callback.
+#define WIRE_SPARE_CLSID_TEXT "{D4B9F0C2-6E70-4F72-8F66-2D7370617265}"
+#define WIRE_SPARE_CLSID_START 0xd4b9f0c2
+
 enum {
     WIRE_PLUGIN_LIMIT = 16,
     WIRE_PLUGIN_NAME_SIZE = 64,

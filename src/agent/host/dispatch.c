@@ -114,8 +114,7 @@ void dispatch_leave_heap_walk(const struct collector *collector)
     uint32_t waiting = (set);                                                                      \
     if (waiting) {                                                                                 \
         int saved_errno = errno;                                                                   \
-        struct evacuation_counter *counter = evacuation_enter();                                   \
-        enum clr_callback outer = evacuation_note_callback(counter, CLR_CALLBACK_##name);          \
+        struct evacuation_visit visit = evacuation_begin_visit(CLR_CALLBACK_##name);               \
         for (; waiting; waiting &= waiting - 1) {                                                  \
             const struct seat *seat = &seats[__builtin_ctz(waiting)];                              \
             const struct collector *collector = seat->collector;                                   \
@@ -123,8 +122,7 @@ void dispatch_leave_heap_walk(const struct collector *collector)
                 statement;                                                                         \
             }                                                                                      \
         }                                                                                          \
-        evacuation_note_callback(counter, outer);                                                  \
-        evacuation_leave(counter);                                                                 \
+        evacuation_end_visit(visit);                                                               \
         errno = saved_errno;                                                                       \
     }
 

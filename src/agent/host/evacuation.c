@@ -1,11 +1,10 @@
 // A counter for each thread, written with plain stores and ordered by membarrier on the waiting
-// side. Counters are found by pthread_self(): the first use of a __thread variable calls malloc,
+// side. Counters are found by thread pointer: the first use of a __thread variable calls malloc,
 // and a key's destructor would run after the agent is unloaded. A counter is never given back, but
-// pthread_self() values recur; threads that find none share one atomic counter.
+// thread pointers recur; threads that find none share one atomic counter.
 #include "agent/host/evacuation.h"
 
 #include <linux/membarrier.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,35 +12,26 @@
 #include "base/clock.h"
 
 enum {
-    COUNTER_BITS = 11,
-    COUNTER_COUNT = 1 << COUNTER_BITS,
+    COUNTER_COUNT = 1 << EVACUATION_COUNTER_BITS,
     PROBES = 8
 };
 
-#define DEPTH_MASK UINT64_C(0xffffffff)
-#define ONE_EXIT (DEPTH_MASK + 1)
-
-struct evacuation_counter {
-    _Alignas(64) _Atomic uintptr_t owner;
-    _Atomic uint64_t state; // the depth; above it, how often it has come back to 0
-    enum clr_callback callback;
-};
-
-static struct evacuation_counter counters[COUNTER_COUNT];
+struct evacuation_counter evacuation_counters[COUNTER_COUNT];
 static struct evacuation_counter shared;
-static bool has_membarrier;
+bool evacuation_has_membarrier;
 
 void evacuation_setup(void)
 {
-    has_membarrier = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+    evacuation_has_membarrier =
+        syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
 }
 
 static struct evacuation_counter *own_counter(void)
 {
-    uintptr_t self = (uintptr_t)pthread_self();
-    size_t home = (self * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - COUNTER_BITS);
+    uintptr_t self = (uintptr_t)__builtin_thread_pointer();
+    size_t home = evacuation_home(self);
     for (size_t probe = 0; probe < PROBES; probe++) {
-        struct evacuation_counter *counter = &counters[(home + probe) % COUNTER_COUNT];
+        struct evacuation_counter *counter = &evacuation_counters[(home + probe) % COUNTER_COUNT];
         uintptr_t owner = atomic_load_explicit(&counter->owner, memory_order_relaxed);
         if (owner == self ||
             (owner == 0 && atomic_compare_exchange_strong(&counter->owner, &owner, self))) {
@@ -51,15 +41,10 @@ static struct evacuation_counter *own_counter(void)
     return &shared;
 }
 
-static uint64_t after_leaving(uint64_t state)
-{
-    return state - 1 + ((state & DEPTH_MASK) == 1 ? ONE_EXIT : 0);
-}
-
 struct evacuation_counter *evacuation_enter(void)
 {
     struct evacuation_counter *counter = own_counter();
-    if (counter == &shared || !has_membarrier) {
+    if (counter == &shared || !evacuation_has_membarrier) {
         atomic_fetch_add(&counter->state, 1);
     } else {
         uint64_t state = atomic_load_explicit(&counter->state, memory_order_relaxed);
@@ -73,10 +58,12 @@ void evacuation_leave(struct evacuation_counter *counter)
 {
     uint64_t state = atomic_load_explicit(&counter->state, memory_order_relaxed);
     if (counter != &shared) {
-        atomic_store_explicit(&counter->state, after_leaving(state), memory_order_release);
+        atomic_store_explicit(&counter->state, evacuation_after_leaving(state),
+                              memory_order_release);
         return;
     }
-    while (!atomic_compare_exchange_weak(&counter->state, &state, after_leaving(state))) {
+    while (
+        !atomic_compare_exchange_weak(&counter->state, &state, evacuation_after_leaving(state))) {
     }
 }
 
@@ -101,7 +88,8 @@ enum clr_callback evacuation_current_callback(void)
 static bool wait_for(struct evacuation_counter *counter, uint64_t deadline)
 {
     uint64_t first = atomic_load(&counter->state);
-    for (uint64_t state = first; (state & DEPTH_MASK) && state / ONE_EXIT == first / ONE_EXIT;
+    for (uint64_t state = first; (state & EVACUATION_DEPTH_MASK) &&
+                                 state / EVACUATION_ONE_EXIT == first / EVACUATION_ONE_EXIT;
          state = atomic_load(&counter->state)) {
         if (clock_now() >= deadline) {
             return false;
@@ -114,11 +102,12 @@ static bool wait_for(struct evacuation_counter *counter, uint64_t deadline)
 bool evacuation_wait(uint64_t deadline)
 {
     atomic_thread_fence(memory_order_seq_cst);
-    if (has_membarrier && syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0) {
+    if (evacuation_has_membarrier &&
+        syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0) {
         return false;
     }
     for (size_t i = 0; i < COUNTER_COUNT; i++) {
-        if (!wait_for(&counters[i], deadline)) {
+        if (!wait_for(&evacuation_counters[i], deadline)) {
             return false;
         }
     }

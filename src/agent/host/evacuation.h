@@ -2,12 +2,24 @@
 // they enter, load a published pointer, use it and leave; the agent unpublishes it and waits.
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "agent/clr/callbacks.h"
 
-struct evacuation_counter;
+#define EVACUATION_COUNTER_BITS 11
+#define EVACUATION_DEPTH_MASK UINT64_C(0xffffffff)
+#define EVACUATION_ONE_EXIT (EVACUATION_DEPTH_MASK + 1)
+
+// Private, like these two variables; they are here for the inline functions below.
+struct evacuation_counter {
+    _Alignas(64) _Atomic uintptr_t owner;
+    _Atomic uint64_t state; // the depth; above it, how often it has come back to 0
+    enum clr_callback callback;
+};
+extern struct evacuation_counter evacuation_counters[] __attribute__((visibility("hidden")));
+extern bool evacuation_has_membarrier __attribute__((visibility("hidden")));
 
 void evacuation_setup(void);
 // Signal-safe, and they nest.
@@ -24,3 +36,48 @@ enum clr_callback evacuation_note_callback(struct evacuation_counter *counter,
 // `start` counts as CLR_CALLBACK_initialize at start-up, else as
 // CLR_CALLBACK_initialize_for_attach. CLR_CALLBACK_UNKNOWN for one of too many threads.
 enum clr_callback evacuation_current_callback(void);
+
+static inline size_t evacuation_home(uintptr_t thread)
+{
+    return (thread * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - EVACUATION_COUNTER_BITS);
+}
+
+static inline uint64_t evacuation_after_leaving(uint64_t state)
+{
+    return state - 1 + ((state & EVACUATION_DEPTH_MASK) == 1 ? EVACUATION_ONE_EXIT : 0);
+}
+
+struct evacuation_visit {
+    struct evacuation_counter *counter;
+    enum clr_callback outer;
+    bool is_usual;
+};
+
+// Enters and notes the callback; in the usual case without a call, as every callback pays for it.
+static inline struct evacuation_visit evacuation_begin_visit(enum clr_callback callback)
+{
+    uintptr_t self = (uintptr_t)__builtin_thread_pointer();
+    struct evacuation_counter *counter = &evacuation_counters[evacuation_home(self)];
+    if (__builtin_expect(counter->owner != self || !evacuation_has_membarrier, false)) {
+        counter = evacuation_enter();
+        return (struct evacuation_visit){counter, evacuation_note_callback(counter, callback),
+                                         false};
+    }
+    struct evacuation_visit visit = {counter, counter->callback, true};
+    counter->callback = callback;
+    atomic_store_explicit(&counter->state, counter->state + 1, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    return visit;
+}
+
+static inline void evacuation_end_visit(struct evacuation_visit visit)
+{
+    if (__builtin_expect(!visit.is_usual, false)) {
+        evacuation_note_callback(visit.counter, visit.outer);
+        evacuation_leave(visit.counter);
+        return;
+    }
+    visit.counter->callback = visit.outer;
+    atomic_store_explicit(&visit.counter->state, evacuation_after_leaving(visit.counter->state),
+                          memory_order_release);
+}

@@ -1,10 +1,12 @@
 // A notification profiler that does nothing and never leaves. Loading one gives the runtime back a
 // count that it lost: see agent/host/hearing.h.
+#include <stdlib.h>
+
 #include "agent/clr/callbacks.h"
 #include "agent/clr/com.h"
-#include "base/macros.h"
+#include "wire/plugins.h"
 
-com_object *com_find_profiler(const struct clr_guid *class_id UNUSED)
+com_object *com_find_profiler(const struct clr_guid *class_id)
 {
     static const com_method methods[CLR_CALLBACK_SLOT_COUNT] = {
         COM_UNKNOWN_METHODS,
@@ -12,5 +14,6 @@ com_object *com_find_profiler(const struct clr_guid *class_id UNUSED)
         (com_method)com_load_as_notification_only,
     };
     static com_object object = methods;
-    return &object;
+    bool is_spare = class_id->first == WIRE_SPARE_CLSID_START;
+    return is_spare && !getenv("CORECLR_ENABLE_PROFILING") ? NULL : &object;
 }
