@@ -10,6 +10,8 @@ OURS = "Workloads.Witnessed"
 LIFE = {"attach_complete", "detach", "shutdown"}
 START_UP = "ALLOCATIONS TRANSITIONS ENTER_LEAVE CACHE_SEARCHES"
 ANYWHERE = " ".join(MASKS.keys() - {"GC", "MOVED_OBJECTS", "REJIT", *START_UP.split()})
+# So that no GC comes after the scenario has counted them.
+ROOMY = {"DOTNET_GCgen0size": "4000000"}
 
 
 def documented(masks):
@@ -34,7 +36,9 @@ def check_threads(witness, facts):
 
 def check_loads(witness):
     assembly = last_id(witness, "assembly_load_finished", " 0 Workloads")
-    module = last_id(witness, "module_attached_to_assembly", f" {assembly}")
+    # Ids are used again once they are free, so go by the one module that was unloaded.
+    [module] = witness.heard("module_unload_started")
+    assert f"{module} {assembly}" in witness.heard("module_attached_to_assembly")
     guest = last_id(witness, "class_load_finished", f" 0 {OURS}.Guest")
     for kind, subject in (("assembly", assembly), ("module", module), ("class", guest)):
         for step in ("load_started", "unload_started", "unload_finished"):
@@ -102,7 +106,7 @@ def check_isolation(*witnesses):
 
 
 def test_after_attach(lab, runtime):
-    target = lab.start(runtime, "Witnessed")
+    target = lab.start(runtime, "Witnessed", env=ROOMY)
     footprint = Footprint(target, lab.temporary)
     before = target.report()
     everything = Witness(lab, "everything", ANYWHERE)
@@ -132,7 +136,7 @@ def test_after_attach(lab, runtime):
 
 
 def test_in_the_main_slot_after_attach(lab, runtime):
-    target = lab.start(runtime, "Witnessed")
+    target = lab.start(runtime, "Witnessed", env=ROOMY)
     mover = Witness(lab, "mover", "EXCEPTIONS BASIC_GC MOVED_OBJECTS")
     heap = Witness(lab, "heap", "EXCEPTIONS GC")
     brief = Witness(lab, "brief", "GC", "brief")
@@ -176,7 +180,7 @@ def test_from_start_up(lab, runtime):
     everything = Witness(lab, "everything", " ".join(MASKS), "veto")
     large = Witness(lab, "large", "LARGE_ALLOCATIONS CACHE_SEARCHES")
     options = [word for one in (early, everything, large) for word in ("--plugin", one.option)]
-    target = lab.start(runtime, "Witnessed", env=always_on(lab, "--main-slot", *options))
+    target = lab.start(runtime, "Witnessed", env=ROOMY | always_on(lab, "--main-slot", *options))
     facts = target.report()
     assert target.finish().returncode == 0
 

@@ -50,7 +50,7 @@ class Witness:
     def heard(self, callback: str) -> list[str]:
         """The distinct details that came with it."""
         lines = (line.partition(" ") for line in self._log.read_text().splitlines())
-        return [details for name, _, details in lines if name == callback]
+        return list({details: None for name, _, details in lines if name == callback})
 
     @property
     def counts(self) -> dict[str, int]:

@@ -1,5 +1,5 @@
 // A plug-in with every callback, for the Witnessed scenario. Its arguments are LOG,MASK[,WORD]...
-// It writes each distinct "callback details" line to LOG once, and at its end "count callback N".
+// It writes "callback details" lines to LOG, with few repeats, and at its end "count callback N".
 //   veto   forbids the inlining of Guest.Inner, and the precompiled Rune.GetNumericValue
 //   brief  leaves each walk of the heap at its first object
 //   rejit  has Witnessed.Answer return 42
