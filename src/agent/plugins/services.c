@@ -114,6 +114,7 @@ enum dnprof_result services_result(hresult result)
         {0x80131363, DNPROF_WRONG_CONTEXT}, // UNSUPPORTED_CALL_SEQUENCE
         {0x80131366, DNPROF_UNSUPPORTED},   // CLASSID_IS_COMPOSITE: a pointer or a parameter
         {0x80131371, DNPROF_NOT_READY},     // RUNTIME_UNINITIALIZED
+        {0x80131374, DNPROF_NOT_READY},     // INCONSISTENT_WITH_FLAGS: the plug-in is leaving
     };
     for (size_t i = 0; result < 0 && i < COUNT_OF(results); i++) {
         if (results[i].code == (uint32_t)result) {

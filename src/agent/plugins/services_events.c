@@ -242,24 +242,17 @@ static __attribute__((noinline)) bool write_with_stack(const struct event *event
     return had_room;
 }
 
-enum dnprof_result service_write_event(const struct dnprof_host *host,
-                                       const struct dnprof_event *shown,
-                                       const union dnprof_value *values, size_t count,
-                                       uint32_t flags)
+// Apart, so that a disabled event does not pay for its frame.
+static __attribute__((noinline)) enum dnprof_result write_enabled(const struct dnprof_host *host,
+                                                                  const struct event *event,
+                                                                  const union dnprof_value *values,
+                                                                  uint32_t flags)
 {
-    const struct event *event = (const struct event *)shown;
-    if (!event || count != event->field_count || (count && !values) ||
-        (flags & ~(uint32_t)DNPROF_WITH_STACK)) {
-        return DNPROF_INVALID;
-    }
-    if (!dnprof_event_enabled(shown)) {
-        return DNPROF_OK;
-    }
     char payload[WIRE_PLUGIN_PAYLOAD_LIMIT];
     size_t size = encode(event, values, payload);
     bool had_room = false;
     struct evacuation_counter *counter = evacuation_enter();
-    uint32_t clients = __atomic_load_n(&shown->listeners, __ATOMIC_RELAXED);
+    uint32_t clients = __atomic_load_n(&event->shown.listeners, __ATOMIC_RELAXED);
     if (size == SIZE_MAX) {
         for (uint32_t left = clients; left; left &= left - 1) {
             carrier.lost[__builtin_ctz(left)]++;
@@ -272,6 +265,19 @@ enum dnprof_result service_write_event(const struct dnprof_host *host,
     }
     evacuation_leave(counter);
     return had_room ? DNPROF_OK : DNPROF_DROPPED;
+}
+
+enum dnprof_result service_write_event(const struct dnprof_host *host,
+                                       const struct dnprof_event *shown,
+                                       const union dnprof_value *values, size_t count,
+                                       uint32_t flags)
+{
+    const struct event *event = (const struct event *)shown;
+    if (!event || count != event->field_count || (count && !values) ||
+        (flags & ~(uint32_t)DNPROF_WITH_STACK)) {
+        return DNPROF_INVALID;
+    }
+    return dnprof_event_enabled(shown) ? write_enabled(host, event, values, flags) : DNPROF_OK;
 }
 
 enum wire_status services_events_select(unsigned client, const char *provider,

@@ -98,5 +98,7 @@ enum dnprof_result service_thread_stack(const struct dnprof_host *host, uintptr_
     struct walk walk = {.frames = frames, .capacity = capacity};
     hresult result = clr_do_stack_snapshot(clr_info, thread, take_frame, 0, &walk, NULL, 0);
     *count = walk.count;
-    return walk.is_cut ? DNPROF_TRUNCATED : services_result(result);
+    // The runtime's walk fails at once on a thread that has no managed frame.
+    bool is_empty = result == CLR_FAILED && walk.count == 0;
+    return walk.is_cut ? DNPROF_TRUNCATED : services_result(is_empty ? CLR_OK : result);
 }

@@ -11,6 +11,7 @@
 #include "agent/host/suspension.h"
 #include "agent/plugins/services_state.h"
 #include "base/clock.h"
+#include "base/macros.h"
 
 #define SUSPENSION_WAIT SECOND
 #define PROOF_AGE (10 * SECOND)

@@ -1,5 +1,5 @@
 // Writes Flood/Drop events in bursts, for "BURSTS EVENTS_IN_EACH PATH". To that file it then adds a
-// line for each burst: the events dropped, and the nanoseconds of one write, of one write with a
+// line for each burst: the events dropped, and the CPU nanoseconds of one write, of one with a
 // stack, of one check and one write of a disabled event, and of reading the clock.
 #include <dnprof/services.h>
 #include <stdio.h>
@@ -17,7 +17,7 @@ static FILE *out;
 static double nanoseconds(void)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
@@ -44,7 +44,8 @@ static bool burst(void *context)
     double check = TIME(
         CHECKS, if (dnprof_event_enabled(disabled)) { write(host, disabled, values, 2, 0); });
     double unchecked = TIME(CHECKS, write(host, disabled, values, 2, 0));
-    double clock = TIME(events, nanoseconds());
+    struct timespec now;
+    double clock = TIME(events, clock_gettime(CLOCK_MONOTONIC, &now));
     fprintf(out, "%u %f %f %f %f %f\n", dropped, plain, with_stack, check, unchecked, clock);
     fflush(out);
     return --bursts > 0;
