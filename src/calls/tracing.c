@@ -246,9 +246,10 @@ void tracing_finish(struct tracing *tracing)
     uint64_t ticks;
     uint64_t now = read_clocks(tracing, &ticks);
     // A process that is exiting has stopped counting, and needs no revert.
-    if (!tracing->is_exiting &&
-        link_request(tracing->link, WIRE_STOP_CALLS, NULL, 0, NULL) == WIRE_LATER) {
-        figures_warn(figures, "a thread is held up in the agent; the code is reverted after that");
+    if (!tracing->is_exiting && !tracing->link->is_broken &&
+        link_request(tracing->link, WIRE_STOP_CALLS, NULL, 0, NULL) != WIRE_OK) {
+        figures_warn(figures, "the agent has not confirmed the end; it stops and reverts the code "
+                              "as soon as it can");
     }
     ticks -= tracing->start_ticks;
     figures->duration_ns = now - tracing->counting_since;

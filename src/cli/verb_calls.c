@@ -141,8 +141,9 @@ static bool start(struct tracing *tracing, struct error *error)
         return error_prefix(error, "cannot trace %s (%d)", target->name, target->pid);
     }
     if (rewrites) {
-        console_say("tracing %zu method%s; Ctrl-C ends early", tracing->method_count,
-                    tracing->method_count == 1 ? "" : "s");
+        console_say("tracing %zu method%s, except where inlined into a method that is already "
+                    "running; Ctrl-C ends early",
+                    tracing->method_count, tracing->method_count == 1 ? "" : "s");
     }
     return true;
 }
@@ -169,7 +170,7 @@ static int trace(const struct settings *settings, struct link *link, pid_t child
         has_started ? give_answer(settings, &tracing) : console_fail(EXIT_STATUS_FAILED, &error);
     if (tracing.is_exiting) {
         link_close(link);
-    } else if (!agent_see_off(link, departure, &error) && !has_started) {
+    } else if (!agent_see_off(link, departure, &error)) {
         console_say("%s", error.message);
     }
     int child_status = child ? child_finish(child, ends_child) : 0;

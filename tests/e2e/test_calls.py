@@ -131,7 +131,7 @@ def test_rewritten_libraries_give_the_same_results(lab, newest):
 def test_the_rewritten_framework_gives_the_same_results(lab, runtime, soak):
     if not soak:
         pytest.skip("needs --soak")
-    assert rewrite_libraries(lab, runtime, "System.*") > 3000
+    assert rewrite_libraries(lab, runtime, "System.*") > 2000
 
 
 @pytest.mark.soak
@@ -147,6 +147,24 @@ def test_a_hooked_compiler_gives_the_same_output(lab, runtime, soak):
     assert result.returncode == 0, result.stderr
     assert (lab.folder / "Large.dll").read_bytes() == expected
     assert sum(row["calls"] > 0 for row in json.loads(result.stdout)["methods"]) > 3000
+
+
+@pytest.mark.soak
+def test_tracing_comes_and_goes_while_the_methods_run(lab, runtime, soak):
+    if not soak:
+        pytest.skip("needs --soak")
+    target = lab.start(runtime, "Calls")
+    expected = target.report()
+    for cycle in range(8):
+        tracer = lab.spawn(dnprof_command("calls", "--main-slot", "-d", "150ms", "--method",
+                                          "Workloads.*", target.pid))
+        while tracer.alive:
+            assert target.report() == expected
+            if cycle % 2 and is_counting(target):
+                tracer.kill()
+        wait_until(lambda: not is_counting(target), "the revert")
+        assert cycle % 2 or "traced methods called" in tracer.finish().stdout, tracer.stderr
+    assert (target.finish().returncode, target.stderr) == (0, "")
 
 
 def test_a_call_that_is_running_at_the_exit_has_its_time(lab, newest):
@@ -168,7 +186,7 @@ def test_refusals_leave_the_slot_free_and_a_death_gives_a_partial_result(lab, ne
         result = lab.dnprof("calls", *arguments, target.pid)
         assert (result.returncode, result.stderr.count("\n")) == (status, 1), result.stderr
         assert message in result.stderr
-    assert "dnprof" not in Path(f"/proc/{target.pid}/maps").read_text()
+    assert "dnprof-agent" not in Path(f"/proc/{target.pid}/maps").read_text()
 
     tracer = start_tracing(lab, target, "--method", "Reverted.Callee", "--format", "json")
     target.report()

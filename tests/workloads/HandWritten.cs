@@ -34,7 +34,8 @@ static class HandWritten
         using var image = new MemoryStream(Build(name));
         Type type = new AssemblyLoadContext(name, collectible).LoadFromStream(image)
             .GetType($"HandWritten.{name}")!;
-        return [.. Methods.Select(row => type.GetMethod(row.Name)!.CreateDelegate<Func<int, int>>())];
+        return Array.ConvertAll(Methods,
+                                row => type.GetMethod(row.Name)!.CreateDelegate<Func<int, int>>());
     }
 
     static byte[] Build(string name)

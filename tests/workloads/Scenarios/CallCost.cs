@@ -6,8 +6,9 @@ namespace Workloads;
 
 sealed class CallCost : Scenario
 {
-    const int Calls = 200_000;
-    const int Rounds = 15;
+    // Most rounds are too short to be preempted.
+    const int Calls = 2_000;
+    const int Rounds = 501;
 
     public override void Start(string[] arguments)
     {

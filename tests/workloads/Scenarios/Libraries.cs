@@ -27,7 +27,8 @@ sealed class Libraries : Scenario
     static IEnumerable<object?> Results()
     {
         var random = new Random(1);
-        string[] words = [.. Enumerable.Range(0, 300).Select(i => $"w{random.Next(99):x}-{i / 7.0}")];
+        string[] words =
+            [.. Enumerable.Range(0, 300).Select(i => $"w{random.Next(99):x}-{i / 7.0}")];
         string prose = string.Join(' ', words);
         yield return Regex.Replace(prose, @"(?<a>w[0-9a-f]+)-(\d+)\.(?=\d{3})", "$1:${a}");
         yield return Regex.Count(prose, @"w\d+-\d*5", RegexOptions.NonBacktracking);
