@@ -4,8 +4,8 @@ import os
 import platform
 import time
 
-from . import accuracy, convert, cost, decode, heap, kinds, latency, overhead, stacks, threads, wall
-from . import dispatch
+from . import (accuracy, calls, convert, cost, decode, dispatch, heap, kinds, latency, overhead,
+               plugin_events, stacks, threads, wall)
 from .figures import Effort
 
 PARTS = {
@@ -20,7 +20,9 @@ PARTS = {
     "decode": decode.run,
     "convert": convert.run,
     "heap": heap.run,
+    "calls": calls.run,
     "dispatch": dispatch.run,
+    "plugin_events": plugin_events.run,
 }
 
 

@@ -1,6 +1,7 @@
 // The table of services, where each may be called, and their part in a plug-in's life.
 #include "agent/plugins/services.h"
 
+#include <dlfcn.h>
 #include <string.h>
 #include <sys/prctl.h>
 
@@ -9,15 +10,14 @@
 #include "base/macros.h"
 
 #define SERVICE_MEMBER(name) .name = service_##name,
-const struct dnprof_services *const services_table =
-    &(const struct dnprof_services){.size = sizeof(struct dnprof_services),
-                                    SERVICES(SERVICE_MEMBER)};
+const struct dnprof_services *const services_table = &(const struct dnprof_services){
+    .size = sizeof(struct dnprof_services), SERVICES(SERVICE_MEMBER)};
 
 static struct services states[WIRE_PLUGIN_LIMIT];
 
 enum {
     // The thread is in cooperative mode, so a collection waits for it.
-    COOPERATIVE = MAY_TOUCH_OBJECTS | MAY_CREATE_HANDLES | MAY_WALK_OWN_STACK,
+    COOPERATIVE = MAY_TOUCH_OBJECTS | MAY_CREATE_HANDLES,
     // A collection has the runtime suspended, and no object is half moved.
     COLLECTING = MAY_TOUCH_OBJECTS,
     IN_MANAGED_CALL = MAY_WALK_OWN_STACK,
@@ -27,9 +27,9 @@ enum {
 
 #define IN(callback) [CLR_CALLBACK_##callback]
 static const uint8_t rights_in[CLR_CALLBACK_SLOT_COUNT] = {
-    IN(exception_thrown) = COOPERATIVE,
-    IN(exception_catcher_enter) = COOPERATIVE,
-    IN(object_allocated) = COOPERATIVE,
+    IN(exception_thrown) = COOPERATIVE | IN_MANAGED_CALL,
+    IN(exception_catcher_enter) = COOPERATIVE, // .NET 8 cannot walk a stack that it unwinds
+    IN(object_allocated) = COOPERATIVE | IN_MANAGED_CALL,
 
     IN(garbage_collection_started) = COLLECTING,
     IN(garbage_collection_finished) = COLLECTING,
@@ -75,9 +75,9 @@ static unsigned rights_outside_callbacks(const struct dnprof_host *host)
     if (!timer) {
         return 0;
     }
-    return MAY_LIST_THREADS | (timer->holds_suspension
-                                   ? HOLDS_SUSPENSION | MAY_TOUCH_OBJECTS | MAY_CREATE_HANDLES
-                                   : MAY_CONTROL);
+    return MAY_LIST_THREADS |
+           (timer->holds_suspension ? HOLDS_SUSPENSION | MAY_TOUCH_OBJECTS | MAY_CREATE_HANDLES
+                                    : MAY_CONTROL);
 }
 
 bool services_allow(const struct dnprof_host *host, enum services_right right)
@@ -114,6 +114,7 @@ enum dnprof_result services_result(hresult result)
         {0x80131363, DNPROF_WRONG_CONTEXT}, // UNSUPPORTED_CALL_SEQUENCE
         {0x80131366, DNPROF_UNSUPPORTED},   // CLASSID_IS_COMPOSITE: a pointer or a parameter
         {0x80131371, DNPROF_NOT_READY},     // RUNTIME_UNINITIALIZED
+        {0x80131374, DNPROF_NOT_READY},     // INCONSISTENT_WITH_FLAGS: the plug-in is leaving
     };
     for (size_t i = 0; result < 0 && i < COUNT_OF(results); i++) {
         if (results[i].code == (uint32_t)result) {
@@ -174,6 +175,16 @@ bool services_release(struct plugin *plugin, uint64_t deadline)
     }
     services_destroy_handles(services);
     services_forget_events(plugin->number);
-    *services = (struct services){0};
     return true;
+}
+
+void services_close_library(struct plugin *plugin, void *library)
+{
+    struct services *services = &states[plugin->number];
+    if (services->has_written_stacks) {
+        services_linger(library);
+    } else {
+        dlclose(library);
+    }
+    *services = (struct services){0};
 }
