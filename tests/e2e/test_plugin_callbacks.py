@@ -167,6 +167,7 @@ def test_in_the_main_slot_after_attach(lab, runtime):
     assert target.report()["turn"]["answer"] == 42
     assert (owner.heard("rejit_parameters"), loser.heard("rejit_parameters")) == (["1 0"], [])
     assert owner.heard("rejit_started") == owner.heard("rejit_finished") == [f"{OURS}.Answer"]
+    assert {line for one in rivals for line in one.heard("rejit_error")} == {"1 06ffffff 80070057"}
     plugin(lab, "unload", loser.name, target.pid)
     assert "cannot be unloaded: it has replaced a method's IL" in plugin(
         lab, "unload", owner.name, target.pid, status=1)

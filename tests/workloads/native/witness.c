@@ -17,6 +17,7 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 #define HOST const struct dnprof_host *host
+#define NO_METHOD 0x06ffffff
 #define OURS "Workloads.Witnessed"
 
 struct counter {
@@ -246,6 +247,7 @@ static bool request_rejit(void *context)
 {
     HOST = context;
     if (knows_answer) {
+        host->services->request_rejit(host, &(struct dnprof_method){answer.module, NO_METHOD}, 1);
         SAY("%s", host->services->explain(host->services->request_rejit(host, &answer, 1)));
         return false;
     }
@@ -259,6 +261,13 @@ static void rejit_parameters(HOST, dnprof_module_id module, dnprof_token method,
     static const uint8_t return_42[] = {3 << 2 | 2, 0x1f, 42, 0x2a};
     SAY("%d %d", module == answer.module && method == answer.token,
         rejit->set_body(rejit, return_42, sizeof return_42));
+}
+
+static void rejit_error(HOST, dnprof_module_id module, dnprof_token method,
+                        dnprof_function_id function, dnprof_hresult status)
+{
+    COUNT();
+    SAY("%d %08x %08x", module == answer.module, method, (unsigned)status);
 }
 
 static void exception_thrown(HOST, dnprof_object_id exception)
@@ -457,16 +466,16 @@ DNPROF_PLUGIN(ON(start), ON(attach_complete), ON(detach), ON(shutdown), ON(threa
               ON(class_unload_started), ON(class_unload_finished), ON(jit_started),
               ON(jit_finished), ON(jit_inlining), ON(dynamic_jit_started), ON(dynamic_jit_finished),
               ON(dynamic_method_unloaded), ON(cache_search_started), ON(cache_search_finished),
-              ON(rejit_parameters), ON(rejit_started), ON(rejit_finished), ON(exception_thrown),
-              ON(exception_search_function_enter), ON(exception_search_function_leave),
-              ON(exception_search_filter_enter), ON(exception_search_filter_leave),
-              ON(exception_search_catcher_found), ON(exception_unwind_function_enter),
-              ON(exception_unwind_function_leave), ON(exception_unwind_finally_enter),
-              ON(exception_unwind_finally_leave), ON(exception_catcher_enter),
-              ON(exception_catcher_leave), ON(managed_to_native), ON(native_to_managed),
-              ON(suspend_started), ON(suspend_finished), ON(resume_started), ON(resume_finished),
-              ON(thread_suspended), ON(thread_resumed), ON(gc_started), ON(gc_finished),
-              ON(moved_references), ON(surviving_references), ON(root_references),
+              ON(rejit_parameters), ON(rejit_started), ON(rejit_finished), ON(rejit_error),
+              ON(exception_thrown), ON(exception_search_function_enter),
+              ON(exception_search_function_leave), ON(exception_search_filter_enter),
+              ON(exception_search_filter_leave), ON(exception_search_catcher_found),
+              ON(exception_unwind_function_enter), ON(exception_unwind_function_leave),
+              ON(exception_unwind_finally_enter), ON(exception_unwind_finally_leave),
+              ON(exception_catcher_enter), ON(exception_catcher_leave), ON(managed_to_native),
+              ON(native_to_managed), ON(suspend_started), ON(suspend_finished), ON(resume_started),
+              ON(resume_finished), ON(thread_suspended), ON(thread_resumed), ON(gc_started),
+              ON(gc_finished), ON(moved_references), ON(surviving_references), ON(root_references),
               ON(dependent_handle_references), ON(objects_allocated_by_class),
               ON(object_references), ON(finalizable_object_queued), ON(handle_created),
               ON(handle_destroyed), ON(object_allocated), ON(function_filter), ON(function_enter),
