@@ -1,5 +1,6 @@
 # Builds the examples against an installed dnprof:
-#   cmake -S examples/plugins -B /tmp/plugins -DCMAKE_PREFIX_PATH=PREFIX && cmake --build /tmp/plugins
+#   cmake -S examples/plugins -B build/plugins -DCMAKE_PREFIX_PATH=PREFIX
+#   cmake --build build/plugins
 cmake_minimum_required(VERSION 3.18)
 project(dnprof_example_plugins C)
 find_package(dnprof REQUIRED)

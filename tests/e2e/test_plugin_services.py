@@ -53,7 +53,8 @@ class Session:
 
     def __init__(self, lab, runtime):
         self.lab = lab
-        self.target = lab.start(runtime, "Served")
+        server_gc = {"DOTNET_gcServer": str(runtime.major % 2)}
+        self.target = lab.start(runtime, "Served", env=server_gc)
         self.trace = lab.folder / "served.nettrace"
         plugins = (example("exception_logger"), example("object_tracker"), probe("asker"),
                    f"{example('jit_log')}={lab.folder}/jit.txt")
@@ -99,7 +100,8 @@ def test_fields_and_objects(session):
     assert answers["field 5"][2] == session.facts["codeOffset"]
     assert answers["size"] == (OK, "", session.facts["faultBytes"])
     assert answers["Label class"][:2] == (OK, "System.String")
-    assert answers["Label size"] == (OK, "", 22 + 2 * len("four"))
+    assert answers["Label size"] == (OK, "", 22 + 2 * 4)
+    assert answers["handle follows"] == (OK, "", 1)
     assert session.results("destroy_handle", "destroy_handle twice") == [OK, INVALID]
 
 

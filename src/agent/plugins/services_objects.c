@@ -121,7 +121,14 @@ enum dnprof_result service_handle_object(const struct dnprof_host *host, uintptr
 static enum dnprof_result destroy(_Atomic clr_id *slot)
 {
     clr_id held = slot && *slot ? atomic_exchange(slot, 0) : 0;
-    return held ? services_result(clr_destroy_handle(clr_info, held)) : DNPROF_INVALID;
+    if (!held) {
+        return DNPROF_INVALID;
+    }
+    hresult result = clr_destroy_handle(clr_info, held);
+    if (result < 0) {
+        *slot = held;
+    }
+    return services_result(result);
 }
 
 enum dnprof_result service_destroy_handle(const struct dnprof_host *host, uintptr_t handle)

@@ -148,7 +148,7 @@ sealed class Served : Scenario
 
         public int Code = 1234;
 
-        public static void Prepare() => (Total, Label, Where) = (-5, "four", new(3, 4));
+        public static void Prepare() => (Total, Label, Where) = (-5, new('x', 4), new(3, 4));
 
         public unsafe long CodeOffset()
         {
