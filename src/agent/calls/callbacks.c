@@ -49,14 +49,14 @@ static uintptr_t filter(void *context UNUSED, clr_id function)
     /* Code from an earlier session may still be running. */                                       \
     void callbacks_probe_##name(uint64_t argument)                                                 \
     {                                                                                              \
-        struct evacuation_counter *counter = evacuation_enter();                                   \
+        struct evacuation_visit visit = evacuation_begin_visit(CLR_CALLBACK_HOOK);                 \
         const struct session *session = session_current;                                           \
         if (session && session->is_counting &&                                                     \
             argument - session->number < 2 * (uint64_t)WIRE_CALLS_METHOD_LIMIT) {                  \
             timing_##name(&session->timing, (uint32_t)argument,                                    \
                           (uintptr_t)__builtin_dwarf_cfa() + 1);                                   \
         }                                                                                          \
-        evacuation_leave(counter);                                                                 \
+        evacuation_end_visit(visit);                                                               \
     }
 DEFINE_HOOK_AND_PROBE(enter)
 DEFINE_HOOK_AND_PROBE(leave)

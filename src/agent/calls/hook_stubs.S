@@ -7,13 +7,15 @@
 
 #define GENERAL_SIZE 80
 
-.macro move_general save
+.macro move_general save, count
     .set offset, 0
     .irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11
+    .if offset < 8 * \count
     .if \save
     mov %\register, offset(%rsp)
     .else
     mov offset(%rsp), %\register
+    .endif
     .endif
     .set offset, offset + 8
     .endr
@@ -32,7 +34,7 @@
 .endm
 
 // The JIT puts the mapper's word in `hooked`, and the caller's stack pointer in `stack`.
-.macro stub name, hooked, stack, vectors
+.macro stub name, hooked, stack, general, vectors
     .globl hooks_\name\()_stub
     .hidden hooks_\name\()_stub
     .type hooks_\name\()_stub, @function
@@ -47,13 +49,13 @@ hooks_\name\()_stub:
     .cfi_def_cfa_register %rbp
     sub $GENERAL_SIZE + 16 * \vectors, %rsp
     and $-16, %rsp
-    move_general 1
+    move_general 1, \general
     move_vectors 1, \vectors
     mov \hooked, %rdi
     mov \stack, %rsi
     call hooks_run_\name
     move_vectors 0, \vectors
-    move_general 0
+    move_general 0, \general
     leave
     .cfi_def_cfa %rsp, 8
     .cfi_restore %rbp
@@ -63,8 +65,8 @@ hooks_\name\()_stub:
 .endm
 
     .text
-    stub enter, %r14, %r15, 8
-    stub leave, %rdi, %rsi, 2
-    stub tail_call, %rdi, %rsi, 8
+    stub enter, %r14, %r15, 9, 8
+    stub leave, %rdi, %rsi, 3, 2 // only the result is live
+    stub tail_call, %rdi, %rsi, 9, 8
 
     .section .note.GNU-stack, "", @progbits

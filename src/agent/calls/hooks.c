@@ -40,7 +40,7 @@ void hooks_tail_call_stub(void);
     void hooks_run_##name(const struct hooked *hooked, uintptr_t caller_stack);                    \
     void hooks_run_##name(const struct hooked *hooked, uintptr_t caller_stack)                     \
     {                                                                                              \
-        struct evacuation_counter *counter = evacuation_enter();                                   \
+        struct evacuation_visit visit = evacuation_begin_visit(CLR_CALLBACK_HOOK);                 \
         for (uint32_t left = hooked->slots; left; left &= left - 1) {                              \
             int i = __builtin_ctz(left);                                                           \
             const struct hooks_subscriber *subscriber = slots[i].subscriber;                       \
@@ -50,7 +50,7 @@ void hooks_tail_call_stub(void);
                                  caller_stack);                                                    \
             }                                                                                      \
         }                                                                                          \
-        evacuation_leave(counter);                                                                 \
+        evacuation_end_visit(visit);                                                               \
     }
 DEFINE_FAN_OUT(enter)
 DEFINE_FAN_OUT(leave)

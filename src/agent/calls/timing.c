@@ -9,6 +9,8 @@
 
 #include "base/macros.h"
 
+#define RARE __attribute__((cold, noinline))
+
 enum {
     PROBES = 16,
     FIRST_FRAMES = 32,
@@ -21,7 +23,7 @@ static void *at(const struct timing *timing, uint32_t link)
     return (char *)timing->memory + link;
 }
 
-static uint32_t allocate(const struct timing *timing, size_t size)
+static RARE uint32_t allocate(const struct timing *timing, size_t size)
 {
     size = ALIGN_UP(size, CACHE_LINE);
     uint64_t room = timing->capacity - sizeof *timing->memory;
@@ -41,11 +43,9 @@ static inline void *follow(const struct timing *timing, uint32_t *link, size_t s
     return *link ? at(timing, *link) : NULL;
 }
 
-// A thread that gets the address of one that has ended carries its figures on.
-static inline struct wire_calls_thread *own_thread(const struct timing *timing, bool may_add)
+static __attribute__((noinline)) struct wire_calls_thread *
+search_thread(const struct timing *timing, uint64_t self, size_t home, bool may_add)
 {
-    uint64_t self = (uintptr_t)__builtin_thread_pointer();
-    size_t home = (self * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - WIRE_CALLS_THREAD_BITS);
     for (size_t probe = 0; probe < PROBES; probe++) {
         struct wire_calls_slot *slot =
             &timing->memory->slots[(home + probe) % WIRE_CALLS_THREAD_LIMIT];
@@ -61,6 +61,17 @@ static inline struct wire_calls_thread *own_thread(const struct timing *timing, 
     return NULL;
 }
 
+// A thread that gets the address of one that has ended carries its figures on.
+static inline struct wire_calls_thread *own_thread(const struct timing *timing, bool may_add)
+{
+    uint64_t self = (uintptr_t)__builtin_thread_pointer();
+    size_t home = (self * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - WIRE_CALLS_THREAD_BITS);
+    const struct wire_calls_slot *slot = &timing->memory->slots[home];
+    return __builtin_expect(slot->owner == self && slot->thread, 1)
+               ? at(timing, slot->thread)
+               : search_thread(timing, self, home, may_add);
+}
+
 static inline struct wire_call_frame *top_frame(const struct timing *timing,
                                                 const struct wire_calls_thread *thread)
 {
@@ -68,7 +79,8 @@ static inline struct wire_call_frame *top_frame(const struct timing *timing,
                          : NULL;
 }
 
-static inline void pop(const struct timing *timing, struct wire_calls_thread *thread, uint64_t end)
+static inline __attribute__((always_inline)) void
+pop(const struct timing *timing, struct wire_calls_thread *thread, uint64_t end)
 {
     const struct wire_call_frame *frame = top_frame(timing, thread);
     thread->depth--;
@@ -89,7 +101,7 @@ static inline void pop(const struct timing *timing, struct wire_calls_thread *th
     }
 }
 
-static void pop_thrown(const struct timing *timing, struct wire_calls_thread *thread)
+static RARE void pop_thrown(const struct timing *timing, struct wire_calls_thread *thread)
 {
     const struct wire_call_frame *frame = top_frame(timing, thread);
     ((struct wire_tally *)at(timing, frame->tally))->thrown++;
@@ -107,7 +119,7 @@ static inline struct wire_call_frame *prune(const struct timing *timing,
     return frame;
 }
 
-static bool grow_frames(const struct timing *timing, struct wire_calls_thread *thread)
+static RARE bool grow_frames(const struct timing *timing, struct wire_calls_thread *thread)
 {
     uint32_t capacity = MAXIMUM(2 * thread->frame_capacity, FIRST_FRAMES);
     size_t size = sizeof(struct wire_call_frame);
