@@ -64,8 +64,9 @@ def test_types_agree_with_clrmd(lab, runtime, gc):
     footprint = Footprint(target, lab.temporary)
     before = target.report()
     report = snapshot(lab, target, root=True)
-    assert target.report()["collections"] == before["collections"]
     footprint.assert_restored()
+    # This comes last, as the workload keeps its last answer.
+    assert target.report()["collections"] == before["collections"]
     dumped = lab.run([*oracle("heap"), target.pid, runtime.folder / "libmscordaccore.so"], root=True)
     assert dumped.returncode == 0, dumped.stderr
     ours, theirs = totals(report["types"]), totals(json.loads(dumped.stdout))

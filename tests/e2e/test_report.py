@@ -188,7 +188,7 @@ def test_server_and_background_collections_without_a_profile(traced):
         one["fields"]["Type"] in ("BackgroundGC", 1) for one in events_of(path, CLR, 1))
     assert f"GC  {found['gc']['count']} collection" in report(path)[0]
     assert "holds no samples" in report(path, "--format", "pprof", status=1)[1]
-    assert "--profile gc-verbose" in report(path, "-e", "alloc", status=1)[1]
+    assert "dnprof record -e alloc" in report(path, "-e", "alloc", status=1)[1]
 
 
 def test_methods_that_share_an_address_keep_their_own_names(traced, runtime):

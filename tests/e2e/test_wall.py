@@ -136,7 +136,10 @@ def test_a_stall_is_lost_time(lab, newest):
 def test_threads_that_come_and_go(lab, newest):
     target = lab.start(newest, "Storm", "NullReferences", "Collections", "Threads")
     footprint = Footprint(target, lab.temporary)
-    stacks = lab.record("-e", "wall", "-i", "1ms", "-d", "500ms", target.pid).stacks
+    recording = lab.start_sampling(target, "-e", "wall", "-i", "1ms")
+    goal = target.report()["Threads"] + 50
+    wait_until(lambda: target.report()["Threads"] > goal, "threads to come and go", 120)
+    stacks = recording.interrupt().stacks
     assert "System.Threading.Thread.Join" in stacks.frames
     recording = lab.start_sampling(target, "-e", "wall")
     recording.process.kill()
