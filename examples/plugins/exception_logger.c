@@ -5,8 +5,9 @@ static const struct dnprof_event *thrown;
 
 static const char *start(const struct dnprof_host *host, const char *arguments)
 {
-    static const struct dnprof_event_definition definition = {
-        .provider = "ExceptionLogger", .name = "Thrown", .fields = {{"Class", DNPROF_TEXT}}};
+    static const struct dnprof_event_definition definition =
+        DNPROF_EVENT_DEFINITION(.provider = "ExceptionLogger", .name = "Thrown",
+                                .fields = {{"Class", DNPROF_TEXT}});
     if (*arguments) {
         return "it takes no arguments";
     }

@@ -23,13 +23,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct dnprof_event *tracked, *moved, *collected;
 
 #define EVENT(its_id, its_name, ...)                                                               \
-    &(const struct dnprof_event_definition)                                                        \
-    {                                                                                              \
+    &(const struct dnprof_event_definition)DNPROF_EVENT_DEFINITION(                                \
         "ObjectTracker", its_name, its_id, DNPROF_LEVEL_INFORMATIONAL, 0,                          \
-        {                                                                                          \
-            {"Number", DNPROF_NATURAL}, __VA_ARGS__                                                \
-        }                                                                                          \
-    }
+        {{"Number", DNPROF_NATURAL}, __VA_ARGS__})
 
 static const char *start(const struct dnprof_host *host, const char *arguments)
 {

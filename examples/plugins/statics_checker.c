@@ -35,12 +35,15 @@ static const char *start(const struct dnprof_host *host, const char *arguments)
 {
     // clang-format off
     static const struct dnprof_event_definition definitions[] = {
-        {"StaticsChecker", "Checked", 1, DNPROF_LEVEL_INFORMATIONAL, 0,
-         {{"Classes", DNPROF_NATURAL}, {"Read", DNPROF_NATURAL}, {"NotReady", DNPROF_NATURAL},
-          {"Generic", DNPROF_NATURAL}, {"Failed", DNPROF_NATURAL}}},
-        {"StaticsChecker", "Static", 2, DNPROF_LEVEL_VERBOSE, 0,
-         {{"Class", DNPROF_TEXT}, {"Field", DNPROF_TEXT}, {"Address", DNPROF_NATURAL}}},
-        {"StaticsChecker", "Forgot", 3, DNPROF_LEVEL_VERBOSE, 0, {{"Class", DNPROF_TEXT}}},
+        DNPROF_EVENT_DEFINITION(
+            "StaticsChecker", "Checked", 1, DNPROF_LEVEL_INFORMATIONAL, 0,
+            {{"Classes", DNPROF_NATURAL}, {"Read", DNPROF_NATURAL}, {"NotReady", DNPROF_NATURAL},
+             {"Generic", DNPROF_NATURAL}, {"Failed", DNPROF_NATURAL}}),
+        DNPROF_EVENT_DEFINITION(
+            "StaticsChecker", "Static", 2, DNPROF_LEVEL_VERBOSE, 0,
+            {{"Class", DNPROF_TEXT}, {"Field", DNPROF_TEXT}, {"Address", DNPROF_NATURAL}}),
+        DNPROF_EVENT_DEFINITION(
+            "StaticsChecker", "Forgot", 3, DNPROF_LEVEL_VERBOSE, 0, {{"Class", DNPROF_TEXT}}),
     };
     // clang-format on
     (void)arguments;

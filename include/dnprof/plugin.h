@@ -141,13 +141,16 @@ struct dnprof_plugin {
     uint64_t mask;
 
     // Before any other. `arguments` is what followed "=" on the command line, or "". Returns NULL,
-    // or why it cannot start: it is then unloaded at once, with no `detach`.
+    // or why it cannot start: it is then unloaded at once, with no `stopping` or `detach`.
     const char *(*start)(const struct dnprof_host *host, const char *arguments);
     // Only if `host->attached`. Callbacks have begun: the moment to catch up on what exists.
     void (*attach_complete)(const struct dnprof_host *host);
-    // After the last callback has returned, and before the library is unmapped: join threads here.
+    // An unload has begun and the timers have ended, but callbacks still come: join threads here.
+    // Once it returns, services take ids only in the runtime's callbacks.
+    void (*stopping)(const struct dnprof_host *host);
+    // After the last callback has returned, and before the library is unmapped.
     void (*detach)(const struct dnprof_host *host);
-    // In place of `detach`, if the process exits. Other callbacks may still come.
+    // In place of those two, if the process exits. Other callbacks may still come.
     void (*shutdown)(const struct dnprof_host *host);
 
     // DNPROF_MASK_THREADS. The name is UTF-16, with no terminator.

@@ -11,7 +11,8 @@
 //     [timer]     a function that start_timer() runs, outside any callback
 //
 // Ids are not checked: one whose module has been unloaded, or whose thread has ended, crashes the
-// process. No service is safe in a signal handler. Structs and the table grow only at their ends.
+// process. No service is safe in a signal handler. The table, and the structs that start with
+// `size`, grow only at their ends. Those that go in arrays never grow.
 #ifndef DNPROF_SERVICES_H
 #define DNPROF_SERVICES_H
 
@@ -71,11 +72,13 @@ struct dnprof_field_info {
     char name[256];
 };
 
+// Never grows.
 struct dnprof_frame {
     dnprof_function_id function;
     uintptr_t address;
 };
 
+// Never grows.
 struct dnprof_method {
     dnprof_module_id module;
     dnprof_token token; // a MethodDef
@@ -102,6 +105,7 @@ enum dnprof_type {
     DNPROF_TEXT = 5,
 };
 
+// Never grows.
 union dnprof_value {
     int64_t integer;
     uint64_t natural;
@@ -110,6 +114,7 @@ union dnprof_value {
     const char *text; // UTF-8; NULL counts as empty
 };
 
+// Never grows.
 struct dnprof_event_field {
     const char *name;
     uint32_t type; // a dnprof_type
@@ -122,6 +127,7 @@ enum {
 // Names have 1 to 127 bytes. A provider's has no `:`, `,` or `*`, and does not start with
 // `Dnprof.`, `Universal.` or `Microsoft-`.
 struct dnprof_event_definition {
+    uint32_t size;
     const char *provider;
     const char *name;
     uint32_t id;       // one for each of the provider's events
@@ -129,6 +135,12 @@ struct dnprof_event_definition {
     uint64_t keywords; // 0: any selection of the provider has it
     struct dnprof_event_field fields[DNPROF_MOST_EVENT_FIELDS]; // up to the first with no name
 };
+
+// Initialises a definition, from the members after `size`.
+#define DNPROF_EVENT_DEFINITION(...)                                                               \
+    {                                                                                              \
+        .size = sizeof(struct dnprof_event_definition), __VA_ARGS__                                \
+    }
 
 // The host's; it lasts until the plug-in has stopped.
 struct dnprof_event {
@@ -193,8 +205,9 @@ struct dnprof_services {
     // [anywhere] DNPROF_NOT_FOUND on a thread that the runtime does not know.
     DNPROF_SERVICE(current_thread, dnprof_thread_id *thread);
     DNPROF_SERVICE(thread_os_id, dnprof_thread_id thread, uint32_t *tid);
-    // [timer] `count` receives how many there are, even if they do not fit. Threads stay only while
-    // the runtime is suspended; a module stays until module_unload_started has returned.
+    // [timer] `count` receives how many there are, even if they do not fit. Threads are listed, and
+    // stay, only while this timer has the runtime suspended. Modules are listed only while it has
+    // not, and each stays until module_unload_started has returned.
     DNPROF_SERVICE(list_threads, dnprof_thread_id *threads, size_t capacity, size_t *count);
     DNPROF_SERVICE(list_modules, dnprof_module_id *modules, size_t capacity, size_t *count);
     // Managed frames, leaf first; `count` receives how many were stored. The caller's own (thread
@@ -203,7 +216,7 @@ struct dnprof_services {
                    size_t capacity, size_t *count);
 
     // [anywhere] Runs `timer` on a thread of its own, `interval_ns` from now and then that long
-    // after each return. A plug-in may have 8 at a time. They end before it is stopped.
+    // after each return. A plug-in may have 8 at a time. They end before `stopping`.
     DNPROF_SERVICE(start_timer, uint64_t interval_ns, dnprof_timer *timer, void *context);
     // [timer] A full, blocking collection. Its callbacks may come on this thread. Not while this
     // timer has the runtime suspended.

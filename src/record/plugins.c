@@ -224,10 +224,11 @@ bool plugin_unload(struct link *link, const char *name, uint64_t wait_ns, struct
                              name, plugin.detail);
         }
         if (clock_now() >= deadline) {
-            return error_set(error,
-                             "the plug-in %s is not unloaded yet, as a thread is still in a "
-                             "callback; it gets no new ones, and goes when that has returned",
-                             name);
+            return error_set(
+                error,
+                "the plug-in %s is not unloaded yet, as a thread is still in a "
+                "callback or a timer, or its handles wait for a GC; it goes after that",
+                name);
         }
     }
 }

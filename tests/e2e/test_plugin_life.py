@@ -55,7 +55,7 @@ def test_errors_and_versions(lab, newest, quirk, frameless):
         plugin(lab, *words, status=2)
 
     # Its struct ends after `detach`, so what lies behind is not taken for callbacks.
-    plugin(lab, "load", with_header(lab, quirk, "old.so", size=40), target.pid)
+    plugin(lab, "load", with_header(lab, quirk, "old.so", size=48), target.pid)
     await_file(lab, "started")
     for library, cause in [
         (f"{quirk}=fail", "cannot load the plug-in quirk: it failed to start: told to fail"),

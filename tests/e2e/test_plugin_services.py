@@ -129,7 +129,7 @@ def test_a_timer_controls_the_runtime(session):
     assert set(session.results("start_timer", "force_gc", "suspend", "resume", "suspend again",
                                "list_threads")) == {OK}
     assert set(session.results("resume unsuspended", "suspend twice", "force_gc suspended",
-                               "request_rejit")) == {WRONG_CONTEXT}
+                               "request_rejit", "list_threads unsuspended")) == {WRONG_CONTEXT}
 
 
 def test_events_are_typed_selected_and_counted(session):
@@ -140,8 +140,8 @@ def test_events_are_typed_selected_and_counted(session):
     assert typed["stack"][:2] == THROWERS
     assert not session.events["Asker/Answer"][0]["stack"]
     assert session.answers["quiet is enabled"] == (OK, "", 0) and not session.events["Asker/Quiet"]
-    assert session.results("too few values", "huge event", "reserved provider") == [
-        INVALID, DROPPED, INVALID]
+    assert session.results("too few values", "huge event", "reserved provider", "no size") == [
+        INVALID, DROPPED, INVALID, INVALID]
     assert "1 event of plug-ins was lost" in session.result.stderr
     assert re.findall(r"no plug-in has a provider named (\w+)", session.result.stderr) == ["Nobody"]
 

@@ -15,11 +15,14 @@
 
 // At start-up, callbacks begin a moment after Initialize returns.
 #define ACTIVATION_TIME (100 * MILLISECOND)
+#define INCONSISTENT_WITH_FLAGS ((hresult)0x80131374)
+#define NO_SUCH_SNAPSHOT_FLAG UINT32_C(0x80000000)
 
 static _Atomic uint64_t last_heard;
 static _Atomic uint64_t active_from = UINT64_MAX;
 static atomic_bool deaf;
 static uint32_t faults;
+static _Atomic uint32_t losses;
 
 static void note_callback(void *context UNUSED)
 {
@@ -73,6 +76,7 @@ enum hearing hearing_check_now(void)
     }
     bool was_deaf = deaf;
     deaf = last_heard < began;
+    losses += !was_deaf && deaf;
     if (was_deaf || deaf) {
         faults++;
         handle_guard_doubt();
@@ -87,6 +91,21 @@ enum hearing hearing_check_now(void)
 uint32_t hearing_faults(void)
 {
     return faults;
+}
+
+uint32_t hearing_losses(void)
+{
+    return losses;
+}
+
+// DoStackSnapshot looks at the global mask before it refuses the flag, and so walks nothing.
+enum hearing hearing_glance(void)
+{
+    hresult result = clr_do_stack_snapshot(clr_info, 0, NULL, NO_SUCH_SNAPSHOT_FLAG, NULL, NULL, 0);
+    if (result == INCONSISTENT_WITH_FLAGS) {
+        return HEARING_DEAF;
+    }
+    return result == CLR_INVALID_ARGUMENT ? HEARING_GOOD : HEARING_UNKNOWN;
 }
 
 enum hearing hearing_check(uint64_t age_ns)

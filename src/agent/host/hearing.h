@@ -28,3 +28,8 @@ enum hearing hearing_check_now(void);
 enum hearing hearing_check(uint64_t age_ns);
 // Goes up with each check that finds that callbacks may have been missed since the one before.
 uint32_t hearing_faults(void);
+// Goes up each time that a check finds the agent newly deaf. For any thread.
+uint32_t hearing_losses(void);
+// Provokes nothing and leaves nothing behind, but holds only while a collector's mask has
+// CLR_MASK_STACK_SNAPSHOTS, and is fooled by a main profiler that has it too. For any thread.
+enum hearing hearing_glance(void);

@@ -8,6 +8,11 @@
 #include "agent/host/dispatch.h"
 #include "wire/plugins.h"
 
+// Those by which a plug-in hears that an id that it keeps is about to go.
+#define PLUGIN_FAREWELL_MASKS                                                                      \
+    (DNPROF_MASK_CLASSES | DNPROF_MASK_MODULES | DNPROF_MASK_ASSEMBLIES | DNPROF_MASK_THREADS |    \
+     DNPROF_MASK_DYNAMIC_UNLOADS)
+
 struct plugin {
     struct dnprof_host host; // first: the plug-in's handle, and its collector's context
     struct dnprof_plugin callbacks;

@@ -1,5 +1,5 @@
-// A plug-in is taken out of the dispatcher, every thread is waited for, and only then is it told
-// and unmapped. No thread of the target's ever waits for the lock under which that is done.
+// A plug-in's timers end, it is taken out of the dispatcher, every thread is waited for, and only
+// then is it unmapped. No thread of the target's ever waits for the lock under which that is done.
 #include "agent/plugins/plugins.h"
 
 #include <dlfcn.h>
@@ -30,6 +30,7 @@ enum stage {
     STAGE_FAILED,   // at start-up, with nobody to tell
     STAGE_STARTING, // it gets no callbacks yet
     STAGE_RUNNING,
+    STAGE_PARTING,  // it hears only of ids that go, which callbacks under way may be using
     STAGE_DRAINING, // threads may be in its callbacks
     STAGE_DETACHED, // threads may be in its services
 };
@@ -67,7 +68,7 @@ static enum dnprof_result set_mask(const struct dnprof_host *host, uint64_t mask
     } else if (result == DNPROF_OK && place->stage == STAGE_RUNNING) {
         result = adapter_set_mask(&place->plugin, mask);
     }
-    if (result == DNPROF_OK) {
+    if (result == DNPROF_OK && place->stage <= STAGE_RUNNING) {
         place->plugin.mask = mask;
     }
     pthread_mutex_unlock(&stage_lock);
@@ -99,14 +100,20 @@ static void tell(struct place *place, enum clr_callback moment,
 static void advance(struct place *place, uint64_t deadline)
 {
     struct plugin *plugin = &place->plugin;
-    if (place->stage == STAGE_RUNNING) {
+    if (place->stage == STAGE_RUNNING && services_end_timers(plugin, deadline)) {
+        tell(place, CLR_CALLBACK_detach_succeeded, plugin->callbacks.stopping);
+        services_stop(plugin);
         pthread_mutex_lock(&stage_lock);
-        place->stage = STAGE_DRAINING;
-        adapter_disconnect(plugin);
+        place->stage = STAGE_PARTING;
+        plugin->mask &= PLUGIN_FAREWELL_MASKS;
+        adapter_set_mask(plugin, plugin->mask);
         pthread_mutex_unlock(&stage_lock);
     }
-    if (place->stage == STAGE_DRAINING && services_end_timers(plugin, deadline) &&
-        evacuation_wait(deadline) && !plugin->pinned_because) {
+    if (place->stage == STAGE_PARTING && evacuation_wait(deadline)) {
+        place->stage = STAGE_DRAINING;
+        adapter_disconnect(plugin);
+    }
+    if (place->stage == STAGE_DRAINING && evacuation_wait(deadline) && !plugin->pinned_because) {
         tell(place, CLR_CALLBACK_detach_succeeded, plugin->callbacks.detach);
         place->stage = STAGE_DETACHED;
     }
@@ -355,9 +362,12 @@ bool plugins_settle(void)
     bool is_settled = true;
     pthread_mutex_lock(&places_lock);
     for_each_place (place) {
-        if (place->stage >= STAGE_RUNNING && place->is_leaving && !place->plugin.pinned_because) {
+        bool has_further_to_go = place->stage < STAGE_DRAINING || !place->plugin.pinned_because;
+        if (place->stage >= STAGE_RUNNING && place->is_leaving && has_further_to_go) {
             unload(place, clock_now() + CHORE_WAIT);
             is_settled &= place->stage == STAGE_FREE;
+        } else if (place->stage == STAGE_RUNNING) {
+            is_settled &= services_do_chores(&place->plugin, clock_now() + CHORE_WAIT);
         }
     }
     pthread_mutex_unlock(&places_lock);
@@ -386,7 +396,7 @@ void plugins_shut_down(void)
         clock_sleep(MILLISECOND);
     }
     for_each_place (place) {
-        if (place->stage == STAGE_RUNNING || place->stage == STAGE_DRAINING) {
+        if (place->stage >= STAGE_RUNNING && place->stage <= STAGE_DRAINING) {
             services_end_timers(&place->plugin, deadline);
             tell(place, CLR_CALLBACK_shutdown, place->plugin.callbacks.shutdown);
         }

@@ -16,7 +16,7 @@ enum wire_status plugins_unload(const char *name, uint64_t wait_ns, struct reply
 enum wire_status plugins_list(struct reply *reply);
 // Starts to unload those that were to last only as long as this client.
 void plugins_release(unsigned client);
-// Goes on with unloads. False while any is unfinished.
+// Goes on with unloads, and with what services have left to do. False while any is unfinished.
 bool plugins_settle(void);
 bool plugins_any(void);
 void plugins_shut_down(void);

@@ -75,9 +75,8 @@ static unsigned rights_outside_callbacks(const struct dnprof_host *host)
     if (!timer) {
         return 0;
     }
-    return MAY_LIST_THREADS |
-           (timer->holds_suspension ? HOLDS_SUSPENSION | MAY_TOUCH_OBJECTS | MAY_CREATE_HANDLES
-                                    : MAY_CONTROL);
+    return timer->holds_suspension ? HOLDS_SUSPENSION | MAY_TOUCH_OBJECTS | MAY_CREATE_HANDLES
+                                   : MAY_CONTROL;
 }
 
 bool services_allow(const struct dnprof_host *host, enum services_right right)
@@ -87,8 +86,15 @@ bool services_allow(const struct dnprof_host *host, enum services_right right)
     }
     enum clr_callback callback = evacuation_current_callback();
     unsigned rights = callback < COUNT_OF(rights_in) ? rights_in[callback] : 0;
-    if (right == MAY_USE_IDS) {
-        return rights != IDS_ARE_GONE;
+    bool is_in_callback =
+        callback != CLR_CALLBACK_NONE && callback != CLR_CALLBACK_detach_succeeded;
+    // A timer can always resume.
+    if (right != HOLDS_SUSPENSION && ((services_of(host)->has_stopped && !is_in_callback) ||
+                                      !services_trust_ids(host, is_in_callback))) {
+        return false;
+    }
+    if (right == MAY_USE_IDS || right == MAY_USE_THREAD_IDS) {
+        return right == MAY_USE_THREAD_IDS || rights != IDS_ARE_GONE;
     }
     if (callback == CLR_CALLBACK_NONE) {
         rights = rights_outside_callbacks(host);
@@ -159,6 +165,7 @@ enum dnprof_result services_give(void *wanted, const void *whole, size_t size)
 
 void services_start_timers(struct plugin *plugin)
 {
+    services_trust_ids(&plugin->host, false);
     services_enter_phase(&states[plugin->number], SERVICES_RUNNING);
 }
 
@@ -167,13 +174,23 @@ bool services_end_timers(struct plugin *plugin, uint64_t deadline)
     return services_join_timers(&states[plugin->number], deadline);
 }
 
+void services_stop(struct plugin *plugin)
+{
+    states[plugin->number].has_stopped = true;
+}
+
+bool services_do_chores(struct plugin *plugin, uint64_t deadline)
+{
+    struct services *services = &states[plugin->number];
+    return services->handles_let_go < HANDLE_BATCH || services_sweep_handles(services, deadline);
+}
+
 bool services_release(struct plugin *plugin, uint64_t deadline)
 {
     struct services *services = &states[plugin->number];
-    if (!services_end_timers(plugin, deadline)) {
+    if (!services_end_timers(plugin, deadline) || !services_destroy_handles(services, deadline)) {
         return false;
     }
-    services_destroy_handles(services);
     services_forget_events(plugin->number);
     return true;
 }

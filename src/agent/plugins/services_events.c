@@ -170,11 +170,14 @@ static struct event *enter(const struct event *event)
     return copy;
 }
 
+#define FIRST_DEFINITION_SIZE                                                                      \
+    offsetof(struct dnprof_event_definition, fields[DNPROF_MOST_EVENT_FIELDS])
+
 enum dnprof_result service_define_event(const struct dnprof_host *host,
                                         const struct dnprof_event_definition *definition,
                                         const struct dnprof_event **answer)
 {
-    if (!definition || !answer) {
+    if (!definition || definition->size < FIRST_DEFINITION_SIZE || !answer) {
         return DNPROF_INVALID;
     }
     *answer = NULL;

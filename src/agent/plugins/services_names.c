@@ -245,7 +245,7 @@ static void visit_thread(void *context, struct process_thread thread)
 static enum dnprof_result append_thread(clr_id thread, struct buffer *out)
 {
     struct thread_search search = {0};
-    enum dnprof_result result = service_thread_os_id(NULL, thread, &search.tid);
+    enum dnprof_result result = service_thread_os_id(host, thread, &search.tid);
     if (result != DNPROF_OK) {
         return result;
     }

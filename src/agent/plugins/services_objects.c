@@ -1,13 +1,17 @@
 // The classes and sizes of objects, and weak handles to them. A plug-in's handle is a slot in its
-// table, counted from 1, so that one that it leaves behind can be destroyed.
+// table, counted from 1, so that one that it leaves behind can be destroyed. Only a thread that
+// no collection can overtake destroys one at once; any other marks it for the agent thread.
 #include <stdlib.h>
 
 #include "agent/clr/info.h"
+#include "agent/collect/handle_guard.h"
+#include "agent/host/server.h"
 #include "agent/plugins/services_state.h"
 
 enum {
     WEAK_HANDLE = 1,
     MARK_BITS = 7,
+    LET_GO = 1, // on a handle that waits to be destroyed; alone while a thread is at it
 };
 
 #define HAS_COMPONENTS UINT32_C(0x80000000)
@@ -76,6 +80,11 @@ static _Atomic clr_id *handle_table(struct services *services)
     return services->handles;
 }
 
+static bool is_let_go(clr_id held)
+{
+    return (held & LET_GO) && held != LET_GO;
+}
+
 enum dnprof_result service_create_handle(const struct dnprof_host *host, uintptr_t object,
                                          uintptr_t *handle)
 {
@@ -91,10 +100,18 @@ enum dnprof_result service_create_handle(const struct dnprof_host *host, uintptr
     if (result != DNPROF_OK) {
         return result;
     }
+    if (!services_allow(host, HOLDS_SUSPENSION)) {
+        handle_guard_note_running();
+    }
     for (size_t tries = 0; tries < HANDLE_LIMIT; tries++) {
         uint32_t slot = services->next_handle++ % HANDLE_LIMIT;
-        clr_id empty = 0;
-        if (atomic_compare_exchange_strong(&table[slot], &empty, made)) {
+        clr_id former = table[slot];
+        if ((!former || is_let_go(former)) &&
+            atomic_compare_exchange_strong(&table[slot], &former, made)) {
+            if (former) {
+                clr_destroy_handle(clr_info, former - LET_GO);
+                services->handles_let_go--;
+            }
             *handle = slot + 1;
             return DNPROF_OK;
         }
@@ -113,34 +130,58 @@ enum dnprof_result service_handle_object(const struct dnprof_host *host, uintptr
 {
     _Atomic clr_id *slot = find_slot(services_of(host), handle);
     clr_id held = slot ? *slot : 0;
-    enum dnprof_result result = check(host, held, object);
+    enum dnprof_result result = check(host, held & LET_GO ? 0 : held, object);
     return result == DNPROF_OK ? services_result(clr_get_object_from_handle(clr_info, held, object))
                                : result;
 }
 
-static enum dnprof_result destroy(_Atomic clr_id *slot)
-{
-    clr_id held = slot && *slot ? atomic_exchange(slot, 0) : 0;
-    if (!held) {
-        return DNPROF_INVALID;
-    }
-    hresult result = clr_destroy_handle(clr_info, held);
-    if (result < 0) {
-        *slot = held;
-    }
-    return services_result(result);
-}
-
 enum dnprof_result service_destroy_handle(const struct dnprof_host *host, uintptr_t handle)
 {
-    return destroy(find_slot(services_of(host), handle));
+    struct services *services = services_of(host);
+    _Atomic clr_id *slot = find_slot(services, handle);
+    clr_id held = slot ? *slot : 0;
+    if (!held || (held & LET_GO) || !atomic_compare_exchange_strong(slot, &held, LET_GO)) {
+        return DNPROF_INVALID;
+    }
+    bool is_destroyed =
+        services_allow(host, MAY_CREATE_HANDLES) && clr_destroy_handle(clr_info, held) == CLR_OK;
+    *slot = is_destroyed ? 0 : held | LET_GO;
+    if (!is_destroyed && ++services->handles_let_go == HANDLE_BATCH) {
+        server_wake();
+    }
+    return DNPROF_OK;
 }
 
-void services_destroy_handles(struct services *services)
+bool services_sweep_handles(struct services *services, uint64_t deadline)
 {
-    for (uintptr_t handle = 1; services->handles && handle <= HANDLE_LIMIT; handle++) {
-        destroy(find_slot(services, handle));
+    _Atomic clr_id *table = services->handles;
+    for (size_t slot = 0; table && slot < HANDLE_LIMIT; slot++) {
+        clr_id held = table[slot];
+        if (is_let_go(held) && atomic_compare_exchange_strong(&table[slot], &held, LET_GO)) {
+            if (!handle_guard_destroy(held - LET_GO, deadline)) {
+                table[slot] = held;
+                return false;
+            }
+            table[slot] = 0;
+            services->handles_let_go--;
+        }
     }
-    free((void *)services->handles);
+    return services->handles_let_go < HANDLE_BATCH;
+}
+
+bool services_destroy_handles(struct services *services, uint64_t deadline)
+{
+    _Atomic clr_id *table = services->handles;
+    for (size_t slot = 0; table && slot < HANDLE_LIMIT; slot++) {
+        clr_id held = table[slot] & ~(clr_id)LET_GO;
+        if (held) {
+            if (!handle_guard_destroy(held, deadline)) {
+                return false;
+            }
+            table[slot] = 0;
+        }
+    }
+    free((void *)table);
     services->handles = NULL;
+    return true;
 }

@@ -11,10 +11,11 @@
 enum {
     TIMER_LIMIT = 8,
     HANDLE_LIMIT = 1 << 16,
+    HANDLE_BATCH = 256, // a sweep may cost a proof of hearing, so it waits for this many
 };
 
 struct timer {
-    struct services *owner;
+    const struct dnprof_host *host;
     uint64_t interval_ns;
     dnprof_timer *function;
     void *context;
@@ -30,7 +31,12 @@ struct services {
     struct timer timers[TIMER_LIMIT];
     _Atomic clr_id *_Atomic handles; // HANDLE_LIMIT of them, once one is made
     _Atomic uint32_t next_handle;
+    _Atomic int32_t handles_let_go; // that wait to be destroyed
     atomic_bool has_written_stacks;
+    atomic_bool has_stopped; // its `stopping` has returned
+    atomic_bool has_heard;
+    _Atomic uint32_t losses_at_first; // hearing_losses() when `has_heard` was set
+    atomic_bool has_missed_farewells;
 };
 
 enum services_phase {
@@ -44,7 +50,7 @@ struct services *services_of(const struct dnprof_host *host);
 enum services_right {
     MAY_TOUCH_OBJECTS = 1,
     MAY_WALK_OWN_STACK = 2,
-    MAY_LIST_THREADS = 4,
+    MAY_USE_THREAD_IDS = 4,
     MAY_CONTROL = 8, // whatever waits for a collection or takes the loader's locks
     HOLDS_SUSPENSION = 16,
     MAY_CREATE_HANDLES = 32,
@@ -53,6 +59,8 @@ enum services_right {
 
 // Whether the calling thread has this right where it is now. One service passes NULL to another.
 bool services_allow(const struct dnprof_host *host, enum services_right right);
+// False if the plug-in may not hear, or have heard, that an id has gone.
+bool services_trust_ids(const struct dnprof_host *host, bool is_in_callback);
 enum dnprof_result services_result(hresult result);
 // Copies as much of a struct that starts with its size as the plug-in's has room for.
 enum dnprof_result services_give(void *wanted, const void *whole, size_t size);
@@ -61,7 +69,9 @@ enum dnprof_result services_give(void *wanted, const void *whole, size_t size);
 struct timer *services_current_timer(struct services *services);
 void services_enter_phase(struct services *services, enum services_phase phase);
 bool services_join_timers(struct services *services, uint64_t deadline);
-void services_destroy_handles(struct services *services);
+// These two are for the agent thread, and give false if any remain at the deadline.
+bool services_sweep_handles(struct services *services, uint64_t deadline);
+bool services_destroy_handles(struct services *services, uint64_t deadline);
 void services_forget_events(unsigned plugin_number);
 // Whether any client has a selection, and so may still ask about an event.
 bool services_events_are_selected(void);

@@ -12,11 +12,14 @@ enum dnprof_result service_current_thread(const struct dnprof_host *host UNUSED,
     return clr_get_current_thread_id(clr_info, thread) == CLR_OK ? DNPROF_OK : DNPROF_NOT_FOUND;
 }
 
-enum dnprof_result service_thread_os_id(const struct dnprof_host *host UNUSED, uintptr_t thread,
+enum dnprof_result service_thread_os_id(const struct dnprof_host *host, uintptr_t thread,
                                         uint32_t *tid)
 {
     if (!tid) {
         return DNPROF_INVALID;
+    }
+    if (thread && !services_allow(host, MAY_USE_THREAD_IDS)) {
+        return DNPROF_WRONG_CONTEXT;
     }
     *tid = (uint32_t)process_own_tid();
     enum dnprof_result result =
@@ -48,10 +51,12 @@ static enum dnprof_result list(bool is_allowed, hresult (*start)(void *, void **
     return *count > capacity ? DNPROF_TRUNCATED : DNPROF_OK;
 }
 
+// While any profiler has the runtime suspended, EnumThreads leaves out its lock. Only the timer's
+// own suspension is sure to outlast the call.
 enum dnprof_result service_list_threads(const struct dnprof_host *host, uintptr_t *threads,
                                         size_t capacity, size_t *count)
 {
-    return list(services_allow(host, MAY_LIST_THREADS), clr_enum_threads, threads, capacity, count);
+    return list(services_allow(host, HOLDS_SUSPENSION), clr_enum_threads, threads, capacity, count);
 }
 
 enum dnprof_result service_list_modules(const struct dnprof_host *host, uintptr_t *modules,

@@ -34,15 +34,17 @@ void services_enter_phase(struct services *services, enum services_phase phase)
 // False if the timer must end instead.
 static bool await_turn(const struct timer *timer)
 {
+    struct services *services = services_of(timer->host);
     uint64_t due = clock_now() + timer->interval_ns;
     for (;;) {
-        uint32_t phase = timer->owner->phase;
+        uint32_t phase = services->phase;
         uint64_t now = clock_now();
         if (phase == SERVICES_ENDING || (phase == SERVICES_RUNNING && now >= due)) {
-            return phase == SERVICES_RUNNING;
+            return phase == SERVICES_RUNNING &&
+                   (services_trust_ids(timer->host, false) || !services->has_missed_farewells);
         }
         struct timespec left = clock_timespec(due - now);
-        syscall(SYS_futex, &timer->owner->phase, FUTEX_WAIT_PRIVATE, phase,
+        syscall(SYS_futex, &services->phase, FUTEX_WAIT_PRIVATE, phase,
                 phase == SERVICES_RUNNING ? &left : NULL, NULL, 0);
     }
 }
@@ -92,7 +94,7 @@ enum dnprof_result service_start_timer(const struct dnprof_host *host, uint64_t 
     enum dnprof_result result =
         services->phase == SERVICES_ENDING ? DNPROF_WRONG_CONTEXT : DNPROF_NO_MEMORY;
     if (services->phase != SERVICES_ENDING && timer < services->timers + TIMER_LIMIT) {
-        *timer = (struct timer){services, interval_ns, function, context, .is_joinable = false};
+        *timer = (struct timer){host, interval_ns, function, context, .is_joinable = false};
         timer->is_joinable = own_thread_start_with(&timer->thread, STACK_SIZE, run, timer);
         result = timer->is_joinable ? DNPROF_OK : DNPROF_NO_MEMORY;
     }

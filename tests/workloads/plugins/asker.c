@@ -73,6 +73,7 @@ static bool control(void *context)
     enum dnprof_result result = ASK(list_modules, modules, 2, &count);
     say("list_modules", result, "", (int64_t)count);
     say_static("Total while running", 1, 0, 8);
+    say("list_threads unsuspended", ASK(list_threads, NULL, 0, &count), "", 0);
     say("resume unsuspended", ASK(resume), "", 0);
     say("suspend", ASK(suspend), "", 0);
     dnprof_object_id label = 0, followed = 0;
@@ -138,9 +139,11 @@ static void ask_about_events(void)
     say("huge event", ASK(write_event, typed, values, 5, 0), "", 0);
     say("quiet is enabled", ASK(write_event, quiet, NULL, 0, 0), "", dnprof_event_enabled(quiet));
     const struct dnprof_event *refused;
-    static const struct dnprof_event_definition reserved = {.provider = "Dnprof.Samples",
-                                                            .name = "wall"};
+    static const struct dnprof_event_definition reserved =
+        DNPROF_EVENT_DEFINITION(.provider = "Dnprof.Samples", .name = "wall");
     say("reserved provider", ASK(define_event, &reserved, &refused), "", 0);
+    static const struct dnprof_event_definition sizeless = {.provider = "Asker", .name = "Bare"};
+    say("no size", ASK(define_event, &sizeless, &refused), "", 0);
 }
 
 static void exception_thrown(const struct dnprof_host *unused, dnprof_object_id exception)
@@ -184,13 +187,16 @@ static const char *start(const struct dnprof_host *own, const char *arguments)
 {
     // clang-format off
     static const struct dnprof_event_definition definitions[] = {
-        {"Asker", "Answer", 1, DNPROF_LEVEL_INFORMATIONAL, 0x1,
-         {{"Question", DNPROF_TEXT}, {"Result", DNPROF_INTEGER}, {"Text", DNPROF_TEXT},
-          {"Number", DNPROF_INTEGER}}},
-        {"Asker", "Typed", 2, DNPROF_LEVEL_WARNING, 0x2,
-         {{"Integer", DNPROF_INTEGER}, {"Natural", DNPROF_NATURAL}, {"Real", DNPROF_REAL},
-          {"Boolean", DNPROF_BOOLEAN}, {"Text", DNPROF_TEXT}}},
-        {.provider = "Asker", .name = "Quiet", .id = 3, .level = DNPROF_LEVEL_VERBOSE},
+        DNPROF_EVENT_DEFINITION(
+            "Asker", "Answer", 1, DNPROF_LEVEL_INFORMATIONAL, 0x1,
+            {{"Question", DNPROF_TEXT}, {"Result", DNPROF_INTEGER}, {"Text", DNPROF_TEXT},
+             {"Number", DNPROF_INTEGER}}),
+        DNPROF_EVENT_DEFINITION(
+            "Asker", "Typed", 2, DNPROF_LEVEL_WARNING, 0x2,
+            {{"Integer", DNPROF_INTEGER}, {"Natural", DNPROF_NATURAL}, {"Real", DNPROF_REAL},
+             {"Boolean", DNPROF_BOOLEAN}, {"Text", DNPROF_TEXT}}),
+        DNPROF_EVENT_DEFINITION(
+            .provider = "Asker", .name = "Quiet", .id = 3, .level = DNPROF_LEVEL_VERBOSE),
     };
     // clang-format on
     (void)arguments;

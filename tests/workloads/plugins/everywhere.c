@@ -246,11 +246,11 @@ static bool function_filter(HOST, dnprof_function_id function)
 static const char *start(HOST, const char *arguments)
 {
     // clang-format off
-    static const struct dnprof_event_definition definition = {
+    static const struct dnprof_event_definition definition = DNPROF_EVENT_DEFINITION(
         .provider = "Everywhere", .name = "Tried",
         .fields = {{"Callback", DNPROF_TEXT}, {"Name", DNPROF_TEXT}, {"Named", DNPROF_INTEGER},
                    {"Touched", DNPROF_INTEGER}, {"Walked", DNPROF_INTEGER},
-                   {"Frames", DNPROF_NATURAL}, {"ControlIsRefused", DNPROF_BOOLEAN}}};
+                   {"Frames", DNPROF_NATURAL}, {"ControlIsRefused", DNPROF_BOOLEAN}});
     // clang-format on
     ASK(define_event, &definition, &tried);
     TRY(NULL, 0, 0);

@@ -61,8 +61,8 @@ static const char *start(const struct dnprof_host *host, const char *arguments)
     const struct dnprof_event **all[] = {&drop, &stacked, &disabled};
     const char *names[] = {"Drop", "Stacked", "Disabled"};
     for (unsigned i = 0; i < 3; i++) {
-        struct dnprof_event_definition definition = {
-            "Flood", names[i], i, 0, 1U << i, {{"Index", DNPROF_NATURAL}, {"Real", DNPROF_REAL}}};
+        struct dnprof_event_definition definition = DNPROF_EVENT_DEFINITION(
+            "Flood", names[i], i, 0, 1U << i, {{"Index", DNPROF_NATURAL}, {"Real", DNPROF_REAL}});
         host->services->define_event(host, &definition, all[i]);
     }
     host->services->start_timer(host, 100 * 1000 * 1000, burst, (void *)host);
