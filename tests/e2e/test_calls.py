@@ -111,6 +111,27 @@ def test_killing_dnprof_reverts_the_code(lab, runtime):
     assert target.report() == original
 
 
+def test_an_assembly_that_loads_later_is_traced_with_a_warning(lab, newest):
+    target = lab.start(newest, "Libraries")
+    tracer = start_tracing(lab, target, "--method", "Libraries.Report", "--method",
+                           "XDocument.Parse", "--format", "json")
+    for _ in range(3):
+        target.report()
+    answer = json.loads(stop(tracer).stdout)
+    assert by_name(answer["methods"])["Workloads.Libraries.Report"]["calls"] == 3
+    assert "System.Xml.Linq.XDocument.Parse" in by_name(answer["methods"])
+    assert "XDocument.Parse was loaded meanwhile" in answer["warnings"][0]
+
+
+def test_a_launched_process_outlives_a_killed_dnprof(lab, newest):
+    tracer = lab.spawn(dnprof_command("calls", "--method", "Reverted", "--",
+                                      *workload_command(newest, "Reverted")))
+    assert tracer.read_line() == "ready"
+    tracer.popen.kill()
+    assert tracer.report() in ("Caller", "Callee")  # it loads more assemblies
+    assert tracer.finish().stderr == ""
+
+
 def rewrite_libraries(lab, runtime, *patterns):
     target = lab.start(runtime, "Libraries")
     expected = target.report()
@@ -194,3 +215,13 @@ def test_refusals_leave_the_slot_free_and_a_death_gives_a_partial_result(lab, ne
     result = tracer.finish()
     answer = json.loads(result.stdout)
     assert (result.returncode, answer["partial"], answer["methods"][0]["calls"]) == (3, True, 1)
+
+
+def test_an_apm_agent_in_the_main_slot_is_named(lab, newest, apm):
+    target = lab.start(newest, "Reverted", env=apm)
+    running = lab.dnprof("calls", "--main-slot", "--method", "Reverted", target.pid)
+    launched = lab.dnprof("calls", "--method", "Job", "--", *workload_command(newest, "Job", 0),
+                          env=apm)
+    for result in (running, launched):
+        assert result.returncode == 1 and "such as an APM agent" in result.stderr
+    assert target.report() == "Caller"
