@@ -54,7 +54,7 @@ class Session:
     def __init__(self, lab, runtime):
         self.lab = lab
         server_gc = {"DOTNET_gcServer": str(runtime.major % 2)}
-        self.target = lab.start(runtime, "Served", env=server_gc)
+        self.target = lab.start(runtime, "Served", "keep", env=server_gc)
         self.trace = lab.folder / "served.nettrace"
         plugins = (example("exception_logger"), example("object_tracker"), probe("asker"),
                    f"{example('jit_log')}={lab.folder}/jit.txt")

@@ -1,5 +1,6 @@
 // Known names, fields, statics and stacks for plug-ins to ask about. Each report is one round of
-// throwing, compiling, loading, unloading and collecting, and says what the round did.
+// throwing, compiling, loading, unloading and collecting, and says what the round did. With the
+// argument "keep" nothing is unloaded, which could leave the round's frames unnamed.
 using System.Reflection;
 using System.Reflection.Emit;
 using System.Runtime.Loader;
@@ -15,6 +16,7 @@ sealed class Served : Scenario
     readonly List<Exception> kept = new();
     readonly List<WeakReference> contexts = new();
     readonly ConditionalWeakTable<object, object> notes = new();
+    List<object>? keptLoaded;
     int parkedTid;
 
     [DllImport("libc")]
@@ -22,6 +24,7 @@ sealed class Served : Scenario
 
     public override void Start(string[] arguments)
     {
+        keptLoaded = arguments.Contains("keep") ? new() : null;
         Fault.Prepare();
         Spawn("parked", ParkOuter);
         SpinWait.SpinUntil(() => parkedTid != 0);
@@ -31,7 +34,9 @@ sealed class Served : Scenario
     {
         ThrowAll();
         Work.Sink += Emitted.Dynamic("Fleeting")(1);
-        notes.AddOrUpdate(this, EmitAndCall()); // until the next round
+        Type emitted = EmitAndCall();
+        notes.AddOrUpdate(this, emitted); // until the next round
+        keptLoaded?.Add(emitted);
         contexts.Add(LoadAndUnload());
         var brief = new Thread(() => { }) { Name = "brief" };
         brief.Start();
@@ -134,6 +139,7 @@ sealed class Served : Scenario
             .MakeGenericType(guest.GetType(typeof(Node).FullName!)!.MakeArrayType());
         mixed.GetMethod("Set")!.Invoke(null, [null, 1]);
         GC.Collect();
+        keptLoaded?.Add(guest);
         context.Unload();
         return new WeakReference(context, trackResurrection: true);
     }

@@ -21,11 +21,11 @@ static double nanoseconds(void)
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
+#define VALUES ((union dnprof_value[]){{.natural = i}, {.real = 0.5}})
 #define TIME(count, statement)                                                                     \
     ({                                                                                             \
         double began = nanoseconds();                                                              \
         for (unsigned i = 0; i < (count); i++) {                                                   \
-            union dnprof_value values[] __attribute__((unused)) = {{.natural = i}, {.real = 0.5}}; \
             statement;                                                                             \
         }                                                                                          \
         (nanoseconds() - began) / (count);                                                         \
@@ -39,11 +39,11 @@ static bool burst(void *context)
         return true;
     }
     unsigned dropped = 0;
-    double plain = TIME(events, dropped += write(host, drop, values, 2, 0) == DNPROF_DROPPED);
-    double with_stack = TIME(STACKS, write(host, stacked, values, 2, DNPROF_WITH_STACK));
+    double plain = TIME(events, dropped += write(host, drop, VALUES, 2, 0) == DNPROF_DROPPED);
+    double with_stack = TIME(STACKS, write(host, stacked, VALUES, 2, DNPROF_WITH_STACK));
     double check = TIME(
-        CHECKS, if (dnprof_event_enabled(disabled)) { write(host, disabled, values, 2, 0); });
-    double unchecked = TIME(CHECKS, write(host, disabled, values, 2, 0));
+        CHECKS, if (dnprof_event_enabled(disabled)) { write(host, disabled, VALUES, 2, 0); });
+    double unchecked = TIME(CHECKS, write(host, disabled, VALUES, 2, 0));
     struct timespec now;
     double clock = TIME(events, clock_gettime(CLOCK_MONOTONIC, &now));
     fprintf(out, "%u %f %f %f %f %f\n", dropped, plain, with_stack, check, unchecked, clock);
