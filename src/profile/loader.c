@@ -87,7 +87,7 @@ static bool read_event(void *context, const struct nettrace_event *event, struct
         uint32_t number = (uint32_t)(event->metadata->tag - FIRST_RUNTIME_TAG);
         if (loader->runtime) {
             runtime_loader_take(loader->runtime, number, event);
-        } else {
+        } else if (loader->series_plus_one[PROFILE_KIND_PLUGIN]) {
             loader_take_plugin_event(loader, number, event);
         }
         return true;
