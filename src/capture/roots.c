@@ -70,22 +70,23 @@ static void apply_to_roots(struct roots *roots, enum walker_operation operation,
 // there were any.
 static bool mark_references(struct roots *roots, word_list *waiting)
 {
-    CLEANUP(array_free) word_list words = {0};
+    CLEANUP(array_free) word_list sources = {0};
+    CLEANUP(array_free) word_list targets = {0};
     array_for_each (index, waiting) {
-        array_push(&words, roots->references.items[*index].source);
+        array_push(&sources, roots->references.items[*index].source);
     }
-    walker_apply(roots->walker, WALKER_TEST, &words);
-    size_t count = words.count;
-    waiting->count = words.count = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (words.items[i]) {
-            words.items[words.count++] = roots->references.items[waiting->items[i]].target;
+    walker_apply(roots->walker, WALKER_TEST, &sources);
+    size_t kept = 0;
+    for (size_t i = 0; i < waiting->count && i < sources.count; i++) {
+        if (sources.items[i]) {
+            array_push(&targets, roots->references.items[waiting->items[i]].target);
         } else {
-            waiting->items[waiting->count++] = waiting->items[i];
+            waiting->items[kept++] = waiting->items[i];
         }
     }
-    walker_apply(roots->walker, WALKER_MARK, &words);
-    return words.count > 0;
+    waiting->count = kept;
+    walker_apply(roots->walker, WALKER_MARK, &targets);
+    return targets.count > 0;
 }
 
 // Marks the allocators of collectible types that have marked instances. Returns whether any is new.

@@ -32,7 +32,7 @@ bool progress_draw(const struct progress *progress)
     }
     buffer_append_format(&line, "%.1f s  %" PRIu64 " %s",
                          (double)progress->elapsed_ns / (double)SECOND, progress->samples,
- progress->noun ? progress->noun : "samples");
+                         progress->noun ? progress->noun : "samples");
     if (progress->lost > 0) {
         buffer_append_format(&line, ", %" PRIu64 " lost", progress->lost);
     }

@@ -88,7 +88,7 @@ static int run(void *all_settings, const struct operands *operands)
 static void print_details(FILE *out)
 {
     fputs("FILE is a .nettrace from dnprof or any other tool, gzipped or not; - is stdin.\n"
-          "It may also be a .dnheap or a .gcdump: for txt, json, html, collapsed, sqlite, gcdump.\n",
+          "It may be a .dnheap or a .gcdump too: for txt, json, html, collapsed, sqlite, gcdump.\n",
           out);
     answer_print_details(out);
 }

@@ -106,7 +106,10 @@ static bool start(struct collection *collection, void *state, struct error *erro
     struct wall *wall = state;
     *wall = (struct wall){
         .collection = collection,
-        .threads = {&collection->samples, before_change, after_round, wall},
+        .threads = {.samples = &collection->samples,
+                    .before_change = before_change,
+                    .after_round = after_round,
+                    .context = wall},
         .period_ns = options->wall_interval_ns ? options->wall_interval_ns : DEFAULT_INTERVAL,
     };
     if (!has_sampler && !wall_threads_sample(&wall->threads, error)) {

@@ -67,7 +67,8 @@ def test_types_agree_with_clrmd(lab, runtime, gc):
     footprint.assert_restored()
     # This comes last, as the workload keeps its last answer.
     assert target.report()["collections"] == before["collections"]
-    dumped = lab.run([*oracle("heap"), target.pid, runtime.folder / "libmscordaccore.so"], root=True)
+    access_library = runtime.folder / "libmscordaccore.so"
+    dumped = lab.run([*oracle("heap"), target.pid, access_library], root=True)
     assert dumped.returncode == 0, dumped.stderr
     ours, theirs = totals(report["types"]), totals(json.loads(dumped.stdout))
     assert {key: (ours[key], theirs[key]) for key in ours | theirs

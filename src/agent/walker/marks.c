@@ -44,14 +44,16 @@ static inline const struct segment *find_segment(struct marks *marks, uintptr_t 
     return address - segment->begin < segment->end - segment->begin ? segment : NULL;
 }
 
+static inline struct place place_in(const struct segment *segment, uintptr_t object)
+{
+    size_t offset = object - segment->begin;
+    return (struct place){&segment->cells[offset / CELL_SPAN], UINT64_C(1) << (offset / 8 % 64)};
+}
+
 static inline struct place find_place(struct marks *marks, uintptr_t object)
 {
     const struct segment *segment = find_segment(marks, object);
-    if (!segment || object % 8 != 0) {
-        return (struct place){0};
-    }
-    size_t offset = object - segment->begin;
-    return (struct place){&segment->cells[offset / CELL_SPAN], UINT64_C(1) << (offset / 8 % 64)};
+    return segment && object % 8 == 0 ? place_in(segment, object) : (struct place){0};
 }
 
 // NULL unless a whole object, or a gap between objects, starts there.
@@ -129,12 +131,16 @@ static inline void push(void *context, uint32_t offset UNUSED, uintptr_t object)
 
 static inline void scan(struct marks *marks, uintptr_t object)
 {
-    struct type *type = check_object(marks, find_segment(marks, object), object);
+    const struct segment *segment = find_segment(marks, object);
+    if (!segment) {
+        return;
+    }
+    struct type *type = check_object(marks, segment, object);
     if (type && !type->is_free_space) {
         type->facts.is_marked = true;
         type_visit_references(type, object, marks, push);
     } else {
-        struct place place = find_place(marks, object);
+        struct place place = place_in(segment, object);
         place.cell->marks &= ~place.bit;
         marks->broken_references++;
     }

@@ -128,6 +128,30 @@ static int open_listed(void *files, const char *path)
     return -1;
 }
 
+static void assert_figures(const struct cgroup_memory *memory, uint64_t limit, uint64_t usage,
+                           uint64_t file_cache)
+{
+    assert_int_equal(memory->limit, limit);
+    assert_int_equal(memory->usage, usage);
+    assert_int_equal(memory->file_cache, file_cache);
+}
+
+static void the_group_nearest_to_its_limit_counts(UNUSED void **state)
+{
+    const char *files[] = {"/proc/self/cgroup",
+                           "0::/pod/app\n",
+                           "/sys/fs/cgroup/pod/app/memory.max",
+                           "9000\n",
+                           "/sys/fs/cgroup/pod/app/memory.current",
+                           "5000\n",
+                           "/sys/fs/cgroup/pod/memory.max",
+                           "12000\n",
+                           "/sys/fs/cgroup/pod/memory.current",
+                           "11000\n",
+                           NULL};
+    assert_int_equal(cgroup_headroom(&(struct cgroup_files){open_listed, files}), 1000);
+}
+
 static void both_versions_of_cgroup_are_read(UNUSED void **state)
 {
     const char *unified[] = {"/proc/self/cgroup",
@@ -149,9 +173,10 @@ static void both_versions_of_cgroup_are_read(UNUSED void **state)
     const char *none[] = {NULL};
     struct cgroup_memory memory;
     assert_true(cgroup_read_memory(&(struct cgroup_files){open_listed, unified}, &memory));
-    assert_memory_equal(&memory, (&(struct cgroup_memory){9000, 5000, 340}), sizeof memory);
+    assert_figures(&memory, 9000, 5000, 340);
+    assert_string_equal(memory.details_path, "/sys/fs/cgroup/app/memory.stat");
     assert_true(cgroup_read_memory(&(struct cgroup_files){open_listed, unlimited}, &memory));
-    assert_memory_equal(&memory, (&(struct cgroup_memory){0, 7000, 0}), sizeof memory);
+    assert_figures(&memory, 0, 7000, 0);
     assert_false(cgroup_read_memory(&(struct cgroup_files){open_listed, none}, &memory));
 }
 
@@ -162,6 +187,7 @@ int main(void)
         cmocka_unit_test(without_a_page_map_it_is_split_by_size),
         cmocka_unit_test(owners_are_found_in_the_middle_of_a_mapping),
         cmocka_unit_test(an_unknown_runtime_is_warned_of),
+        cmocka_unit_test(the_group_nearest_to_its_limit_counts),
         cmocka_unit_test(both_versions_of_cgroup_are_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
