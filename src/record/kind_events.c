@@ -222,8 +222,8 @@ static void finish(struct collection *collection, void *state)
                         "%" PRIu64 " waits are missing, as thousands of threads waited at once",
                         totals.unfollowed_waits);
     }
-    uint32_t need_session = PROFILE_KINDS(ALLOC) | PROFILE_KINDS(LIVE) | PROFILE_KINDS(LOCK);
-    if (totals.gaps && (collection->options->kinds & need_session)) {
+
+    if (totals.gaps && (collection->options->kinds & record_kind_events.kinds)) {
         collection_warn(collection,
                         "another dnprof came or went, so the runtime's events of a few "
                         "milliseconds are missing, as are the waits that were under way then");

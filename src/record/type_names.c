@@ -17,7 +17,8 @@ const char *type_names_get(struct type_names *names, struct code_map *code,
     if (name) {
         return name;
     }
-    struct method_identity type = method_identity_ask(&code->modules, question);
+    struct method_identity type =
+        question.id ? method_identity_ask(&code->modules, question) : (struct method_identity){0};
     if (type.name.size == 0) {
         CLEANUP(buffer_free) struct buffer text = {0};
         utf16_to_utf8(&text, spelled.data, spelled.size / 2);
@@ -25,7 +26,7 @@ const char *type_names_get(struct type_names *names, struct code_map *code,
     }
     name = intern_string(&names->texts, buffer_text(&type.name));
     buffer_free(&type.name);
-    if (!type.was_refused) {
+    if (question.id && !type.was_refused) {
         map_put_pointer(type.is_collectible ? &names->collectible : &names->lasting, question.id,
                         name);
     }

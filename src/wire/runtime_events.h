@@ -43,7 +43,7 @@ enum {
     // These have a wire_runtime_sample and a stack.
     WIRE_EVENT_ALLOCATION = 1, // the type's name follows, in UTF-16
     WIRE_EVENT_WAIT,
-    WIRE_EVENT_EXCEPTION,
+    WIRE_EVENT_EXCEPTION, // the type has an id, or else its name follows
 
     // These two have a wire_compilation.
     WIRE_EVENT_COMPILATION_START,

@@ -12,6 +12,7 @@ from harness import procfs
 from harness.lab import staged_native, workload_command
 from harness.process import wait_until
 from harness.stacks import TRUNCATED, Stacks
+from harness.tools import Runtime
 from outputs.browser import Browser
 from test_recording import trace_event
 
@@ -121,7 +122,7 @@ def test_waits_and_exceptions(lab, runtime):
 
     thrown, truth = run.stacks("exception"), run.truth["Throw"]
     assert {stack[-2:]: count for stack, count in thrown.weights.items()} == {
-        (ROUNDS + "Fail<System.Int32>", ROUNDS + "PlannedException<System.Int32>"):
+        (ROUNDS + "Fail<System.Int32>", "Workloads.PlannedException<System.Int32>"):
             truth["planned"],
         (ROUNDS + "Dereference", "System.NullReferenceException"): truth["nulls"]}
     assert_clean(thrown)
@@ -134,7 +135,7 @@ def test_totals_above_the_rate_limit(lab, runtime):
     summary, thrown = run.summary("-e", "exception"), run.stacks("exception")
     assert "exactly 20000 were thrown" in summary["note"]
     assert thrown.total + summary["lost"] == pytest.approx(20_000, rel=0.1)
-    assert thrown.share(ROUNDS + "PlannedException<System.Byte>") == pytest.approx(0.25, abs=0.12)
+    assert thrown.share("Workloads.PlannedException<System.Byte>") == pytest.approx(0.25, abs=0.12)
     assert run.stacks("lock").under(ROUNDS + "EnterMonitor").total == pytest.approx(
         run.truth["Churn"]["waited"], rel=0.1)
 
@@ -154,7 +155,7 @@ def test_totals_while_dnprof_reads_nothing(lab, newest):
 def test_deep_stacks_of_every_kind(lab, runtime):
     run = Run(lab, runtime, KINDS, "Descend").finish()
     for kind, leaf in (("alloc", "System.Int32[]"), ("live", "System.Int32[]"), ("lock", "[lock]"),
-                       ("exception", ROUNDS + "PlannedException<System.Int16>")):
+                       ("exception", "Workloads.PlannedException<System.Int16>")):
         stacks = run.stacks(kind).ending_in(leaf).under(ROUNDS + "Recurse")
         assert {stack.count(ROUNDS + "Recurse") for stack in stacks.weights
                 if stack[0] != TRUNCATED} == {99, 101, 500, 1024}, kind
@@ -218,12 +219,15 @@ def test_launched_command(lab, runtime):
     assert profile.summary["jit"]["methods"] > 0 and not profile.summary["partial"]
 
 
-def test_two_clients_with_different_kinds(lab, newest):
-    run = Run(lab, newest, "exception", "Throw")
+@pytest.mark.parametrize("major", [8, 10])
+def test_two_clients_with_different_kinds(lab, major):
+    run = Run(lab, Runtime(major), "exception", "Throw")
     other = lab.start_collecting(run.target, lab.folder / "other.nettrace", "-e", KINDS)
     other.kill()
     run.finish()
-    assert run.stacks("exception").total == sum(run.truth["Throw"].values())
+    counted, thrown = run.stacks("exception").total, sum(run.truth["Throw"].values())
+    # On 10 throws come from the shared session, which is restarted for the other's sake.
+    assert counted == thrown or (major == 10 and "another dnprof came or went" in run.result.stderr)
 
 
 def test_handles_go_while_collections_run(lab, newest):

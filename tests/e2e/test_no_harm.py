@@ -1,6 +1,7 @@
 """The target survives dnprof, and is afterwards as it was."""
 import itertools
 import random
+import signal
 import time
 
 import pytest
@@ -42,7 +43,7 @@ def test_attach_and_detach_in_a_storm(lab, runtime, soak):
     target = lab.start(runtime, "Storm")
     footprint = Footprint(target, lab.temporary)
     for kinds in cycles(400 if soak else 15):
-        assert lab.record("-e", kinds, "-d", "100ms", target.pid).stacks.total > 0
+        assert lab.record_cpu(target, 0.1, "-e", kinds).stacks.total > 0
         footprint.assert_restored()
     assert_still_working(target)
 
@@ -60,8 +61,23 @@ def test_dnprof_killed_at_random_moments(lab, runtime, soak):
         recording.process.kill()
         # Only dnprof can delete an agent file that the runtime was never told about.
         footprint.assert_restored("files")
+    # The next run sweeps those, but for an empty one, which another dnprof may be about to write.
+    for path in lab.temporary.glob("dnprof-agent-*"):
+        if path.stat().st_size == 0:
+            path.unlink()
     assert lab.record_cpu(target, 0.2).stacks.total > 0
     footprint.assert_restored()
+    assert_still_working(target)
+
+
+@pytest.mark.soak
+def test_handlers_get_their_exceptions_amid_collections(lab, runtime, soak):
+    """With the profiler's exception callbacks on, .NET 9 and 10 hand them stale pointers."""
+    target = lab.start(runtime, "Filtering", env={"DOTNET_TieredCompilation": "0"})
+    recording = lab.start_collecting(target, lab.folder / "thrown.nettrace", "-e", "exception,lock")
+    target.await_cpu(30 if soak else 2)
+    recording.popen.send_signal(signal.SIGINT)
+    assert recording.finish().returncode == 0
     assert_still_working(target)
 
 

@@ -18,6 +18,7 @@
 
 enum {
     ALLOCATION_TICK = 10,
+    EXCEPTION_THROWN = 80,
     CONTENTION_START = 81,
     CONTENTION_STOP = 91,
     HANDLE_WAIT_START = 301,
@@ -191,6 +192,17 @@ static void end_wait(uint32_t sources)
     }
 }
 
+// A wait that is interrupted may have no event for its end. One for a Lock may have ended long ago.
+static void on_throw(clr_id type, struct cursor type_name)
+{
+    if (follows_waits) {
+        open_waits_end(1U << WIRE_WAIT_LOCK, &(struct open_wait){0});
+    }
+    end_wait(UINT32_MAX);
+    offer(&(struct occurrence){
+        .subject = WIRE_SUBJECT_EXCEPTIONS, .weight = 1, .type = type, .type_name = type_name});
+}
+
 static void event_delivered(void *context UNUSED, clr_id provider, uint32_t id,
                             uint32_t version UNUSED, uint32_t metadata_size UNUSED,
                             const uint8_t *metadata UNUSED, uint32_t size, const uint8_t *data,
@@ -206,6 +218,9 @@ static void event_delivered(void *context UNUSED, clr_id provider, uint32_t id,
     case ALLOCATION_TICK:
     case ALLOCATION_SAMPLED:
         on_allocation(id == ALLOCATION_TICK, payload);
+        break;
+    case EXCEPTION_THROWN:
+        on_throw(0, read_name(&payload)); // the message, which follows, is never read
         break;
     case CONTENTION_START:
         begin_wait(read_contended(payload));
@@ -231,18 +246,11 @@ static void event_delivered(void *context UNUSED, clr_id provider, uint32_t id,
     }
 }
 
-// A wait that is interrupted may have no event for its end. One for a Lock may have ended long ago.
 static void exception_thrown(void *context UNUSED, clr_id object)
 {
-    if (follows_waits) {
-        open_waits_end(1U << WIRE_WAIT_LOCK, &(struct open_wait){0});
-    }
-    end_wait(UINT32_MAX);
     clr_id type = 0;
-    if (runtime_callbacks.clients[WIRE_SUBJECT_EXCEPTIONS]) {
-        clr_get_class_from_object(clr_info, object, &type);
-        offer(&(struct occurrence){.subject = WIRE_SUBJECT_EXCEPTIONS, .weight = 1, .type = type});
-    }
+    clr_get_class_from_object(clr_info, object, &type);
+    on_throw(type, cursor_make(NULL, 0));
 }
 
 static const struct collector event_collector = {.mask = CLR_MASK_EVENT_PIPE,
@@ -250,17 +258,17 @@ static const struct collector event_collector = {.mask = CLR_MASK_EVENT_PIPE,
 static const struct collector exception_collector = {.mask = CLR_MASK_EXCEPTIONS,
                                                      .exception_thrown = exception_thrown};
 
-static const struct {
-    uint32_t subjects;
-    const struct collector *collector;
-} rows[] = {
-    {WIRE_SUBJECTS(ALLOCATIONS) | WIRE_SUBJECTS(WAITS), &event_collector},
-    {WIRE_SUBJECTS(EXCEPTIONS) | WIRE_SUBJECTS(WAITS), &exception_collector},
-    {WIRE_SUBJECTS(TIMELINE), &timeline_callbacks},
-};
-
 bool runtime_callbacks_choose(uint32_t subjects)
 {
+    uint32_t by_event = runtime_callbacks.throws_are_events ? RUNTIME_CALLBACKS_NEED_THROWS : 0;
+    const struct {
+        uint32_t subjects;
+        const struct collector *collector;
+    } rows[] = {
+        {WIRE_SUBJECTS(ALLOCATIONS) | WIRE_SUBJECTS(WAITS) | by_event, &event_collector},
+        {RUNTIME_CALLBACKS_NEED_THROWS & ~by_event, &exception_collector},
+        {WIRE_SUBJECTS(TIMELINE), &timeline_callbacks},
+    };
     static bool is_added[COUNT_OF(rows)];
     follows_waits = subjects & WIRE_SUBJECTS(WAITS);
     bool succeeded = true;

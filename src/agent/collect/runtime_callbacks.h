@@ -6,6 +6,8 @@
 #include "agent/host/event_pipe.h"
 #include "wire/runtime_events.h"
 
+#define RUNTIME_CALLBACKS_NEED_THROWS (WIRE_SUBJECTS(EXCEPTIONS) | WIRE_SUBJECTS(WAITS))
+
 struct runtime_listener {
     uint64_t start_ns;
     struct rate_limit limits[WIRE_SAMPLED_SUBJECT_COUNT];
@@ -17,6 +19,9 @@ struct runtime_listener {
 extern struct runtime_callbacks {
     struct event_provider provider;
     bool allocations_are_random;
+    // From .NET 9 on, the mask for exception callbacks can crash the process: they let a GC move
+    // the exception while the runtime holds a bare pointer to it for the filter or the catch block.
+    bool throws_are_events;
     _Atomic uint32_t clients[WIRE_SUBJECT_COUNT];
     struct runtime_listener listeners[CLIENT_LIMIT];
 } runtime_callbacks;

@@ -4,18 +4,18 @@ using System.Diagnostics;
 
 namespace Workloads;
 
+sealed class PlannedException<T> : Exception
+{
+    public PlannedException() : base("a secret message")
+    {
+    }
+}
+
 sealed class Rounds : Scenario
 {
     sealed class Small
     {
         public long Value = 1;
-    }
-
-    sealed class PlannedException<T> : Exception
-    {
-        public PlannedException() : base("a secret message")
-        {
-        }
     }
 
     static readonly List<object> Leaked = new(1 << 16);
