@@ -176,7 +176,8 @@ def test_timeline(lab, runtime, kinds):
     # Its own figure leaves out the time that it takes to restart the threads.
     assert 0.95 * truth["paused"] <= gc["pause_ns"] <= truth["elapsed"]
     assert gc["heap_bytes"] > 400_000 * 24 if kinds == "alloc" else gc["heap_bytes"] is None
-    assert re.search(r"LONGEST.*\n.* Induced\w* +(background )?gen\d", run.result.stdout)
+    longest = gc["longest_pauses"][0]
+    assert re.search(rf"LONGEST.*\n.* {longest['reason']} +{longest['name']}", run.result.stdout)
     assert summary["jit"]["time_ns"] > 0
     slices = [event for event in json.loads(run.report("chromium"))["traceEvents"]
               if event["ph"] == "X"]
