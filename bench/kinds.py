@@ -26,7 +26,7 @@ from .figures import Effort, Table, change
 PAIRS = 6
 PEER_PAIRS = 2
 # Lets a kind use up its burst allowance, which is paid once, and dnprof learn the usual stacks.
-SETTLE_SECONDS = 0.7
+SETTLE_SECONDS = 2.0
 WINDOW_SECONDS = 1.5
 
 # All code is optimised at once, and the pool keeps its size.
