@@ -4,12 +4,13 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/clock.h"
 #include "capture/route.h"
 #include "capture/stream.h"
+#include "record/agent.h"
 #include "record/cgroup.h"
+#include "target/process.h"
 #include "wire/runtime.h"
 
 #define MACHINE_MEMORY "/proc/meminfo"
@@ -74,26 +75,25 @@ static bool survey(struct capture *capture, struct error *error)
                             "try again");
 }
 
-static uint64_t read_kibibytes(struct link *link, const char *path, const char *label)
+static uint64_t read_size(struct link *link, const char *path, const char *label)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     link_read_file(link, path, TEXT_LIMIT, &text);
-    const char *found = strstr(buffer_text(&text), label);
-    return found ? strtoull(found + strlen(label), NULL, 10) * 1024 : 0;
+    return process_parse_size(buffer_text(&text), label, 0);
 }
 
 static struct route_facts gather_facts(struct capture *capture)
 {
     struct link *link = capture->link;
-    uint64_t available = read_kibibytes(link, MACHINE_MEMORY, "\nMemAvailable:");
+    uint64_t available = read_size(link, MACHINE_MEMORY, "\nMemAvailable:");
     cgroup_read_memory(&(struct cgroup_files){cgroup_open_through_link, link}, &capture->group);
     uint64_t headroom = cgroup_room(&capture->group);
     capture->meter =
         available && available < headroom ? MACHINE_MEMORY : capture->group.details_path;
     struct route_facts facts = {
         .headroom = available ? MINIMUM(available, headroom) : headroom,
-        .anonymous = read_kibibytes(link, "/proc/self/status", "\nRssAnon:"),
-        .resident = read_kibibytes(link, "/proc/self/status", "\nVmRSS:"),
+        .anonymous = read_size(link, "/proc/self/status", "\nRssAnon:"),
+        .resident = read_size(link, "/proc/self/status", "\nVmRSS:"),
     };
     array_for_each (range, &capture->layout.ranges) {
         uint64_t size = range->part == PART_GC_FREE ? 0 : range->end - range->begin;
@@ -308,6 +308,9 @@ bool capture_heap(struct link *link, const struct capture_options *options,
         *error = link->failure;
     } else if (!capture.inspect) {
         error->number = CAPTURE_UNSUPPORTED;
+    }
+    if (capture.inspect && inspect_has_mended_hearing(capture.inspect) && options->announce) {
+        options->announce(options->context, AGENT_PLACEHOLDER_NOTICE);
     }
     facts.route = result->was_in_place ? "in-place" : "fork";
     facts.pause_ns = result->pause_ns;

@@ -2,7 +2,6 @@
 #include "cli/heap_memory.h"
 
 #include <linux/magic.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -16,17 +15,11 @@ enum {
     LARGEST_TEXT = 1 << 16
 };
 
-static uint64_t read_kibibytes(const struct buffer *text, const char *label, uint64_t otherwise)
-{
-    const char *found = strstr(buffer_text(text), label);
-    return found ? strtoull(found + strlen(label), NULL, 10) * 1024 : otherwise;
-}
-
 static uint64_t find_spare(const struct cgroup_files *files)
 {
     CLEANUP(buffer_free) struct buffer machine = {0};
     file_read_path("/proc/meminfo", LARGEST_TEXT, &machine);
-    uint64_t room = read_kibibytes(&machine, "MemAvailable:", UINT64_MAX);
+    uint64_t room = process_parse_size(buffer_text(&machine), "MemAvailable:", UINT64_MAX);
     uint64_t headroom = cgroup_headroom(files);
     room = MINIMUM(room, headroom);
     // The target goes on allocating meanwhile.
@@ -53,7 +46,8 @@ uint64_t heap_memory_of_target(const struct target *target)
 {
     CLEANUP(buffer_free) struct buffer status = {0};
     process_read(target->pid, "status", &status);
-    return read_kibibytes(&status, "\nRssAnon:", 0) + read_kibibytes(&status, "\nVmSwap:", 0);
+    return process_parse_size(buffer_text(&status), "\nRssAnon:", 0) +
+           process_parse_size(buffer_text(&status), "\nVmSwap:", 0);
 }
 
 bool heap_memory_is_charged(int descriptor, const struct target *target)

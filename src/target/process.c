@@ -175,3 +175,9 @@ const char *process_variable(const struct buffer *environment, const char *name)
     }
     return NULL;
 }
+
+uint64_t process_parse_size(const char *text, const char *label, uint64_t otherwise)
+{
+    const char *found = strstr(text, label);
+    return found ? strtoull(found + strlen(label), NULL, 10) * 1024 : otherwise;
+}

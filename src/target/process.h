@@ -23,6 +23,8 @@ struct process_status {
 
 bool process_parse_stat(const char *text, struct process_stat *stat);
 bool process_parse_status(const char *text, struct process_status *status);
+// The bytes on a line such as "RssAnon: 12 kB", or `otherwise` if no line has the label.
+uint64_t process_parse_size(const char *text, const char *label, uint64_t otherwise);
 
 // `entry` names a file under /proc/PID. These leave the cause of a failure in errno.
 int process_open(pid_t pid, const char *entry, int flags);

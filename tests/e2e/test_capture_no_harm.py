@@ -120,6 +120,13 @@ def test_beside_an_apm_that_suspends_too(lab, apm, soak):
     assert_going_on(target)
 
 
+def test_after_an_apm_declined(lab, newest, apm):
+    target = lab.start(newest, "Idle", env={**apm, "APM_DECLINE": "1"})
+    result = lab.dnprof("heap", target.pid)
+    assert result.returncode == 0 and "inert library" in result.stderr, result.stderr
+    assert target.finish().returncode == 0
+
+
 class MemoryGroup:
     """A memory cgroup below our own."""
 
