@@ -156,14 +156,13 @@ static uint64_t end_of_instruction(const void *item)
 }
 
 // Turns an offset into the index of the instruction that begins there.
-static bool resolve(struct il_body *body, uint32_t *place, bool may_be_end)
+static bool resolve(const struct il_body *body, uint32_t *place, bool may_be_end)
 {
     uint32_t offset = *place;
     *place = (uint32_t)array_first_ending_after(&body->instructions, offset, end_of_instruction);
     if (*place == body->instructions.count) {
         return may_be_end && offset == body->code.size;
     }
-    body->instructions.items[*place].is_target = true;
     return body->instructions.items[*place].offset == offset;
 }
 

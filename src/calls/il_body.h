@@ -46,7 +46,6 @@ struct il_instruction {
     uint32_t target_count;
     uint16_t opcode;
     bool is_tail_call;
-    bool is_target; // of a branch, or the edge of a clause
 };
 
 // Places are indices of instructions; an end may be their count.

@@ -9,25 +9,17 @@ enum {
     CLAUSE_LIMIT = 0xffff,
 };
 
-static bool is_exit(const struct il_instruction *instruction)
-{
-    return instruction->opcode == IL_RET || instruction->opcode == IL_JMP ||
-           instruction->is_tail_call;
-}
-
 bool il_rewrite_accepts(const struct il_body *body, struct error *error)
 {
     if (body->max_stack > UINT16_MAX - PROBE_STACK || body->clauses.count > CLAUSE_LIMIT) {
         return error_set(error, "its stack or its table of handlers is too large");
     }
-    const struct il_instruction *end = body->instructions.items + body->instructions.count;
+    // The JIT takes a probe for a place where the GC can stop the thread, which it is not. A cycle
+    // of tail calls has no return to hijack either, so a suspension would wait for it for ever.
     array_for_each (instruction, &body->instructions) {
-        bool is_call = instruction->opcode == IL_CALL || instruction->opcode == IL_CALLI ||
-                       instruction->opcode == IL_CALLVIRT;
-        if (instruction->is_tail_call &&
-            (!is_call || instruction + 1 == end || instruction[1].opcode != IL_RET ||
-             instruction[1].size != 1)) {
-            return error_set(error, "its IL has a `tail.` that is not on a call before a `ret`");
+        if (instruction->is_tail_call || instruction->opcode == IL_JMP) {
+            return error_set(error, "it makes an explicit tail call (`tail.` or `jmp`); launch the "
+                                    "program instead");
         }
     }
     return true;
@@ -61,20 +53,15 @@ static void append_branch(struct buffer *code, const struct il_body *body,
     }
 }
 
-// A branch to a way out goes to its probe, and a branch to the start skips the first probe.
+// A branch to a `ret` goes to its probe, and a branch to the start skips the first probe.
 static void append_code(struct buffer *code, const struct il_body *body,
                         const struct il_probes *probes, uint32_t *offsets)
 {
     append_probe(code, probes, probes->enter);
     for (size_t i = 0; i < body->instructions.count; i++) {
         const struct il_instruction *instruction = &body->instructions.items[i];
-        bool ends_tail_call = i > 0 && instruction[-1].is_tail_call;
-        // Nothing may come between a tail call and its `ret`, so branches get a `ret` of their own.
-        if (ends_tail_call && instruction->is_target) {
-            buffer_append_integer(code, IL_RET, 1);
-        }
         offsets[i] = (uint32_t)code->size;
-        if (is_exit(instruction) && (!ends_tail_call || instruction->is_target)) {
+        if (instruction->opcode == IL_RET) {
             append_probe(code, probes, probes->leave);
         }
         if (instruction->target_count) {

@@ -1,6 +1,6 @@
-// Puts a probe, a call of a native function, at a body's start and before each way out of it. It
-// adds no local and no exception clause: a result waits on the stack under the probe, and the agent
-// hears of exceptions from the runtime.
+// Puts a probe, a call of a native function, at a body's start and before each `ret`. It adds no
+// local and no exception clause: a result waits on the stack under the probe, and the agent hears
+// of exceptions from the runtime.
 #pragma once
 
 #include "base/buffer.h"

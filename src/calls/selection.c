@@ -3,6 +3,7 @@
 
 #include "base/unicode.h"
 #include "calls/il_rewrite.h"
+#include "calls/self_call.h"
 #include "record/agent.h"
 #include "record/pe_copy.h"
 #include "symbols/metadata.h"
@@ -19,6 +20,7 @@ struct selection {
     struct tracing *tracing;
     struct wire_module module;
     struct pe_copy copy;
+    const struct metadata *metadata;
     uint32_t signature;
     struct buffer batch;
     size_t batch_count;
@@ -67,6 +69,7 @@ static uint32_t word_for(struct tracing *tracing, const struct match *match)
 {
     struct figures *figures = &tracing->figures;
     const char *name = intern_string(&figures->texts, match->name);
+    tracing->latest_name = name;
     uint64_t *number = map_insert(&tracing->counters, (uintptr_t)name);
     if (!*number) {
         array_push(&figures->methods, (struct method_figures){.name = name});
@@ -136,6 +139,9 @@ static bool take_method(struct selection *selection, const struct match *match, 
     if (rewrites && (!il_body_parse(&body, bytes, why) || !il_rewrite_accepts(&body, why))) {
         return false;
     }
+    if (rewrites && self_call_precedes_return(selection->metadata, match->token, &body)) {
+        return error_set(why, "it ends by calling itself, and could overflow the stack if traced");
+    }
     // The clauses are aligned by address, not from the header.
     if (body.clauses.count && match->rva % 4) {
         return error_set(why, "its body is misaligned");
@@ -169,6 +175,7 @@ static void search_image(struct selection *selection, const char *path)
                                 selection->module.base, layout, path);
     struct assembly *assembly = is_open ? assembly_open(&selection->copy.image, &ignored) : NULL;
     if (assembly) {
+        selection->metadata = assembly_metadata(assembly);
         matching_visit(assembly, tracing->patterns, tracing->mode == WIRE_CALLS_REJIT, visit,
                        selection);
     } else if (tracing->started.session) {

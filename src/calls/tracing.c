@@ -5,17 +5,20 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
+#include <strings.h>
 #include <sys/eventfd.h>
 
 #include "base/memory.h"
 #include "calls/selection.h"
 #include "record/cgroup.h"
+#include "target/process.h"
 #include "wire/runtime.h"
 
 #define CLOCK_SOURCE "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 
 enum {
     MODULE_LIMIT = 1 << 20,
+    ENVIRONMENT_LIMIT = 8 << 20,
 };
 
 static bool list_modules(struct tracing *tracing, struct map *ids, struct error *error)
@@ -142,11 +145,30 @@ static bool open_session(struct tracing *tracing, struct error *error)
     return status == WIRE_OK || link_explain(link, status, error);
 }
 
+// The runtime accepts a ReJIT in an assembly that can be edited, and never carries it out.
+static void warn_of_hot_reload(struct tracing *tracing)
+{
+    CLEANUP(buffer_free) struct buffer environment = {0};
+    if (!link_read_file(tracing->link, "/proc/self/environ", ENVIRONMENT_LIMIT, &environment)) {
+        return;
+    }
+    const char *value = process_variable(&environment, "DOTNET_MODIFIABLE_ASSEMBLIES");
+    value = value ? value : process_variable(&environment, "COMPlus_MODIFIABLE_ASSEMBLIES");
+    if (value && strcasecmp(value, "debug") == 0) {
+        figures_warn(&tracing->figures,
+                     "hot reload is on (DOTNET_MODIFIABLE_ASSEMBLIES=debug), so calls in Debug "
+                     "builds are not counted; launch the program instead");
+    }
+}
+
 bool tracing_start(struct tracing *tracing, struct error *error)
 {
     bool rewrites = tracing->mode == WIRE_CALLS_REJIT;
     if (!open_session(tracing, error) || (rewrites && !take_new_modules(tracing, error))) {
         return false;
+    }
+    if (rewrites) {
+        warn_of_hot_reload(tracing);
     }
     uint32_t status = link_request(tracing->link, WIRE_COUNT_CALLS, NULL, 0, NULL);
     if (status == WIRE_OK && !rewrites) {
@@ -163,12 +185,12 @@ static bool answer_doorbell(struct tracing *tracing, struct error *error)
         return link_request(tracing->link, WIRE_HELD_MODULE, NULL, 0, NULL) != WIRE_OK ||
                selection_take_module(tracing, error);
     }
-    size_t known = tracing->figures.methods.count;
+    size_t known = tracing->method_count;
     bool is_taken = take_new_modules(tracing, error);
-    if (tracing->figures.methods.count > known) {
+    if (tracing->method_count > known) {
         figures_warn(&tracing->figures,
                      "the assembly of %s was loaded meanwhile, and its first calls may be missing",
-                     tracing->figures.methods.items[known].name);
+                     tracing->latest_name);
     }
     return is_taken;
 }

@@ -21,6 +21,7 @@ struct tracing {
     struct map seen_modules;
     struct map counters; // by the address of a name in the figures' texts; each is plus one
     size_t method_count;
+    const char *latest_name;           // of the last method that was taken
     struct wire_calls_started started; // its `session` is 0 until then
     struct file_mapping memory;
     int doorbell;

@@ -1,5 +1,6 @@
 """`dnprof calls` in both modes, against the calls that Scenarios/Calls.cs is written to make."""
 import json
+import resource
 import signal
 from pathlib import Path
 
@@ -15,13 +16,17 @@ PAUSE_NS = 20e6
 ROUND = {
     **dict.fromkeys(("Choose", "OnStack", "Locked", "First", "Rest", "Longs", "Large", "Doubles",
                      "Single", "TwoDoubles", "Mixed", "Wide"), 1000),
-    **dict.fromkeys(("Box<T>.ctor", "Box<T>.Get", "Same<T>"), 2000),
+    **dict.fromkeys(("Box<T>.Get", "Same<T>"), 2000),
+    "Box<T>.ctor": 2001, "Box<T>.Renamed": 1, "Box<T>.Overloaded": 2, "Box<T>.IndexOf": 1,
     **dict.fromkeys(("Round", "Forward", "Spin", "CatchNested", "Reflected", "Line", "WaitAsync",
                      "Sequence"), 1),
-    "Tiny": 101_000, "Shared": 20_000, "Fibonacci": 21_891, "CountDown": 501,
+    "Tiny": 101_000, "Shared": 20_000, "Fibonacci": 21_891,
     "Throw": 12, "Cleanup": 12, "Catch": 2, "Filter": 2, "CatchOwn": 3,
-    "Lasting.Even": 100_002, "Lasting.Odd": 100_002, "Lasting.Down": 200_004, "Lasting.Jump": 1,
 }
+# Only hooks trace these.
+SELF_CALLS = {"CountDown": 501, "Descend<T>": 4, "Box<T>.Drain": 4, "Box<T>.DrainWith<TOther>": 4}
+TAIL_CALLS = {"Lasting.Even": 100_002, "Lasting.Odd": 100_002, "Lasting.Down": 200_004,
+              "Lasting.Jump": 1}
 
 
 def by_name(rows):
@@ -29,9 +34,9 @@ def by_name(rows):
             for row in rows}
 
 
-def check_round(answer):
+def check_round(answer, counts):
     methods = by_name(answer["methods"])
-    assert {name: methods[name]["calls"] for name in ROUND} == ROUND
+    assert {name: methods[name]["calls"] for name in counts} == counts
     assert (methods["WaitAsync"]["steps"], methods["Sequence"]["steps"]) == (6, 5)
     assert {name: row["thrown"] for name, row in methods.items() if row["thrown"]} == {
         "Throw": 12, "Reflected": 1}
@@ -45,7 +50,7 @@ def check_round(answer):
     assert methods["Fibonacci"]["total_ns"] == methods["Fibonacci"]["self_ns"]
     assert methods["Fibonacci"]["total_ns"] == methods["Fibonacci"]["max_ns"]
     assert methods["Round"]["total_ns"] <= answer["duration_ns"]
-    for name in ROUND.keys() - {"WaitAsync", "Sequence"}:
+    for name in counts.keys() - {"WaitAsync", "Sequence"}:
         row = methods[name]
         assert sum(bar["count"] for bar in row["histogram"]) == row["calls"], name
         assert row["min_ns"] <= row["p50_ns"] <= row["p99_ns"] <= row["max_ns"] <= row["total_ns"]
@@ -78,7 +83,7 @@ def test_hooks_count_exactly_and_change_no_result(lab, runtime):
     assert result.returncode == 0, result.stderr
     assert expected.startswith("result") and expected in result.stderr
     answer = json.loads(result.stdout)
-    check_round(answer)
+    check_round(answer, ROUND | SELF_CALLS | TAIL_CALLS)
     methods = by_name(answer["methods"])
     assert methods["Passing.Even"]["calls"] == 2
     assert methods["System.Linq.Enumerable.Range"]["calls"] == 5  # precompiled
@@ -93,8 +98,13 @@ def test_rejit_counts_exactly_again_and_again(lab, runtime):
         result = stop(tracer)
         assert ("main profiler slot" in result.stderr) == (run == 0)
         answer = json.loads(result.stdout)
-        check_round(answer)
-        assert "collectible" in by_name(answer["refused"])["Passing.Even"]["reason"]
+        check_round(answer, ROUND)
+        for cause, names in (("collectible", {"Passing.Even", "Passing.Odd", "Passing.Down",
+                                              "Passing.Jump"}),
+                             ("calling itself", SELF_CALLS), ("explicit tail call", TAIL_CALLS)):
+            refused = by_name(row for row in answer["refused"] if cause in row["reason"])
+            assert set(refused) == set(names)
+            assert not set(refused) & set(by_name(answer["methods"]))
     assert target.report() == expected
     assert (target.finish().returncode, target.stderr) == (0, "")
 
@@ -109,6 +119,31 @@ def test_killing_dnprof_reverts_the_code(lab, runtime):
     tracer.kill()
     wait_until(lambda: not is_counting(target), "the revert")
     assert target.report() == original
+
+
+def test_a_revert_that_finds_no_thread_is_reported_and_made_later(lab, newest):
+    target = lab.start(newest, "Reverted", env={"DOTNET_TieredCompilation": "0"})
+
+    def limit_threads(count):
+        assert lab.run(["prlimit", f"--pid={target.pid}", f"--nproc={count}:"]).returncode == 0
+
+    tracer = start_tracing(lab, target, "--method", "Reverted.Callee")
+    assert target.report() == "Callee"
+    limit_threads(1)
+    assert "has not confirmed the end" in stop(tracer).stderr
+    assert is_counting(target)
+    limit_threads(resource.getrlimit(resource.RLIMIT_NPROC)[0])
+    wait_until(lambda: not is_counting(target), "the revert")
+    assert target.report() == "Caller"
+
+
+def test_hot_reload_and_a_second_copy_of_an_assembly_are_warned_of(lab, newest):
+    target = lab.start(newest, "Reloaded", env={"DOTNET_MODIFIABLE_ASSEMBLIES": "Debug"})
+    tracer = start_tracing(lab, target, "--method", "Reverted.Callee", "--format", "json")
+    wait_until(lambda: target.report() == "Callee", "the copy to be traced")
+    hot_reload, late = json.loads(stop(tracer).stdout)["warnings"]
+    assert "hot reload is on" in hot_reload
+    assert "Reverted.Callee was loaded meanwhile" in late
 
 
 def test_an_assembly_that_loads_later_is_traced_with_a_warning(lab, newest):

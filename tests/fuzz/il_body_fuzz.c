@@ -1,5 +1,5 @@
 // A method's IL body. One that is accepted must come out as the same program, with a probe before
-// each way out.
+// each `ret`.
 #include "fuzz.h"
 
 #include "calls/il_rewrite.h"
@@ -39,8 +39,7 @@ static void compare_code(const struct pair *pair)
 {
     for (size_t i = 0; i < pair->before.instructions.count; i++) {
         const struct il_instruction *old = &pair->before.instructions.items[i];
-        bool is_out = old->opcode == IL_RET || old->opcode == IL_JMP || old->is_tail_call;
-        bool has_probe = is_out && (i == 0 || !old[-1].is_tail_call || old->is_target);
+        bool has_probe = old->opcode == IL_RET;
         size_t index = pair->places.items[i] + (has_probe ? PROBE_LENGTH : 0);
         compare(pair, old, index);
         REQUIRE(!has_probe || pair->after.instructions.items[index - 2].opcode == IL_CALLI);

@@ -99,17 +99,22 @@ void rewriting_request(struct session *session, uint32_t first)
     }
 }
 
-void rewriting_revert(struct session *session)
+bool rewriting_revert(struct session *session)
 {
-    run_apart(job_for_traced(&session->traced, 0, true));
-    rejit_release_all(&callbacks_collector);
+    // Only once: a plug-in may claim the methods as soon as they are released.
+    if (!session->has_reverted) {
+        if (run_apart(job_for_traced(&session->traced, 0, true)) < 0) {
+            return false;
+        }
+        session->has_reverted = true;
+        rejit_release_all(&callbacks_collector);
+    }
     // An inliner's first code may have a plug-in's method in it too. Its new code is sound, and
     // only inlines less.
     const struct inliners *inliners = &session->inliners;
-    if (!rejit_has_owners()) {
-        run_apart((struct job){true, MINIMUM(inliners->count, COUNT_OF(inliners->tokens)),
-                               inliners->modules, inliners->tokens, CLR_OK});
-    }
+    return rejit_has_owners() ||
+           run_apart((struct job){true, MINIMUM(inliners->count, COUNT_OF(inliners->tokens)),
+                                  inliners->modules, inliners->tokens, CLR_OK}) >= 0;
 }
 
 void rewriting_give_body(void *context UNUSED, clr_id module, uint32_t token, void *control)

@@ -25,6 +25,7 @@ struct session {
     uint64_t number; // in the high half
     _Atomic bool is_counting;
     _Atomic bool has_ended;
+    bool has_reverted; // the traced methods, if not yet their inliners
     enum wire_calls_mode mode;
     unsigned client;
     int doorbell; // an eventfd, rung when a module loads or the process exits
@@ -54,8 +55,8 @@ bool rewriting_claim(struct session *session, clr_id module,
                      const struct wire_traced_method *method);
 // For the traced methods from this index on.
 void rewriting_request(struct session *session, uint32_t first);
-// Once no callback can be under way.
-void rewriting_revert(struct session *session);
+// Once no callback can be under way. False, as when no thread can be started: call it again later.
+bool rewriting_revert(struct session *session);
 void rewriting_give_body(void *context, clr_id module, uint32_t token, void *control);
 void rewriting_note_error(void *context, clr_id module, uint32_t token, clr_id function,
                           hresult cause);

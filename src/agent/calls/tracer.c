@@ -116,8 +116,9 @@ bool tracer_release(unsigned client, uint64_t deadline)
     if (!evacuation_wait(deadline)) {
         return false;
     }
-    if (session->mode == WIRE_CALLS_REJIT && !session->timing.memory->is_exiting) {
-        rewriting_revert(session);
+    if (session->mode == WIRE_CALLS_REJIT && !session->timing.memory->is_exiting &&
+        !rewriting_revert(session)) {
+        return false;
     }
     free_session();
     return true;

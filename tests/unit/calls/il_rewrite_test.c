@@ -39,21 +39,19 @@ TEST(a_branch_to_the_start_skips_the_first_probe)
         BYTES(FAT(0x03, 10, 57, 0), ENTER, 0x02, 0x3a, WORD(0xfffffffaU), LEAVE, 0x2a));
 }
 
-TEST(a_switch_leads_to_the_probes_of_ret_and_jmp)
+TEST(a_switch_leads_to_the_probe_of_each_ret)
 {
-    assert_rewritten(BYTES(TINY(20), 0x02, 0x45, WORD(2), WORD(0), WORD(1), 0x2a, 0x27, WORD(7)),
-                     BYTES(FAT(0x03, 10, 95, 0), ENTER, 0x02, 0x45, WORD(2), WORD(0), WORD(26),
-                           LEAVE, 0x2a, LEAVE, 0x27, WORD(7)));
+    assert_rewritten(BYTES(TINY(16), 0x02, 0x45, WORD(2), WORD(0), WORD(1), 0x2a, 0x2a),
+                     BYTES(FAT(0x03, 10, 91, 0), ENTER, 0x02, 0x45, WORD(2), WORD(0), WORD(26),
+                           LEAVE, 0x2a, LEAVE, 0x2a));
 }
 
-TEST(a_tail_call_keeps_its_prefixes_and_its_ret)
+TEST(refuses_explicit_tail_calls)
 {
-    assert_rewritten(BYTES(TINY(14), 0xfe, 0x16, WORD(5), 0xfe, 0x14, 0x6f, WORD(7), 0x2a),
-                     BYTES(FAT(0x03, 10, 64, 0), ENTER, LEAVE, 0xfe, 0x16, WORD(5), 0xfe, 0x14,
-                           0x6f, WORD(7), 0x2a));
-    assert_rewritten(BYTES(TINY(11), 0x02, 0x2c, 7, 0xfe, 0x14, 0x28, WORD(7), 0x2a),
-                     BYTES(FAT(0x03, 10, 90, 0), ENTER, 0x02, 0x39, WORD(33), LEAVE, 0xfe, 0x14,
-                           0x28, WORD(7), 0x2a, LEAVE, 0x2a));
+    assert_refused(BYTES(TINY(5), 0x27, WORD(7)), "launch the program");
+    assert_refused(BYTES(TINY(8), 0xfe, 0x14, 0x28, WORD(7), 0x2a), "launch the program");
+    assert_refused(BYTES(TINY(14), 0xfe, 0x14, 0xfe, 0x16, WORD(5), 0x6f, WORD(7), 0x2a),
+                   "launch the program");
 }
 
 TEST(a_small_clause_with_a_filter_becomes_a_fat_one)
@@ -76,7 +74,6 @@ TEST(refuses_what_is_not_well_formed)
     assert_refused(BYTES(TINY(5), 0x2b, 1, 0x1f, 0x2a, 0x2a), "not at an instruction");
     assert_refused(BYTES(TINY(3), 0x2b, 1, 0x2a), "not at an instruction");
     assert_refused(BYTES(TINY(10), 0x2b, 2, 0xfe, 0x14, 0x28, WORD(7), 0x2a), "not at an instr");
-    assert_refused(BYTES(TINY(9), 0xfe, 0x14, 0x28, WORD(7), 0x26, 0x2a), "`tail.`");
     assert_refused(BYTES(FAT(0x0b, 1, 1, 0), 0x2a, 0, 0, 0, 0x81, 4, 0, 0), "unknown section");
     assert_refused(BYTES(0x03, 0x30, 0xff, 0xff, WORD(1), WORD(0), 0x2a), "too large");
 }
@@ -85,8 +82,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_branch_to_the_start_skips_the_first_probe),
-        cmocka_unit_test(a_switch_leads_to_the_probes_of_ret_and_jmp),
-        cmocka_unit_test(a_tail_call_keeps_its_prefixes_and_its_ret),
+        cmocka_unit_test(a_switch_leads_to_the_probe_of_each_ret),
+        cmocka_unit_test(refuses_explicit_tail_calls),
         cmocka_unit_test(a_small_clause_with_a_filter_becomes_a_fat_one),
         cmocka_unit_test(refuses_what_is_not_well_formed),
     };

@@ -25,6 +25,9 @@ sealed class Calls : Scenario
         long sum = Traced.Round(() => Optimized() + Looping() + OnThreads() + Exceptions());
         sum += handWritten.Sum(method => method(100_001)) + collectible[0](2);
         sum += Traced.WaitAsync(5).Result + Traced.Sequence(4).Sum();
+        var box = new Traced.Box<int>(1);
+        sum += box.Renamed(3) + box.DrainWith<string>(3) + box.Overloaded(3) + box.IndexOf(1);
+        sum += Traced.Descend<int>(3);
         return $"result {sum} {Floats()} line {Traced.Line()}";
     }
 
@@ -115,6 +118,19 @@ static class Traced
     public sealed class Box<T>(T value)
     {
         public T Get() => value;
+
+        public int Drain(int n) => n == 0 ? 1 : Drain(n - 1);
+
+        public int DrainWith<TOther>(int n) => n == 0 ? 2 : DrainWith<TOther>(n - 1);
+
+        // Each ends in a call that differs from it in only one of name, signature and type.
+        public int Renamed(int n) => Drain(n);
+
+        public int Overloaded(int n) => Overloaded((long)n);
+
+        public int Overloaded(long n) => (int)n;
+
+        public int IndexOf(T item) => new List<T> { value }.IndexOf(item);
     }
 
     public static long Round(Func<long> body) => body();
@@ -124,6 +140,8 @@ static class Traced
     public static int Shared(int x) => x * 3;
 
     public static T Same<T>(T value) => value;
+
+    public static int Descend<T>(int n) => n == 0 ? 3 : Descend<T>(n - 1);
 
     public static ref int First(int[] numbers) => ref numbers[0];
 
