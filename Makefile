@@ -12,6 +12,7 @@ PREFIX ?= /usr/local
 DESTDIR ?=
 
 .PHONY: all install demo test unit sanitized unit-clang fuzz e2e soak bench lint dotnet clean
+.PHONY: arm64-setup arm64 unit-arm64
 .NOTPARALLEL:
 
 all:
@@ -44,6 +45,19 @@ sanitized:
 
 unit-clang: sanitized
 	@ctest --test-dir build/fuzz --output-on-failure -j $(JOBS)
+
+arm64-setup:
+	@scripts/install-packages build arm64
+	@scripts/install-arm64
+	@cmake -S . -B build/arm64 -DCMAKE_TOOLCHAIN_FILE=cmake/arm64.cmake -DDNPROF_TESTS=ON \
+		-DDNPROF_WERROR=ON >/dev/null
+
+arm64: arm64-setup
+	@cmake --build build/arm64 --target dnprof -j $(JOBS)
+
+unit-arm64: arm64-setup
+	@cmake --build build/arm64 --target unit_tests -j $(JOBS)
+	@ctest --test-dir build/arm64 --output-on-failure -j $(JOBS) -R '$(or $(ONLY),.)'
 
 fuzz: dotnet sanitized
 	@scripts/build-dotnet tests/workloads
