@@ -1,11 +1,12 @@
 # The two libraries that are loaded into a target. They link libc alone, are never sanitized, and
 # are embedded in the CLI without their debug information.
+include(${CMAKE_SOURCE_DIR}/cmake/any_libc.cmake)
 function(dnprof_injected_library name)
   add_library(dnprof-${name} SHARED ${ARGN})
   target_compile_options(dnprof-${name} PRIVATE
     -fvisibility=hidden -U_FORTIFY_SOURCE -fno-stack-protector -fasynchronous-unwind-tables)
   target_link_options(dnprof-${name} PRIVATE -Wl,-z,now -Wl,-z,defs -Wl,--as-needed)
-  target_link_libraries(dnprof-${name} PRIVATE pthread dl)
+  target_link_libraries(dnprof-${name} PRIVATE dnprof_any_libc)
   set(stripped ${CMAKE_CURRENT_BINARY_DIR}/${name}.stripped)
   add_custom_command(OUTPUT ${stripped} DEPENDS dnprof-${name}
     COMMAND ${CMAKE_STRIP} --strip-debug -o ${stripped} $<TARGET_FILE:dnprof-${name}>)
@@ -19,7 +20,7 @@ file(GLOB sources CONFIGURE_DEPENDS calls/*.c calls/*.S
 set(naming ../base/buffer.c ../base/error.c ../base/unicode.c ../symbols/managed_name.c
   ../symbols/metadata.c ../symbols/metadata_name.c ../symbols/metadata_schema.c
   ../symbols/pe_image.c)
-dnprof_injected_library(agent ${sources} ${naming})
+dnprof_injected_library(agent ${sources} ${naming} old_glibc/stat.c)
 dnprof_injected_library(placeholder placeholder/placeholder.c clr/com.c)
 
 # For the unit tests of the parts that need no runtime.

@@ -7,6 +7,7 @@
 #include "agent/host/hearing.h"
 #include "agent/host/main_slot.h"
 #include "agent/host/masks.h"
+#include "agent/host/own_library.h"
 #include "agent/plugins/plugins.h"
 #include "base/clock.h"
 
@@ -70,7 +71,8 @@ bool departure_is_forbidden(void)
 
 bool departure_is_ruled_out(void)
 {
-    return is_always_on || clr_main_info || plugins_any() || masks_forbid_detach();
+    return is_always_on || clr_main_info || plugins_any() || masks_forbid_detach() ||
+           !own_library_can_be_unmapped();
 }
 
 void departure_reconsider(void)

@@ -12,7 +12,8 @@ enum wire_status departure_try(void);
 // Before the agent thread starts: the agent is always on.
 void departure_forbid(void);
 bool departure_is_forbidden(void);
-// That, or it has plug-ins, the main slot, or flags that cannot be taken back.
+// That, or it has plug-ins, the main slot, flags that cannot be taken back, or a loader that
+// would keep it mapped.
 bool departure_is_ruled_out(void);
 // Forgets a reason to stay, which a client may have mended.
 void departure_reconsider(void);

@@ -2,7 +2,6 @@
 // load and leaves nothing behind.
 #include "agent/host/lifecycle.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -22,6 +21,7 @@
 #include "agent/host/hearing.h"
 #include "agent/host/main_slot.h"
 #include "agent/host/masks.h"
+#include "agent/host/own_library.h"
 #include "agent/host/safe_memory.h"
 #include "agent/host/server.h"
 #include "agent/plugins/plugins.h"
@@ -47,6 +47,7 @@ static hresult start(void *info, const char *folder, const char *name, int launc
         return CLR_CANCEL_ACTIVATION;
     }
     has_started = true;
+    own_library_hold();
     evacuation_setup();
     clr_info = clr_info_acquire(info);
     bool at_start_up = !name;
@@ -56,6 +57,7 @@ static hresult start(void *info, const char *folder, const char *name, int launc
         services_events_setup() && server_start(listener, launcher, at_start_up)) {
         return CLR_OK;
     }
+    own_library_release();
     safe_memory_close();
     endpoint_close();
     return CLR_FAILED;
@@ -105,29 +107,20 @@ hresult lifecycle_initialize(void *self UNUSED, void *info)
     return result;
 }
 
-// dnprof removes it too, unless it has been killed since it asked for the attach.
-static void remove_own_file(void)
-{
-    Dl_info library;
-    if (dladdr(&has_started, &library) && library.dli_fname &&
-        strstr(library.dli_fname, "/" WIRE_AGENT_STEM "-")) {
-        unlink(library.dli_fname);
-    }
-}
-
 hresult lifecycle_initialize_for_attach(void *self UNUSED, void *info, const void *data,
                                         uint32_t size)
 {
-    remove_own_file();
     struct wire_attach attach;
     wire_read_struct(cursor_make(data, size), &attach, sizeof attach);
     attach.socket_name[sizeof attach.socket_name - 1] = '\0';
     attach.socket_folder[sizeof attach.socket_folder - 1] = '\0';
-    if (!attach.socket_name[0]) {
-        return CLR_CANCEL_ACTIVATION;
+    hresult result = CLR_CANCEL_ACTIVATION;
+    if (attach.socket_name[0]) {
+        hearing_start_checking(false);
+        result = start(info, attach.socket_folder, attach.socket_name, -1);
     }
-    hearing_start_checking(false);
-    return start(info, attach.socket_folder, attach.socket_name, -1);
+    own_library_remove();
+    return result;
 }
 
 hresult lifecycle_attach_complete(void *self UNUSED)

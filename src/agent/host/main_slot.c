@@ -2,7 +2,6 @@
 // (hearing.h). So this one is refused before it is created, or else succeeds.
 #include "agent/host/main_slot.h"
 
-#include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -10,6 +9,7 @@
 #include "agent/host/dispatch.h"
 #include "agent/host/lifecycle.h"
 #include "agent/host/masks.h"
+#include "agent/host/own_library.h"
 #include "base/macros.h"
 
 static _Atomic enum wire_main_slot_state state;
@@ -123,10 +123,10 @@ enum wire_status main_slot_answer(const struct wire_main_slot_request *request, 
         slot.state = main_slot_expect() ? WIRE_MAIN_SLOT_EXPECTED : WIRE_MAIN_SLOT_PROMISED;
     }
     reply_set(reply, slot);
-    Dl_info library;
-    if (!dladdr(&state, &library) || !library.dli_fname) {
+    const char *path = own_library_path();
+    if (!path) {
         return WIRE_NOT_FOUND;
     }
-    reply_append(reply, library.dli_fname, strlen(library.dli_fname) + 1);
+    reply_append(reply, path, strlen(path) + 1);
     return WIRE_OK;
 }
