@@ -28,8 +28,7 @@ static const struct {
     {"/*", PART_DATA_FILES},
 };
 
-static const char *const other_allocators[] = {"libjemalloc", "libtcmalloc", "libmimalloc",
-                                               "ld-musl"};
+static const char *const other_allocators[] = {"libjemalloc", "libtcmalloc", "libmimalloc"};
 
 static struct error *add_warning(struct breakdown *breakdown)
 {
@@ -68,6 +67,7 @@ static void claim_for_owners(struct breakdown *breakdown, struct space *space,
     if (!loader_heaps_claim(space, &globals, &warning)) {
         *add_warning(breakdown) = warning;
     }
+    space->has_musl = musl_is_mapped(space);
     glibc_claim_arenas(space, access);
     if (!glibc_claim_stacks(space, access, breakdown->threads, &warning)) {
         *add_warning(breakdown) = warning;
@@ -83,7 +83,7 @@ static void add_caveats(struct breakdown *breakdown, const struct space *space)
         const struct area *library = space_find_file(space, other_allocators[i]);
         if (library) {
             error_set(add_warning(breakdown),
-                      "what %s allocates is counted as unidentified: only glibc's malloc is known",
+                      "what %s allocates is counted as unidentified: only libc's malloc is known",
                       file_base_name(library->path));
         }
     }

@@ -1,4 +1,5 @@
 // Recognises what 64-bit glibc maps, each by its header: arenas, large blocks and threads' stacks.
+// Under musl, the same searches use its headers.
 // A search reads only resident pages, so that it brings nothing back from swap.
 #include <inttypes.h>
 
@@ -83,7 +84,8 @@ static bool is_stack_top(struct access *access, uint64_t top)
 static uint64_t find_stack_top(const struct space *space, struct access *access,
                                const struct area *area)
 {
-    if (is_stack_top(access, area->end)) {
+    bool (*is_top)(struct access *, uint64_t) = space->has_musl ? musl_is_stack_top : is_stack_top;
+    if (is_top(access, area->end)) {
         return area->end;
     }
     size_t searched = 0;
@@ -92,7 +94,7 @@ static uint64_t find_stack_top(const struct space *space, struct access *access,
          page += space->page_size) {
         if (space_is_resident(space, area, page)) {
             searched++;
-            if (is_stack_top(access, page + space->page_size)) {
+            if (is_top(access, page + space->page_size)) {
                 return page + space->page_size;
             }
         }
@@ -144,7 +146,8 @@ bool glibc_claim_blocks(struct space *space, struct access *access, struct error
             if (!space_is_claimed(space, area, page) &&
                 (is_at_edge || (time_left && space_is_resident(space, area, page)))) {
                 uint64_t began = clock_now();
-                uint64_t size = block_size(space, access, page);
+                uint64_t size =
+                    (space->has_musl ? musl_block_size : block_size)(space, access, page);
                 uint64_t spent = is_at_edge ? 0 : clock_now() - began;
                 time_left -= MINIMUM(time_left, spent);
                 space_claim(space, page, page + size, PART_MMAPPED_BLOCKS);

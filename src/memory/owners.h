@@ -13,3 +13,9 @@ void glibc_claim_arenas(struct space *space, struct access *access);
 bool glibc_claim_stacks(struct space *space, struct access *access, uint64_t threads,
                         struct error *error);
 bool glibc_claim_blocks(struct space *space, struct access *access, struct error *error);
+
+bool musl_is_mapped(const struct space *space);
+// Whether a thread's stack, with its descriptor, ends at `top`.
+bool musl_is_stack_top(struct access *access, uint64_t top);
+// The size of the group of slots, or the large block, that malloc has mapped at the address; or 0.
+uint64_t musl_block_size(const struct space *space, struct access *access, uint64_t address);

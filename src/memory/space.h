@@ -29,6 +29,7 @@ struct space {
     struct buffer text;
     uint64_t page_size;
     uint64_t huge_tlb_bytes; // which the kernel leaves out of RSS
+    bool has_musl;           // in place of glibc
     bool lacks_page_map;     // every page then passes for resident
 };
 

@@ -6,7 +6,9 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/macros.h"
 #include "base/memory.h"
+#include "unwind/x86_64_decode.h"
 
 enum {
     LARGEST_COPY = 256 * 1024 * 1024
@@ -123,6 +125,16 @@ struct library *libraries_get(struct libraries *libraries, uint64_t bias, struct
     return libraries->list.items[number];
 }
 
+// The library's own address of the function that the process has bound to the name, or 0.
+static uint64_t find_symbol(struct link *link, const struct library *library, const char *name)
+{
+    struct wire_range symbol;
+    link_request(link, WIRE_FIND_SYMBOL, NULL, 0, name);
+    link_answer(link, &symbol);
+    bool is_inside = symbol.address >= library->begin && symbol.address < library->end;
+    return is_inside ? symbol.address - library->bias : 0;
+}
+
 // The variant of memmove, say, that the loader picked for this CPU has no symbol of its own.
 static void add_indirect_names(struct link *link, struct library *library)
 {
@@ -130,12 +142,27 @@ static void add_indirect_names(struct link *link, struct library *library)
     elf_image_indirect_names(library->image, &names);
     for (struct cursor rest = cursor_make(names.data, names.size); cursor_remaining(&rest);) {
         const char *name = cursor_string(&rest);
-        struct wire_range symbol;
-        link_request(link, WIRE_FIND_SYMBOL, NULL, 0, name);
-        link_answer(link, &symbol);
-        if (symbol.address >= library->begin && symbol.address < library->end) {
-            elf_image_add_name(library->image, symbol.address - library->bias, name);
+        uint64_t address = find_symbol(link, library, name);
+        if (address) {
+            elf_image_add_name(library->image, address, name);
         }
+    }
+}
+
+bool libraries_is_x86_64_musl(const struct library *library)
+{
+    return library->image && strcmp(library->file_name, "ld-musl-x86_64.so.1") == 0;
+}
+
+// These are written in assembly, and neither their symbols nor a table says where they end.
+static void add_musl_names(struct link *link, struct library *library)
+{
+    static const char *const names[] = {"memcpy", "memmove", "memset"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        uint64_t address = find_symbol(link, library, names[i]);
+        size_t size =
+            address ? x86_64_function_size(elf_image_segment(library->image, address)) : 0;
+        elf_image_add_function(library->image, address, size, names[i]);
     }
 }
 
@@ -148,6 +175,9 @@ bool libraries_name(struct libraries *libraries, struct library *library, uint64
     if (!library->has_indirect_names) {
         library->has_indirect_names = true;
         add_indirect_names(libraries->link, library);
+        if (libraries_is_x86_64_musl(library)) {
+            add_musl_names(libraries->link, library);
+        }
     }
     return elf_image_name(library->image, address - library->bias, name);
 }

@@ -29,4 +29,6 @@ struct library *libraries_get(struct libraries *libraries, uint64_t bias,
 // Appends the name of the function at a run-time address; false if it has none.
 bool libraries_name(struct libraries *libraries, struct library *library, uint64_t address,
                     struct buffer *name);
+// It has no unwind tables. False too if its image could not be read.
+bool libraries_is_x86_64_musl(const struct library *library);
 void libraries_free(struct libraries *libraries);

@@ -6,6 +6,7 @@
 #include "record/methods.h"
 #include "unwind/call_frames.h"
 #include "unwind/x86_64.h"
+#include "unwind/x86_64_inference.h"
 
 _Static_assert((int)WIRE_REGISTER_COUNT == (int)UNWIND_REGISTER_COUNT, "the same registers");
 
@@ -28,7 +29,8 @@ static enum code_kind kind_by_name(const struct library *library, const char *na
     return library->kind == CODE_KIND_RUNTIME && is_collector ? CODE_KIND_GC : library->kind;
 }
 
-static struct unwind_rule describe_native(struct sites *sites, struct site *site, uint64_t address)
+static struct unwind_rule describe_native(struct sites *sites, struct site *site, uint64_t address,
+                                          bool is_interrupted)
 {
     struct library *library = site->code->library;
     uint64_t own_address = address - library->bias;
@@ -55,7 +57,11 @@ static struct unwind_rule describe_native(struct sites *sites, struct site *site
     }
     struct unwind_rule rule = call_frames_rule(
         library->image ? elf_image_call_frames(library->image) : NULL, own_address);
-    if (unwind_rule_needs_frame_pointer(&rule)) {
+    if (rule.kind == UNWIND_RULE_NONE && libraries_is_x86_64_musl(library)) {
+        rule = x86_64_inferred_rule(
+            elf_image_segment(library->image, own_address + !is_interrupted), is_interrupted);
+        site->unwind.is_inferred = rule.kind == UNWIND_RULE_OFFSETS;
+    } else if (unwind_rule_needs_frame_pointer(&rule)) {
         uint64_t start = elf_image_function_start(library->image, own_address);
         size_t size = MINIMUM(own_address - start, X86_64_LONGEST_PROLOG);
         const uint8_t *prolog = elf_image_bytes(library->image, start, size);
@@ -113,7 +119,7 @@ static void describe(struct sites *sites, struct site *site, uint64_t address, b
     if (!site->code) {
         site->kind = site->is_certain && (flags & WIRE_CODE_EXACT) ? SITE_STUB : SITE_UNKNOWN;
     } else if (site->code->library) {
-        rule = describe_native(sites, site, address);
+        rule = describe_native(sites, site, address, is_interrupted);
     } else {
         rule = describe_managed(sites, site, address, is_interrupted);
     }

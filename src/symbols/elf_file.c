@@ -64,7 +64,7 @@ bool elf_file_segment(const struct elf_file *file, uint32_t type, Elf64_Phdr *se
     return next_segment(&segments, type, segment);
 }
 
-struct cursor elf_file_at(const struct elf_file *file, uint64_t address)
+struct cursor elf_file_around(const struct elf_file *file, uint64_t address)
 {
     struct cursor bytes = file->bytes;
     Elf64_Phdr segment;
@@ -72,13 +72,19 @@ struct cursor elf_file_at(const struct elf_file *file, uint64_t address)
         uint64_t offset = address - segment.p_vaddr;
         if (address >= segment.p_vaddr && offset < segment.p_filesz) {
             cursor_seek(&bytes, segment.p_offset);
-            cursor_bytes(&bytes, offset);
-            return cursor_slice(&bytes,
-                                MINIMUM(segment.p_filesz - offset, cursor_remaining(&bytes)));
+            bytes = cursor_slice(&bytes, MINIMUM(segment.p_filesz, cursor_remaining(&bytes)));
+            cursor_seek(&bytes, offset);
+            return bytes;
         }
     }
     bytes.failed = true;
     return cursor_slice(&bytes, 0);
+}
+
+struct cursor elf_file_at(const struct elf_file *file, uint64_t address)
+{
+    struct cursor segment = elf_file_around(file, address);
+    return cursor_slice(&segment, cursor_remaining(&segment));
 }
 
 static struct cursor find_build_id(struct cursor notes, uint64_t declared_alignment)

@@ -26,6 +26,8 @@ void elf_file_close(struct elf_file *file);
 bool elf_file_segment(const struct elf_file *file, uint32_t type, Elf64_Phdr *segment);
 // From an address to the end of its segment; a failed cursor if the file holds no such bytes.
 struct cursor elf_file_at(const struct elf_file *file, uint64_t address);
+// All of that segment, positioned at the address.
+struct cursor elf_file_around(const struct elf_file *file, uint64_t address);
 // These three are empty if the file has none.
 struct cursor elf_file_build_id(const struct elf_file *file);
 struct elf_symbol_table elf_file_static_symbols(const struct elf_file *file);

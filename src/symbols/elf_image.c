@@ -314,6 +314,17 @@ void elf_image_add_name(struct elf_image *image, uint64_t address, const char *n
     name_start(image, address, arena_copy_string(&image->added_names, name));
 }
 
+void elf_image_add_function(struct elf_image *image, uint64_t address, uint64_t size,
+                            const char *name)
+{
+    if (!image->indexed) {
+        index_functions(image);
+    }
+    array_push(&image->functions, (struct function){address, size, name});
+    image->largest_function = MAXIMUM(image->largest_function, size);
+    array_sort(&image->functions, compare_starts);
+}
+
 uint64_t elf_image_function_start(struct elf_image *image, uint64_t address)
 {
     uint64_t start = 0;
@@ -344,6 +355,11 @@ bool elf_image_is_runtime(struct elf_image *image)
 {
     uint64_t size;
     return elf_image_runtime_globals(image, &size) != 0;
+}
+
+struct cursor elf_image_segment(struct elf_image *image, uint64_t address)
+{
+    return elf_file_around(&image->file, address);
 }
 
 const uint8_t *elf_image_bytes(struct elf_image *image, uint64_t address, size_t size)

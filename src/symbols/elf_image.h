@@ -5,6 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 #include "base/error.h"
 
 // Takes the descriptor, also on failure.
@@ -30,6 +31,9 @@ void elf_image_indirect_names(const struct elf_image *image, struct buffer *name
 // Names the function that the unwind tables start at the address, wherever no symbol covers it.
 // Copies the name. Of several for one address, the best known stays.
 void elf_image_add_name(struct elf_image *image, uint64_t address, const char *name);
+// Gives a size to a function whose symbol has none. `name` must outlive the image.
+void elf_image_add_function(struct elf_image *image, uint64_t address, uint64_t size,
+                            const char *name);
 // The start of the function that holds the address, by the unwind tables; else the address.
 uint64_t elf_image_function_start(struct elf_image *image, uint64_t address);
 // The address of a variable that it exports; else 0.
@@ -40,5 +44,7 @@ bool elf_image_is_runtime(struct elf_image *image);
 uint64_t elf_image_runtime_globals(struct elf_image *image, uint64_t *size);
 // The image's bytes at an address, or NULL.
 const uint8_t *elf_image_bytes(struct elf_image *image, uint64_t address, size_t size);
+// The segment that holds an address, positioned there; a failed cursor if there is none.
+struct cursor elf_image_segment(struct elf_image *image, uint64_t address);
 // .eh_frame, owned by the image; NULL if it has none.
 Dwarf_CFI *elf_image_call_frames(struct elf_image *image);

@@ -24,7 +24,10 @@ static bool apply_offsets(const struct unwind_rule *rule, const struct unwind_st
             return false;
         }
     }
-    caller->registers[UNWIND_STACK_POINTER] = base + (uint64_t)rule->frame_size;
+    caller->is_interrupted = rule->kind == UNWIND_RULE_SIGNAL;
+    if (!caller->is_interrupted) {
+        caller->registers[UNWIND_STACK_POINTER] = base + (uint64_t)rule->frame_size;
+    }
     return true;
 }
 
@@ -35,8 +38,9 @@ enum unwind_step unwind_apply(const struct unwind_rule *rule, struct unwind_stat
     }
     struct unwind_state caller = *state;
     caller.is_interrupted = false;
-    bool applied = rule->kind == UNWIND_RULE_OFFSETS ? apply_offsets(rule, state, &caller)
-                                                     : call_frames_evaluate(rule, state, &caller);
+    bool applied = rule->kind == UNWIND_RULE_EXPRESSIONS
+                       ? call_frames_evaluate(rule, state, &caller)
+                       : apply_offsets(rule, state, &caller);
     // Only a frame that has popped its return address, as vfork does, takes no room.
     uint64_t before = state->registers[UNWIND_STACK_POINTER];
     uint64_t after = caller.registers[UNWIND_STACK_POINTER];

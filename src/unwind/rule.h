@@ -26,6 +26,7 @@ enum unwind_rule_kind {
     UNWIND_RULE_NONE, // no table covers the address
     UNWIND_RULE_ROOT,
     UNWIND_RULE_OFFSETS,
+    UNWIND_RULE_SIGNAL,      // offsets, at which even the stack pointer of interrupted code lies
     UNWIND_RULE_EXPRESSIONS, // too intricate for offsets: worked out from the table each time
 };
 

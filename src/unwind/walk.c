@@ -54,6 +54,11 @@ static const struct unwind_site *follow(struct unwind_state *state, bool has_gue
         if (state->lacks_frame_pointer && unwind_rule_needs_frame_pointer(site->rule)) {
             return site;
         }
+        if (site->is_inferred) {
+            has_guessed = true;
+            step = try_guess(site->rule, state, resolve, context) ? UNWIND_STEPPED : UNWIND_FAILED;
+            continue;
+        }
         step = unwind_apply(site->rule, state);
         if (site->rule->kind == UNWIND_RULE_NONE && guess_caller(state, resolve, context)) {
             has_guessed = true;

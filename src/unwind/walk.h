@@ -10,6 +10,7 @@ struct unwind_site {
     // pointer.
     uint32_t frame_pointer_distance;
     bool was_refused; // there may be code there, but it cannot be looked up just now
+    bool is_inferred; // the rule does not come from a table, so where it leads is a guess
 };
 
 enum unwind_role {

@@ -39,7 +39,7 @@ static const struct unwind_frames *walk(const uint64_t *words, size_t size, uint
     rules[LEAF] = rules[STALE] = framed();
     rules[ROOT].kind = UNWIND_RULE_ROOT;
     for (size_t i = 0; i <= ROOT; i++) {
-        sites[i] = (struct unwind_site){&rules[i], distance, i == REFUSED};
+        sites[i] = (struct unwind_site){&rules[i], distance, .was_refused = i == REFUSED};
     }
     struct unwind_state state = {.is_interrupted = true,
                                  .lacks_frame_pointer = true,
