@@ -5,7 +5,7 @@ import platform
 import time
 
 from . import (accuracy, calls, convert, cost, decode, dispatch, heap, kinds, latency, overhead,
-               plugin_events, stacks, threads, wall)
+               plugin_events, scale, stacks, threads, wall)
 from .figures import Effort
 
 PARTS = {
@@ -20,6 +20,7 @@ PARTS = {
     "decode": decode.run,
     "convert": convert.run,
     "heap": heap.run,
+    "scale": scale.run,
     "calls": calls.run,
     "dispatch": dispatch.run,
     "plugin_events": plugin_events.run,
