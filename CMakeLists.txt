@@ -27,7 +27,11 @@ foreach(folder base wire agent target nettrace client symbols unwind profile hea
     add_subdirectory(src/${folder})
   endif()
 endforeach()
+add_subdirectory(src/manual)
 include(cmake/install.cmake)
+if(NOT DNPROF_SANITIZE)
+  include(cmake/release.cmake)
+endif()
 
 if(DNPROF_TESTS)
   enable_testing()

@@ -5,6 +5,15 @@ include(CMakePackageConfigHelpers)
 install(TARGETS dnprof)
 install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN "*.h")
 
+set(manual ${CMAKE_BINARY_DIR}/src/manual)
+install(FILES ${manual}/dnprof.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${manual}/dnprof.bash RENAME dnprof
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES ${manual}/dnprof.zsh RENAME _dnprof
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+install(FILES README.md LICENSE NOTICES.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
 # dnprof_install_pkg_config(NAME DESCRIPTION LIBS STATIC_LIBS)
 function(dnprof_install_pkg_config name description libs static_libs)
   set(from ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)

@@ -10,6 +10,7 @@ SOURCE = Path(__file__).resolve().parents[1] / "src"
 # An entry is a folder, or one header.
 MAY_USE = {
     "base": "",
+    "manual": "base cli/verb.h",
     "wire": "base",
     "agent": "base/array.h base/buffer.h base/unicode.h symbols/managed_name.h symbols/metadata.h "
              "symbols/metadata_name.h symbols/pe_image.h "

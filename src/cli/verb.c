@@ -15,10 +15,7 @@ enum {
 
 static const struct option_row help_row = {"h", "help", NULL, "show this help", NULL, 0};
 
-typedef ARRAY(struct option_row) row_list;
-
-// All the verb's rows, with offsets from the start of its settings.
-static void gather_rows(const struct verb *verb, row_list *rows)
+void verb_gather_options(const struct verb *verb, option_list *rows)
 {
     for (const struct option_group *group = verb->groups; group->rows; group++) {
         for (const struct option_row *row = group->rows; row->name; row++) {
@@ -30,7 +27,7 @@ static void gather_rows(const struct verb *verb, row_list *rows)
 }
 
 struct parser {
-    row_list rows;
+    option_list rows;
     struct buffer letters;
     ARRAY(struct option) names;
 };
@@ -69,7 +66,7 @@ static void accept_colons(const struct parser *parser, int count, char **argumen
 
 static void parser_prepare(struct parser *parser, const struct verb *verb)
 {
-    gather_rows(verb, &parser->rows);
+    verb_gather_options(verb, &parser->rows);
     // Operands come in their place, so that "--" can be told; a missing value has its own code.
     buffer_append_text(&parser->letters, "-:");
     array_for_each (row, &parser->rows) {
@@ -187,8 +184,8 @@ void verb_print_help(const struct verb *verb, FILE *out)
         fprintf(out, "%-6s dnprof %s %s\n", form == verb->forms ? "Usage:" : "", verb->name, *form);
     }
     fputs("\nOptions:\n", out);
-    CLEANUP(array_free) row_list rows = {0};
-    gather_rows(verb, &rows);
+    CLEANUP(array_free) option_list rows = {0};
+    verb_gather_options(verb, &rows);
     array_for_each (row, &rows) {
         print_row(row, out);
     }

@@ -89,6 +89,10 @@ enum verb_request verb_parse(const struct verb *verb, int count, char **argument
                              struct operands *operands, struct error *error);
 void verb_print_help(const struct verb *verb, FILE *out);
 
+typedef ARRAY(struct option_row) option_list;
+// Appends all the verb's rows, with offsets from the start of its settings.
+void verb_gather_options(const struct verb *verb, option_list *rows);
+
 // For fields of type bool, option_switch, const char *, word_list and uint64_t (nanoseconds).
 option_parser option_set_flag;
 option_parser option_set_switch;
