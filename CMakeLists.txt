@@ -15,6 +15,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE DNPROF_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-fsigned-char) # as it is there
+endif()
 if(DNPROF_WERROR)
   add_compile_options(-Werror)
 endif()

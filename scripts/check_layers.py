@@ -14,7 +14,7 @@ MAY_USE = {
     "wire": "base",
     "agent": "base/array.h base/buffer.h base/unicode.h symbols/managed_name.h symbols/metadata.h "
              "symbols/metadata_name.h symbols/pe_image.h "
-             "wire base/macros.h base/clock.h base/cursor.h",
+             "wire base/macros.h base/clock.h base/cpu.h base/cursor.h",
     "target": "base wire",
     "nettrace": "base",
     "client": "base target nettrace",

@@ -13,9 +13,9 @@ function(dnprof_injected_library name)
   add_custom_target(dnprof_${name}_stripped DEPENDS ${stripped})
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS calls/*.c calls/*.S
-  clr/*.c host/*.c collect/*.c collect/*.S walker/*.c
-  walker/*.S plugins/*.c ../wire/*.c)
+string(REPLACE aarch64 arm64 processor ${CMAKE_SYSTEM_PROCESSOR})
+file(GLOB sources CONFIGURE_DEPENDS ${processor}/*.[cS] calls/*.c clr/*.c host/*.c collect/*.c
+  walker/*.c plugins/*.c ../wire/*.c)
 # Plug-ins get their names from the code that gives the CLI its own.
 set(naming ../base/buffer.c ../base/error.c ../base/unicode.c ../symbols/managed_name.c
   ../symbols/metadata.c ../symbols/metadata_name.c ../symbols/metadata_schema.c

@@ -84,12 +84,13 @@ bool tracing_survey(struct tracing *tracing, struct error *error)
     return has_methods;
 }
 
-// The kernel uses the TSC only if it runs evenly, and alike on all cores.
+// The kernel uses the processor's counter only if it runs evenly, and alike on all cores.
 static bool kernel_trusts_tsc(void)
 {
-    char name[8] = "";
+    char name[32] = "";
     FILE *file = fopen(CLOCK_SOURCE, "re");
-    bool is_tsc = file && fgets(name, sizeof name, file) && strcmp(name, "tsc\n") == 0;
+    bool is_tsc =
+        file && fgets(name, sizeof name, file) && strcmp(name, CPU_COUNTER_NAME "\n") == 0;
     if (file) {
         fclose(file);
     }

@@ -8,6 +8,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/cpu.h"
 #include "base/memory.h"
 
 static bool read_header(int file, Elf64_Ehdr *header)
@@ -58,9 +59,10 @@ static const char *fault_of(const struct target *target, const char *path)
     }
     Elf64_Ehdr header;
     struct statvfs mount;
-    if (file >= 0 &&
-        (!read_header(file, &header) || header.e_type != ET_DYN || header.e_machine != EM_X86_64)) {
-        return "it is not a shared library for Linux on x86-64; give the profiler's build for that";
+    if (file >= 0 && (!read_header(file, &header) || header.e_type != ET_DYN ||
+                      header.e_machine != CPU_ELF_MACHINE)) {
+        return "it is not a shared library for Linux on " CPU_NAME
+               "; give the profiler's build for that";
     }
     if (fstatvfs(file, &mount) == 0 && mount.f_flag & ST_NOEXEC) {
         return "its file system is mounted noexec; copy it to another";

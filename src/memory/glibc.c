@@ -13,9 +13,6 @@ enum {
     CHUNK_FLAGS = 7,
     CHUNK_IS_MMAPPED = 2,
     ARENA_OFFSET_LIMIT = 128,
-    // A thread's control block lies this near the top of its stack, on such a boundary.
-    CONTROL_BLOCK_REACH = 4096,
-    CONTROL_BLOCK_ALIGNMENT = 64,
     STACK_SEARCH_PAGES = 4096,
 };
 
@@ -63,7 +60,30 @@ void glibc_claim_arenas(struct space *space, struct access *access)
     }
 }
 
-// On x86-64 the first and third words of a control block hold its own address.
+// A thread's control block lies this near the top of its stack, on such a boundary.
+#ifdef __aarch64__
+enum {
+    CONTROL_BLOCK_REACH = 8192, // the thread's variables lie above it
+    CONTROL_BLOCK_ALIGNMENT = 16,
+};
+
+// Its empty list of robust mutexes points to itself, and says where a mutex has its futex.
+static bool is_control_block(const uint64_t *words, uint64_t address)
+{
+    return words[0] == address && words[1] == (uint64_t)-32;
+}
+#else
+enum {
+    CONTROL_BLOCK_REACH = 4096,
+    CONTROL_BLOCK_ALIGNMENT = 64,
+};
+
+static bool is_control_block(const uint64_t *words, uint64_t address)
+{
+    return words[0] == address && words[1] != address && words[2] == address;
+}
+#endif
+
 static bool is_stack_top(struct access *access, uint64_t top)
 {
     uint64_t words[CONTROL_BLOCK_REACH / sizeof(uint64_t)];
@@ -71,8 +91,7 @@ static bool is_stack_top(struct access *access, uint64_t top)
         return false;
     }
     for (size_t i = 0; i < COUNT_OF(words); i += CONTROL_BLOCK_ALIGNMENT / sizeof *words) {
-        uint64_t address = top - sizeof words + i * sizeof *words;
-        if (words[i] == address && words[i + 1] != address && words[i + 2] == address) {
+        if (is_control_block(&words[i], top - sizeof words + i * sizeof *words)) {
             return true;
         }
     }

@@ -10,10 +10,12 @@ enum {
     MAPPING_LENGTH_SHIFT = 12,
 };
 
-// How struct pthread starts on x86-64. All threads are on one ring.
+// How struct pthread starts. All threads are on one ring.
 struct descriptor {
     uint64_t self;
+#ifdef __x86_64__
     uint64_t thread_vector;
+#endif
     uint64_t previous;
     uint64_t next;
 };

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "record/methods.h"
+#include "unwind/machine.h"
 #include "wire/events.h"
 
 void code_map_setup(struct code_map *map, struct link *link, struct recorder *recorder)
@@ -173,30 +174,32 @@ static const struct method *precompiled_method(struct code_map *map, uint64_t be
 static bool find_precompiled_part(struct code_map *map, const struct code *code, uint64_t address,
                                   bool is_call, struct method_part *part)
 {
-    struct {
-        uint32_t begin, end, unwind_info;
-    } entry;
     struct cursor table = pe_image_directory(code->image, PE_DIRECTORY_EXCEPTION);
+    size_t entry_size = UNWIND_MACHINE.function_entry_size;
     uint64_t offset = address - code->begin;
-    for (size_t low = 0, high = table.size / sizeof entry; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        cursor_seek(&table, middle * sizeof entry);
-        cursor_read(&table, &entry, sizeof entry);
-        if (offset < entry.begin) {
+    size_t earlier = 0; // how many begin at or before the address
+    for (size_t high = table.size / entry_size; earlier < high;) {
+        size_t middle = earlier + (high - earlier) / 2;
+        cursor_seek(&table, middle * entry_size);
+        if (offset < cursor_u32(&table)) {
             high = middle;
-        } else if (offset >= entry.end) {
-            low = middle + 1;
-        } else if (is_call && offset + 1 == entry.end) {
-            break; // managed code never ends in a call; this is a pointer to the next function
         } else {
-            *part =
-                (struct method_part){code->begin + entry.begin, code->begin + entry.end,
-                                     pe_image_at(code->image, entry.unwind_info),
-                                     precompiled_method(map, code->begin + entry.begin, address)};
-            return true;
+            earlier = middle + 1;
         }
     }
-    return false;
+    if (earlier == 0) {
+        return false;
+    }
+    cursor_seek(&table, (earlier - 1) * entry_size);
+    struct unwind_function function = UNWIND_MACHINE.read_function(code->image, table);
+    // Managed code never ends in a call; that would be a pointer to the next function.
+    if (offset + is_call >= function.end) {
+        return false;
+    }
+    uint64_t begin = code->begin + function.begin;
+    *part = (struct method_part){begin, code->begin + function.end, function.unwind_info,
+                                 precompiled_method(map, begin, address)};
+    return true;
 }
 
 bool code_map_find_part(struct code_map *map, const struct code *code, uint64_t address,

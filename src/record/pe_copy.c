@@ -3,11 +3,12 @@
 #include "record/pe_copy.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 
 enum {
-    PAGE = 4096,
+    PAGE = 4096, // the smallest
     HEADER_SIZE = 1024,
     // The headers hold a time stamp or a hash of the build, and the size of each section.
     IDENTIFYING_SIZE = 512,
@@ -111,14 +112,15 @@ uint64_t pe_copy_find_base(struct link *link, struct mappings *mappings, uint64_
 {
     const struct mapping *holder = mappings_find(mappings, link, address);
     size_t candidates = holder ? (size_t)(holder - mappings->list.items) + 1 : 0;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    CLEANUP(cleanup_free) uint8_t *bytes = memory_allocate(page + HEADER_SIZE, 1);
     for (size_t back = 0; back < MINIMUM(candidates, MAPPINGS_IN_AN_IMAGE); back++) {
         const struct mapping *mapping = holder - back;
-        uint8_t bytes[PAGE + HEADER_SIZE];
-        size_t size = MINIMUM(sizeof bytes, mapping->end - mapping->begin);
+        size_t size = MINIMUM(page + HEADER_SIZE, mapping->end - mapping->begin);
         if (!mapping->is_readable || !link_read(link, mapping->begin, bytes, size)) {
             continue;
         }
-        for (size_t at = 0; at < MINIMUM(size, PAGE); at += 16) {
+        for (size_t at = 0; at < MINIMUM(size, page); at += 16) {
             struct pe_image image;
             struct error ignored;
             if (bytes[at] == 'M' &&

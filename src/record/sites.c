@@ -5,10 +5,8 @@
 
 #include "record/methods.h"
 #include "unwind/call_frames.h"
-#include "unwind/x86_64.h"
+#include "unwind/machine.h"
 #include "unwind/x86_64_inference.h"
-
-_Static_assert((int)WIRE_REGISTER_COUNT == (int)UNWIND_REGISTER_COUNT, "the same registers");
 
 // Past these, the caches start again, so that memory stays bounded however long the run.
 enum {
@@ -27,6 +25,16 @@ static enum code_kind kind_by_name(const struct library *library, const char *na
 {
     bool is_collector = strncmp(name, "WKS::", 5) == 0 || strncmp(name, "SVR::", 5) == 0;
     return library->kind == CODE_KIND_RUNTIME && is_collector ? CODE_KIND_GC : library->kind;
+}
+
+static bool find_signal_return(const struct library *library, uint64_t address,
+                               struct unwind_rule *rule)
+{
+    const uint8_t *code =
+        UNWIND_MACHINE.signal_rule && library->image
+            ? elf_image_bytes(library->image, address - library->bias, UNWIND_SIGNAL_RETURN_SIZE)
+            : NULL;
+    return code && UNWIND_MACHINE.signal_rule(cursor_make(code, UNWIND_SIGNAL_RETURN_SIZE), rule);
 }
 
 static struct unwind_rule describe_native(struct sites *sites, struct site *site, uint64_t address,
@@ -63,10 +71,10 @@ static struct unwind_rule describe_native(struct sites *sites, struct site *site
         site->unwind.is_inferred = rule.kind == UNWIND_RULE_OFFSETS;
     } else if (unwind_rule_needs_frame_pointer(&rule)) {
         uint64_t start = elf_image_function_start(library->image, own_address);
-        size_t size = MINIMUM(own_address - start, X86_64_LONGEST_PROLOG);
+        size_t size = MINIMUM(own_address - start, UNWIND_MACHINE.longest_prolog);
         const uint8_t *prolog = elf_image_bytes(library->image, start, size);
         site->unwind.frame_pointer_distance =
-            x86_64_frame_pointer_distance(&rule, cursor_make(prolog, prolog ? size : 0));
+            UNWIND_MACHINE.frame_pointer_distance(&rule, cursor_make(prolog, prolog ? size : 0));
     }
     return rule;
 }
@@ -78,11 +86,11 @@ static bool find_epilog(struct sites *sites, uint64_t address, uint64_t begin, u
     const struct wire_stack *sample = sites->sample;
     uint8_t bytes[WIRE_CODE_BYTES];
     struct cursor code = cursor_make(sample->code, MINIMUM(sizeof bytes, end - address));
-    if (address != sample->registers[UNWIND_INSTRUCTION_POINTER] || sample->code_size < code.size) {
+    if (address != sample->registers[CPU_INSTRUCTION_POINTER] || sample->code_size < code.size) {
         code.data = bytes;
         code.failed = !link_read(sites->code.link, address, bytes, code.size);
     }
-    return x86_64_epilog_rule(code, address - begin, end - begin, rule);
+    return UNWIND_MACHINE.epilog_rule(code, address - begin, end - begin, rule);
 }
 
 static struct unwind_rule describe_managed(struct sites *sites, struct site *site, uint64_t address,
@@ -100,12 +108,13 @@ static struct unwind_rule describe_managed(struct sites *sites, struct site *sit
                                              methods_source_line(part.method, address));
     }
     struct unwind_rule rule;
-    if (is_interrupted && find_epilog(sites, address, code->image ? part.begin : code->begin,
-                                      code->image ? part.end : code->end, &rule)) {
+    if (is_interrupted && UNWIND_MACHINE.epilog_rule &&
+        find_epilog(sites, address, code->image ? part.begin : code->begin,
+                    code->image ? part.end : code->end, &rule)) {
         return rule;
     }
-    return x86_64_managed_rule(part.unwind_info,
-                               (uint32_t)(address - part.begin) + !is_interrupted);
+    return UNWIND_MACHINE.managed_rule(part.unwind_info,
+                                       (uint32_t)(address - part.begin) + !is_interrupted);
 }
 
 static void describe(struct sites *sites, struct site *site, uint64_t address, bool is_interrupted,
@@ -120,6 +129,7 @@ static void describe(struct sites *sites, struct site *site, uint64_t address, b
         site->kind = site->is_certain && (flags & WIRE_CODE_EXACT) ? SITE_STUB : SITE_UNKNOWN;
     } else if (site->code->library) {
         rule = describe_native(sites, site, address, is_interrupted);
+        find_signal_return(site->code->library, address + !is_interrupted, &rule);
     } else {
         rule = describe_managed(sites, site, address, is_interrupted);
     }
@@ -135,10 +145,10 @@ static bool is_current(const struct sites *sites, const struct site *site)
 
 static bool follows_call(struct sites *sites, uint64_t address)
 {
-    uint8_t bytes[X86_64_LONGEST_CALL];
+    uint8_t bytes[UNWIND_LONGEST_CALL];
     return address > 0xffff && address >> 56 == 0 &&
            link_read(sites->code.link, address - sizeof bytes, bytes, sizeof bytes) &&
-           x86_64_ends_in_call(bytes);
+           UNWIND_MACHINE.ends_in_call(bytes);
 }
 
 static const struct unwind_site *resolve(void *context, uint64_t address, enum unwind_role role,

@@ -114,8 +114,8 @@ static void walk_blocked(struct samples *samples, const struct wire_thread *seen
     code->epoch = seen->epoch;
     struct agent_event event = {.header.epoch = seen->epoch, .stack = stack};
     event.registers.address = seen->stack_pointer;
-    event.registers.registers[UNWIND_STACK_POINTER] = seen->stack_pointer;
-    event.registers.registers[UNWIND_INSTRUCTION_POINTER] = seen->instruction_pointer;
+    event.registers.registers[CPU_STACK_POINTER] = seen->stack_pointer;
+    event.registers.registers[CPU_INSTRUCTION_POINTER] = seen->instruction_pointer;
     samples_walk(samples, &event, 0);
     code->epoch = newest;
 }
@@ -134,8 +134,10 @@ static void describe_place(struct samples *samples, struct wall_place *place,
         place->is_idle = wall_idle_recognise(samples, seen->name);
         bool is_settled = samples->frames.is_whole && !unwind_has_refusal(&samples->frames);
         for (size_t i = 1; is_settled && i < samples->frames.count; i++) {
-            uint64_t slot = samples->frames.stack_pointers[i] - sizeof slot;
-            array_push(&place->returns, (struct map_entry){slot, word_at(seen, stack, slot)});
+            uint64_t slot = samples->frames.return_slots[i];
+            if (slot) {
+                array_push(&place->returns, (struct map_entry){slot, word_at(seen, stack, slot)});
+            }
         }
     }
     samples_label(samples, place->is_idle ? PROFILE_IDLE_NAME : PROFILE_WAITING_NAME,

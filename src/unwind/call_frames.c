@@ -14,10 +14,20 @@ struct location {
     size_t count;
 };
 
+// The table says which of its columns has the return address.
 static bool find_location(Dwarf_Frame *frame, int number, struct location *location)
 {
-    return dwarf_frame_register(frame, number, location->storage, &location->operations,
+    int column = number == CPU_INSTRUCTION_POINTER ? dwarf_frame_info(frame, NULL, NULL, NULL)
+                                                   : (int)cpu_dwarf_number((unsigned)number);
+    return dwarf_frame_register(frame, column, location->storage, &location->operations,
                                 &location->count) == 0;
+}
+
+static bool returns_by_link_register(Dwarf_Frame *frame)
+{
+    struct location location;
+    return CPU_HAS_LINK_REGISTER && find_location(frame, CPU_INSTRUCTION_POINTER, &location) &&
+           location.count == 0 && !location.operations;
 }
 
 static bool is_saved_at_offset(const struct location *location, int64_t *offset)
@@ -41,20 +51,20 @@ static bool reduce_to_offsets(Dwarf_Frame *frame, struct unwind_rule *rule)
     bool is_signal_frame = false;
     dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
     if (is_signal_frame || dwarf_frame_cfa(frame, &base, &count) != 0 || count != 1 ||
-        base->atom != DW_OP_bregx || base->number >= UNWIND_REGISTER_COUNT ||
+        base->atom != DW_OP_bregx || cpu_register_number(base->number) >= CPU_REGISTER_COUNT ||
         !is_small((int64_t)base->number2)) {
         return false;
     }
-    *rule = unwind_rule_begin((uint32_t)base->number);
+    *rule = unwind_rule_begin((uint32_t)cpu_register_number(base->number));
     rule->frame_size = (int32_t)base->number2;
-    for (int number = 0; number < UNWIND_REGISTER_COUNT; number++) {
+    for (int number = 0; number < CPU_REGISTER_COUNT; number++) {
         struct location location;
         int64_t offset;
         if (!find_location(frame, number, &location)) {
             return false;
         }
         if (location.count == 0 ||
-            (number == UNWIND_STACK_POINTER && location.operations == location.storage &&
+            (number == CPU_STACK_POINTER && location.operations == location.storage &&
              location.operations[0].atom == DW_OP_call_frame_cfa)) {
             continue;
         }
@@ -71,10 +81,10 @@ struct unwind_rule call_frames_rule(Dwarf_CFI *table, uint64_t address)
     CLEANUP(cleanup_free) Dwarf_Frame *frame = NULL;
     struct location caller;
     if (!table || dwarf_cfi_addrframe(table, address, &frame) != 0 ||
-        !find_location(frame, UNWIND_INSTRUCTION_POINTER, &caller)) {
+        !find_location(frame, CPU_INSTRUCTION_POINTER, &caller)) {
         return (struct unwind_rule){.kind = UNWIND_RULE_NONE};
     }
-    if (caller.count == 0) {
+    if (caller.count == 0 && !returns_by_link_register(frame)) {
         return (struct unwind_rule){.kind = UNWIND_RULE_ROOT};
     }
     struct unwind_rule rule;
@@ -98,16 +108,17 @@ bool call_frames_evaluate(const struct unwind_rule *rule, const struct unwind_st
         return false;
     }
     dwarf_frame_info(frame, NULL, NULL, &caller->is_interrupted);
-    caller->registers[UNWIND_STACK_POINTER] = base.number;
-    for (int number = 0; number < UNWIND_REGISTER_COUNT; number++) {
+    caller->registers[CPU_STACK_POINTER] = base.number;
+    for (int number = 0; number < CPU_REGISTER_COUNT; number++) {
         struct location location;
         struct expression_result result;
         if (find_location(frame, number, &location) &&
             expression_evaluate(location.operations, location.count, state, base.number, &result) &&
             (result.is_value || unwind_read(state, result.number, &result.number))) {
             caller->registers[number] = result.number;
-        } else if (number == UNWIND_INSTRUCTION_POINTER) {
-            return false;
+        } else if (number == CPU_INSTRUCTION_POINTER) {
+            caller->registers[number] = state->registers[CPU_LINK_REGISTER];
+            return state->is_interrupted && returns_by_link_register(frame);
         }
     }
     return true;

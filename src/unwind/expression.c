@@ -26,9 +26,10 @@ static uint64_t pop(struct machine *machine)
 }
 
 static void push_register(struct machine *machine, const struct unwind_state *state,
-                          uint64_t number, uint64_t offset)
+                          uint64_t dwarf_number, uint64_t offset)
 {
-    machine->failed |= number >= UNWIND_REGISTER_COUNT;
+    uint64_t number = cpu_register_number(dwarf_number);
+    machine->failed |= number >= CPU_REGISTER_COUNT;
     push(machine, machine->failed ? 0 : state->registers[number] + offset);
 }
 

@@ -20,14 +20,21 @@ static bool apply_offsets(const struct unwind_rule *rule, const struct unwind_st
         uint64_t value;
         if (unwind_read(state, base + (uint64_t)rule->offsets[number], &value)) {
             caller->registers[number] = value;
-        } else if (number == UNWIND_INSTRUCTION_POINTER) {
+        } else if (number == CPU_INSTRUCTION_POINTER) {
             return false;
         }
     }
-    caller->is_interrupted = rule->kind == UNWIND_RULE_SIGNAL;
-    if (!caller->is_interrupted) {
-        caller->registers[UNWIND_STACK_POINTER] = base + (uint64_t)rule->frame_size;
+    if (rule->kind == UNWIND_RULE_SIGNAL) {
+        caller->is_interrupted = true;
+        return true;
     }
+    caller->registers[CPU_STACK_POINTER] = base + (uint64_t)rule->frame_size;
+    if (unwind_rule_needs_link_register(rule)) {
+        // Any call overwrites it.
+        caller->registers[CPU_INSTRUCTION_POINTER] = state->registers[CPU_LINK_REGISTER];
+        return state->is_interrupted && state->registers[CPU_LINK_REGISTER] != 0;
+    }
+    caller->return_slot = base + (uint64_t)rule->offsets[CPU_INSTRUCTION_POINTER];
     return true;
 }
 
@@ -38,12 +45,16 @@ enum unwind_step unwind_apply(const struct unwind_rule *rule, struct unwind_stat
     }
     struct unwind_state caller = *state;
     caller.is_interrupted = false;
+    caller.doubts_stack_pointer = false;
+    caller.return_slot = 0;
     bool applied = rule->kind == UNWIND_RULE_EXPRESSIONS
                        ? call_frames_evaluate(rule, state, &caller)
                        : apply_offsets(rule, state, &caller);
-    // Only a frame that has popped its return address, as vfork does, takes no room.
-    uint64_t before = state->registers[UNWIND_STACK_POINTER];
-    uint64_t after = caller.registers[UNWIND_STACK_POINTER];
+    uint64_t *address = &caller.registers[CPU_INSTRUCTION_POINTER];
+    *address = cpu_code_address(*address);
+    // Only a frame with its return address in a register, as a leaf or vfork has, takes no room.
+    uint64_t before = state->registers[CPU_STACK_POINTER];
+    uint64_t after = caller.registers[CPU_STACK_POINTER];
     if (!applied || after < before || (after == before && !state->is_interrupted)) {
         return UNWIND_FAILED;
     }

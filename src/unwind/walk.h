@@ -31,7 +31,7 @@ enum {
 
 struct unwind_frames {
     const struct unwind_site *sites[UNWIND_FRAME_LIMIT]; // leaf first
-    uint64_t stack_pointers[UNWIND_FRAME_LIMIT];
+    uint64_t return_slots[UNWIND_FRAME_LIMIT]; // where on the stack each address was, or 0
     size_t count;
     bool is_whole; // the last is the thread's root
 };

@@ -1,7 +1,7 @@
-// Decodes unwind codes, epilogs and calls.
-#include "unwind/x86_64.h"
-
+// Decodes Windows x64 unwind codes, which managed code has even on Linux, and the epilogs and calls
+// that must be read from the instructions themselves.
 #include "base/macros.h"
+#include "unwind/machine.h"
 
 enum operation {
     PUSH_NONVOLATILE,
@@ -26,7 +26,7 @@ static void grow(struct unwind_rule *rule, uint32_t bytes)
     rule->frame_size = (int32_t)((uint32_t)rule->frame_size + bytes);
 }
 
-struct unwind_rule x86_64_managed_rule(struct cursor unwind_info, uint32_t offset)
+static struct unwind_rule managed_rule(struct cursor unwind_info, uint32_t offset)
 {
     const struct unwind_rule none = {.kind = UNWIND_RULE_NONE};
     enum {
@@ -41,7 +41,7 @@ struct unwind_rule x86_64_managed_rule(struct cursor unwind_info, uint32_t offse
     if ((version_and_flags & (VERSION_MASK | CHAINED)) != 1) {
         return none;
     }
-    struct unwind_rule rule = unwind_rule_begin(UNWIND_STACK_POINTER);
+    struct unwind_rule rule = unwind_rule_begin(CPU_STACK_POINTER);
     uint32_t frame_bottom = 0;
     // The codes undo the prolog, its last instruction first.
     while (cursor_remaining(&slots)) {
@@ -82,7 +82,7 @@ struct unwind_rule x86_64_managed_rule(struct cursor unwind_info, uint32_t offse
             break;
         }
     }
-    unwind_rule_pop(&rule, UNWIND_INSTRUCTION_POINTER);
+    unwind_rule_pop(&rule, CPU_INSTRUCTION_POINTER);
     return slots.failed ? none : rule;
 }
 
@@ -91,7 +91,7 @@ static int32_t read_signed(struct cursor *code, bool is_byte)
     return is_byte ? (int8_t)cursor_u8(code) : (int32_t)cursor_u32(code);
 }
 
-bool x86_64_epilog_rule(struct cursor code, uint64_t offset, uint64_t size,
+static bool epilog_rule(struct cursor code, uint64_t offset, uint64_t size,
                         struct unwind_rule *rule)
 {
     enum {
@@ -99,7 +99,7 @@ bool x86_64_epilog_rule(struct cursor code, uint64_t offset, uint64_t size,
         REX_W = 8,
         INTO_RSP = 0xc4
     };
-    struct unwind_rule epilog = unwind_rule_begin(UNWIND_STACK_POINTER);
+    struct unwind_rule epilog = unwind_rule_begin(CPU_STACK_POINTER);
     for (bool leaves = false; !leaves;) {
         uint8_t opcode = cursor_u8(&code);
         uint8_t rex = (opcode & 0xf0) == 0x40 ? opcode : 0;
@@ -126,12 +126,12 @@ bool x86_64_epilog_rule(struct cursor code, uint64_t offset, uint64_t size,
             return false;
         }
     }
-    unwind_rule_pop(&epilog, UNWIND_INSTRUCTION_POINTER);
+    unwind_rule_pop(&epilog, CPU_INSTRUCTION_POINTER);
     *rule = epilog;
     return true;
 }
 
-uint32_t x86_64_frame_pointer_distance(const struct unwind_rule *rule, struct cursor prolog)
+static uint32_t frame_pointer_distance(const struct unwind_rule *rule, struct cursor prolog)
 {
     enum {
         SUBTRACT_BYTE = 0x4883ec, // from RSP
@@ -161,10 +161,10 @@ static size_t length_with_operand(uint8_t operand, uint8_t index)
     return 2 + has_index + (mode == 1) + (mode == 2 || is_absolute ? 4 : 0);
 }
 
-bool x86_64_ends_in_call(const uint8_t bytes[X86_64_LONGEST_CALL])
+static bool ends_in_call(const uint8_t bytes[UNWIND_LONGEST_CALL])
 {
-    const uint8_t *end = bytes + X86_64_LONGEST_CALL;
-    for (size_t length = 2; length <= X86_64_LONGEST_CALL; length++) {
+    const uint8_t *end = bytes + UNWIND_LONGEST_CALL;
+    for (size_t length = 2; length <= UNWIND_LONGEST_CALL; length++) {
         const uint8_t *call = end - length;
         if (call[0] == 0xff && (call[1] & 0x38) == 0x10 &&
             length_with_operand(call[1], length > 2 ? call[2] : 0) == length) {
@@ -173,3 +173,20 @@ bool x86_64_ends_in_call(const uint8_t bytes[X86_64_LONGEST_CALL])
     }
     return end[-5] == 0xe8;
 }
+
+static struct unwind_function read_function(const struct pe_image *image, struct cursor entry)
+{
+    uint32_t begin = cursor_u32(&entry);
+    uint32_t end = cursor_u32(&entry);
+    return (struct unwind_function){begin, end, pe_image_at(image, cursor_u32(&entry))};
+}
+
+const struct unwind_machine unwind_x86_64 = {
+    .function_entry_size = 12,
+    .longest_prolog = 48,
+    .read_function = read_function,
+    .managed_rule = managed_rule,
+    .epilog_rule = epilog_rule,
+    .frame_pointer_distance = frame_pointer_distance,
+    .ends_in_call = ends_in_call,
+};

@@ -78,7 +78,7 @@ static void pop(struct path *path, int number)
 static void restore_from_frame(struct path *path, int64_t displacement)
 {
     if (path->frame == UNKNOWN) {
-        path->rule = unwind_rule_begin(UNWIND_FRAME_POINTER);
+        path->rule = unwind_rule_begin(CPU_FRAME_POINTER);
         path->frame = 0;
         path->lowest_intact = path->highest_call = UNKNOWN;
     }
@@ -173,7 +173,7 @@ static enum turn run(struct search *search, struct path *path)
 static struct unwind_rule finish(struct path *path)
 {
     path->rule.frame_size = (int32_t)path->stack;
-    unwind_rule_pop(&path->rule, UNWIND_INSTRUCTION_POINTER);
+    unwind_rule_pop(&path->rule, CPU_INSTRUCTION_POINTER);
     return path->rule;
 }
 
@@ -189,7 +189,7 @@ static bool find_signal_return(struct cursor code, struct unwind_rule *rule)
     if (code.failed || memcmp(bytes, sigreturn, sizeof sigreturn) != 0) {
         return false;
     }
-    *rule = unwind_rule_begin(UNWIND_STACK_POINTER);
+    *rule = unwind_rule_begin(CPU_STACK_POINTER);
     rule->kind = UNWIND_RULE_SIGNAL;
     for (size_t i = 0; i < COUNT_OF(saved); i++) {
         unwind_rule_save(rule, saved[i], (int32_t)(REGISTERS_OFFSET + i * WORD));
@@ -210,8 +210,8 @@ struct unwind_rule x86_64_inferred_rule(struct cursor code, bool is_interrupted)
         return rule;
     }
     struct search search = {0};
-    array_push(&search.paths, (struct path){code, unwind_rule_begin(UNWIND_STACK_POINTER), 0,
-                                            UNKNOWN, 0, is_interrupted ? UNKNOWN : 0});
+    array_push(&search.paths, (struct path){code, unwind_rule_begin(CPU_STACK_POINTER), 0, UNKNOWN,
+                                            0, is_interrupted ? UNKNOWN : 0});
     // What calls through a pointer and then never returns has started a thread, or main.
     bool may_be_root = !is_interrupted && !follows_direct_call(code);
     for (size_t i = 0; i < search.paths.count; i++) {

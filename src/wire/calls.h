@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/clock.h"
+#include "base/cpu.h"
 
 enum wire_calls_mode {
     WIRE_CALLS_HOOKS, // only before the runtime has started
@@ -77,7 +78,7 @@ static inline uint32_t wire_calls_hash(const uint8_t *bytes, size_t size)
 
 static inline uint64_t wire_calls_ticks(bool uses_tsc)
 {
-    return uses_tsc ? __builtin_ia32_rdtsc() : clock_now();
+    return uses_tsc ? cpu_read_counter() : clock_now();
 }
 
 // In the memory, a link is an offset from its start, or 0.

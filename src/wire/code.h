@@ -22,7 +22,7 @@ struct wire_code_question {
 enum wire_code_kind {
     // Data: the path, with a NUL; the build id's size (u8) and bytes; the Elf64_Phdr table.
     WIRE_CODE_NATIVE,
-    // Data: `part_count` times a wire_code_part and its UNWIND_INFO; then a method.
+    // Data: `part_count` times a wire_code_part and its unwind data; then a method.
     WIRE_CODE_JITTED,
     // Managed code with no JIT header. Data: a method.
     WIRE_CODE_PRECOMPILED,

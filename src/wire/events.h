@@ -1,7 +1,7 @@
 // The records in a client's ring, and the events of the agent's own providers.
 #pragma once
 
-#include <stdint.h>
+#include "base/cpu.h"
 
 // A record is this header, the payload padded to 8 bytes, and, if `stack_size` is not 0, a
 // wire_stack and the stack's bytes.
@@ -17,12 +17,11 @@ struct wire_event {
 };
 
 enum {
-    WIRE_REGISTER_COUNT = 17, // by DWARF number
-    WIRE_CODE_BYTES = 36,
+    WIRE_CODE_BYTES = 36
 };
 
 struct wire_stack {
-    uint64_t registers[WIRE_REGISTER_COUNT];
+    uint64_t registers[CPU_REGISTER_COUNT];
     uint64_t address; // of the first byte copied
     uint32_t code_size;
     uint8_t code[WIRE_CODE_BYTES]; // the next instructions, to recognise an epilog

@@ -1,13 +1,13 @@
-// Windows x64 unwind codes and epilogs, and the rules that come of them.
+// Windows x64 and ARM64 unwind codes, epilogs, and the rules that come of them.
 #include "fuzz.h"
 
-#include "unwind/x86_64.h"
+#include "unwind/machine.h"
 
 static void apply(const struct unwind_rule *rule, struct cursor stack)
 {
     struct unwind_state state = {.stack = stack, .stack_address = 4096};
-    state.registers[UNWIND_STACK_POINTER] = 4096;
-    state.registers[UNWIND_FRAME_POINTER] = 4096 + 32;
+    state.registers[CPU_STACK_POINTER] = 4096;
+    state.registers[CPU_FRAME_POINTER] = 4096 + 32;
     unwind_apply(rule, &state);
 }
 
@@ -17,13 +17,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct cursor input = cursor_make(data, size);
     uint8_t offset = cursor_u8(&input);
     struct cursor rest = cursor_slice(&input, cursor_remaining(&input));
-    struct unwind_rule rule = x86_64_managed_rule(rest, offset);
+    struct unwind_rule rule = unwind_x86_64.managed_rule(rest, offset);
     apply(&rule, rest);
-    if (x86_64_epilog_rule(rest, offset, 128, &rule)) {
+    rule = unwind_arm64.managed_rule(rest, offset);
+    apply(&rule, rest);
+    if (unwind_x86_64.epilog_rule(rest, offset, 128, &rule)) {
         apply(&rule, rest);
     }
-    if (size >= X86_64_LONGEST_CALL) {
-        x86_64_ends_in_call(data + size - X86_64_LONGEST_CALL);
+    if (size >= UNWIND_LONGEST_CALL) {
+        unwind_x86_64.ends_in_call(data + size - UNWIND_LONGEST_CALL);
     }
     return 0;
 }

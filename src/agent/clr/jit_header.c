@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "agent/host/machine.h"
 #include "agent/host/safe_memory.h"
 
 enum {
@@ -18,7 +19,7 @@ struct layout {
     uintptr_t debug_exception_and_gc_info[3];
     clr_id method;
     uint32_t part_count;
-    struct jit_part first_part;
+    uint32_t first_part[MACHINE_FUNCTION_SIZE / sizeof(uint32_t)];
 };
 
 // Code, headers and methods are all in the area where mmap places things; most code bytes are not.
@@ -30,25 +31,21 @@ static bool may_be_header(uintptr_t pointer, uintptr_t code)
 
 static bool try_header(uintptr_t pointer, uintptr_t start, struct jit_header *header)
 {
-    enum {
-        VERSION_MASK = 7
-    };
     struct layout layout;
     if (!may_be_header(pointer, start) || !safe_memory_read(pointer, &layout, sizeof layout) ||
-        !may_be_header(layout.method, start) || layout.part_count - 1 >= MOST_PARTS ||
-        layout.first_part.end - layout.first_part.begin - 1 >= LONGEST_METHOD) {
+        !may_be_header(layout.method, start) || layout.part_count - 1 >= MOST_PARTS) {
         return false;
     }
     *header = (struct jit_header){
         .code_start = start,
-        .base = start - layout.first_part.begin,
+        .base = start - layout.first_part[0],
         .parts = pointer + offsetof(struct layout, first_part),
         .part_count = layout.part_count,
         .function = layout.method,
     };
-    uint8_t unwind_version;
-    return safe_memory_read(header->base + layout.first_part.unwind_info, &unwind_version, 1) &&
-           (unwind_version & VERSION_MASK) == 1;
+    struct jit_part first;
+    return machine_read_jit_part(layout.first_part, header->base, &first) &&
+           first.end - first.begin - 1 < LONGEST_METHOD;
 }
 
 bool jit_header_find(uintptr_t address, struct jit_header *header)
@@ -77,5 +74,7 @@ bool jit_header_find(uintptr_t address, struct jit_header *header)
 
 bool jit_header_part(const struct jit_header *header, uint32_t index, struct jit_part *part)
 {
-    return safe_memory_read(header->parts + index * sizeof *part, part, sizeof *part);
+    uint32_t entry[MACHINE_FUNCTION_SIZE / sizeof(uint32_t)];
+    return safe_memory_read(header->parts + index * sizeof entry, entry, sizeof entry) &&
+           machine_read_jit_part(entry, header->base, part);
 }

@@ -12,11 +12,12 @@ struct jit_header {
     clr_id function;
 };
 
-// A RUNTIME_FUNCTION: the main body or a funclet.
+// What a RUNTIME_FUNCTION says of the main body or a funclet.
 struct jit_part {
     uint32_t begin;
     uint32_t end;
     uint32_t unwind_info;
+    uint32_t unwind_size;
 };
 
 // The header whose parts span the address; the caller checks `function`. Any address will do.

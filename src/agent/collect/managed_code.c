@@ -66,18 +66,14 @@ static enum wire_status hold_method(const struct wire_code_question *question,
     return WIRE_NOT_FOUND;
 }
 
-// UNWIND_INFO is four bytes, of which the third counts the two-byte codes that follow.
 static bool append_part(const struct jit_header *header, uint32_t index, struct reply *reply)
 {
     struct jit_part part;
-    uint8_t prefix[4];
-    if (!jit_header_part(header, index, &part) ||
-        !safe_memory_read(header->base + part.unwind_info, prefix, sizeof prefix)) {
+    if (!jit_header_part(header, index, &part)) {
         return false;
     }
     uint32_t start = (uint32_t)(header->code_start - header->base);
-    struct wire_code_part copy = {part.begin - start, part.end - start,
-                                  (uint32_t)sizeof prefix + prefix[2] * 2U};
+    struct wire_code_part copy = {part.begin - start, part.end - start, part.unwind_size};
     reply_append(reply, &copy, sizeof copy);
     void *room = reply_extend(reply, copy.unwind_size);
     return room && safe_memory_read(header->base + part.unwind_info, room, copy.unwind_size);

@@ -2,6 +2,7 @@
 #include "agent/collect/open_waits.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,9 +15,8 @@
 
 enum {
     PROBES = 16,
-    // More than the frames that deliver an event, which are gone by the time that the thread
-    // sleeps.
-    SAVED_BYTES = 3840,
+    // The frames that deliver an event are gone by the time that the thread sleeps.
+    SAVED_BYTES = MACHINE_DELIVERY_BYTES,
 };
 
 struct slot {
@@ -90,6 +90,7 @@ void open_waits_begin(enum wire_wait_source source, const ucontext_t *context)
     }
     struct slot *slot = &table->slots[index];
     slot->start_ns = 0;
+    atomic_thread_fence(memory_order_release); // or what follows may be seen first
     slot->tid = (uint32_t)syscall(SYS_gettid);
     slot->source = source;
     stack_capture_top(context, SAVED_BYTES, &slot->stack);

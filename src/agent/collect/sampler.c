@@ -51,7 +51,7 @@ static bool take_sample(const siginfo_t *signal, const ucontext_t *context)
     }
     // Ticks that fell in one long system call come as one signal at its end. Any other backlog was
     // spent somewhere else.
-    ticks = stack_capture_follows_system_call(context) ? MINIMUM(ticks, LARGEST_WEIGHT) : 1;
+    ticks = machine_follows_system_call(context) ? MINIMUM(ticks, LARGEST_WEIGHT) : 1;
     struct wire_sample sample = {.in_gc = collecting_thread == (uintptr_t)pthread_self()};
     struct event_stack stack;
     bool is_captured = false;

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -15,7 +16,6 @@
 #include "agent/host/hearing.h"
 #include "agent/host/own_thread.h"
 #include "agent/host/process.h"
-#include "agent/host/safe_memory.h"
 #include "agent/host/suspension.h"
 #include "agent/walker/walker.h"
 #include "base/clock.h"
@@ -78,7 +78,7 @@ static bool has_grown_too_much(void)
 {
     uint64_t anonymous = read_anonymous_bytes();
     uint64_t limit = snapshot.limits.growth_limit;
-    return count_faults() - snapshot.faults_before > limit / SAFE_MEMORY_PAGE ||
+    return count_faults() - snapshot.faults_before > limit / getauxval(AT_PAGESZ) ||
            anonymous - MINIMUM(anonymous, snapshot.anonymous_before) > limit;
 }
 

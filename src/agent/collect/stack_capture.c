@@ -1,4 +1,4 @@
-// The x86-64 registers, and the bounds of a stack that is safe to copy.
+// Finds the bounds of a stack that is safe to copy.
 #include "agent/collect/stack_capture.h"
 
 #include <pthread.h>
@@ -11,13 +11,7 @@
 #include "base/macros.h"
 
 enum {
-    RED_ZONE = 128,
     LARGEST_STACK = 64 * 1024 * 1024,
-};
-
-static const uint8_t by_dwarf_number[WIRE_REGISTER_COUNT] = {
-    REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-    REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
 };
 
 static pid_t main_thread;
@@ -37,14 +31,12 @@ static uintptr_t stack_top(void)
 
 void stack_capture_top(const ucontext_t *context, size_t checked, struct event_stack *stack)
 {
-    const greg_t *registers = context->uc_mcontext.gregs;
-    *stack = (struct event_stack){.state.address = (uintptr_t)registers[REG_RSP]};
-    for (size_t i = 0; i < WIRE_REGISTER_COUNT; i++) {
-        stack->state.registers[i] = (uint64_t)registers[by_dwarf_number[i]];
-    }
+    *stack = (struct event_stack){0};
+    machine_read_registers(context, stack->state.registers);
+    stack->state.address = stack->state.registers[CPU_STACK_POINTER];
 
     // The thread may just have jumped to a bad address. The next page is not ours to read.
-    uintptr_t code = (uintptr_t)registers[REG_RIP];
+    uintptr_t code = stack->state.registers[CPU_INSTRUCTION_POINTER];
     if (safe_memory_is_readable(code, code + 1)) {
         stack->state.code_size =
             MINIMUM(WIRE_CODE_BYTES, SAFE_MEMORY_PAGE - code % SAFE_MEMORY_PAGE);
@@ -53,7 +45,7 @@ void stack_capture_top(const ucontext_t *context, size_t checked, struct event_s
 
     // A guard page lies below every thread's stack. With none between here and the top, this is
     // the thread's own stack, not an alternate or a coroutine's, and it stays while we copy.
-    uintptr_t bottom = stack->state.address - RED_ZONE;
+    uintptr_t bottom = stack->state.address - MACHINE_RED_ZONE;
     uintptr_t top = stack_top();
     if (top - bottom <= LARGEST_STACK &&
         safe_memory_is_readable(bottom, bottom + MINIMUM(top - bottom, checked))) {
@@ -65,25 +57,6 @@ void stack_capture_top(const ucontext_t *context, size_t checked, struct event_s
 void stack_capture(const ucontext_t *context, struct event_stack *stack)
 {
     stack_capture_top(context, SIZE_MAX, stack);
-}
-
-// The syscall instruction leaves its return address in RCX. A call that is to be restarted has
-// been wound back by that instruction's two bytes.
-bool stack_capture_follows_system_call(const ucontext_t *context)
-{
-    const greg_t *registers = context->uc_mcontext.gregs;
-    return registers[REG_RCX] == registers[REG_RIP] || registers[REG_RCX] == registers[REG_RIP] + 2;
-}
-
-// A thread's descriptor starts with its own address, and has the process's stack canary.
-static bool is_descriptor(const uint8_t *bytes, uintptr_t address)
-{
-    enum {
-        CANARY_OFFSET = 0x28
-    };
-    return memcmp(bytes, &address, sizeof address) == 0 &&
-           safe_memory_read(address + CANARY_OFFSET, &address, sizeof address) &&
-           memcmp(&address, (const char *)pthread_self() + CANARY_OFFSET, sizeof address) == 0;
 }
 
 size_t stack_capture_copy(pid_t tid, uintptr_t bottom, uint8_t bytes[STACK_CAPTURE_LIMIT])
@@ -98,7 +71,9 @@ size_t stack_capture_copy(pid_t tid, uintptr_t bottom, uint8_t bytes[STACK_CAPTU
         }
         size_t at = ALIGN_UP(bottom + size, 8) - bottom;
         for (size += step; at + 8 <= size; at += 8) {
-            if (is_descriptor(bytes + at, bottom + at)) {
+            uintptr_t address = bottom + at;
+            if (memcmp(bytes + at, &address, sizeof address) == 0 &&
+                machine_is_in_descriptor(address, tid)) {
                 return at;
             }
         }

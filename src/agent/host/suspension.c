@@ -5,10 +5,10 @@
 #include "agent/host/suspension.h"
 
 #include <stdatomic.h>
-#include <string.h>
 
 #include "agent/clr/info.h"
 #include "agent/host/dispatch.h"
+#include "agent/host/machine.h"
 #include "base/clock.h"
 #include "base/macros.h"
 
@@ -17,7 +17,6 @@
 
 enum {
     LAST_RACY_VERSION = 8,
-    CODE_SIZE = 192,           // of SuspendRuntime, at most
     CONTROL_BLOCK_SIZE = 4096, // at most; it holds each profiler's record, and then the flag
     RESUME_ATTEMPTS = 100,
 };
@@ -26,38 +25,12 @@ static _Atomic int32_t *_Atomic flag; // NULL where no guard is needed
 static atomic_uint resumes_under_way;
 static atomic_bool is_for_profiler;
 
-static intptr_t read_signed(const uint8_t *code)
-{
-    int32_t value;
-    memcpy(&value, code, sizeof value);
-    return value;
-}
-
-// The address to which the x86-64 instructions at `code` store a 32-bit 1, or 0.
-static uintptr_t find_store(const uint8_t *code)
-{
-    bool loads_address = code[0] == 0x48 && code[1] == 0x8d && (code[2] & 0xc7) == 0x05;
-    if (loads_address && code[7] == 0xc7 && code[8] == (0x80 | code[2] >> 3) &&
-        read_signed(code + 13) == 1) {
-        return (uintptr_t)code + 7 + (uintptr_t)(read_signed(code + 3) + read_signed(code + 9));
-    }
-    bool stores = code[0] == 0xc7 && code[1] == 0x05 && read_signed(code + 6) == 1;
-    return stores ? (uintptr_t)code + 10 + (uintptr_t)read_signed(code + 2) : 0;
-}
-
 // The flag is what SuspendRuntime sets to 1 a little way behind this profiler's own record.
 static _Atomic int32_t *find_flag(void)
 {
     const uint8_t *code = (*(const uint8_t ***)clr_info)[CLR_SUSPEND_RUNTIME_SLOT];
     uintptr_t own_record = ((const uintptr_t *)clr_info)[1];
-    for (size_t i = 0; i < CODE_SIZE; i++) {
-        uintptr_t address = find_store(code + i);
-        if (address % sizeof(int32_t) == 0 && address > own_record &&
-            address - own_record < CONTROL_BLOCK_SIZE) {
-            return (_Atomic int32_t *)address;
-        }
-    }
-    return NULL;
+    return (_Atomic int32_t *)machine_find_flag(code, own_record, own_record + CONTROL_BLOCK_SIZE);
 }
 
 static void suspend_started(void *context UNUSED, uint32_t reason)

@@ -30,8 +30,13 @@ TEST(finds_the_method_that_holds_an_address)
         memset(heap, 0, HEAP_SIZE);
         memcpy(heap + start - 8, &(uintptr_t){base + HEADER}, 8);
         memcpy(heap + HEADER + 24, &(uintptr_t){base + 8}, 8);
+#ifdef __aarch64__
+        memcpy(heap + HEADER + 32, (uint32_t[]){1, start, UNWIND_INFO}, 12);
+        memcpy(heap + UNWIND_INFO, &(uint32_t){1U << 27 | CODE_SIZE / 4}, 4);
+#else
         memcpy(heap + HEADER + 32, (uint32_t[]){1, start, start + CODE_SIZE, UNWIND_INFO}, 16);
         heap[UNWIND_INFO] = 0x19;
+#endif
         struct jit_header header;
         for (uint32_t offset = 0; offset < CODE_SIZE; offset += 333) {
             assert_true(jit_header_find(base + start + offset, &header));

@@ -1,8 +1,8 @@
 // Walks that start with no frame pointer, on stacks that are laid out by hand.
 #include "unit.h"
 
+#include "unwind/machine.h"
 #include "unwind/walk.h"
-#include "unwind/x86_64.h"
 
 enum {
     STACK = 0x7000,
@@ -27,9 +27,9 @@ static const struct unwind_site *resolve(void *context, uint64_t address, enum u
 
 static struct unwind_rule framed(void)
 {
-    struct unwind_rule rule = unwind_rule_begin(UNWIND_FRAME_POINTER);
-    unwind_rule_pop(&rule, UNWIND_FRAME_POINTER);
-    unwind_rule_pop(&rule, UNWIND_INSTRUCTION_POINTER);
+    struct unwind_rule rule = unwind_rule_begin(CPU_FRAME_POINTER);
+    unwind_rule_pop(&rule, CPU_FRAME_POINTER);
+    unwind_rule_pop(&rule, CPU_INSTRUCTION_POINTER);
     return rule;
 }
 
@@ -45,8 +45,8 @@ static const struct unwind_frames *walk(const uint64_t *words, size_t size, uint
                                  .lacks_frame_pointer = true,
                                  .stack = cursor_make(words, size),
                                  .stack_address = STACK};
-    state.registers[UNWIND_STACK_POINTER] = STACK;
-    state.registers[UNWIND_INSTRUCTION_POINTER] = LEAF;
+    state.registers[CPU_STACK_POINTER] = STACK;
+    state.registers[CPU_INSTRUCTION_POINTER] = LEAF;
     unwind_walk(state, resolve, NULL, &frames);
     return &frames;
 }
@@ -65,7 +65,7 @@ TEST(a_frame_that_has_grown_is_searched_past_a_dead_end)
     const struct unwind_frames *frames = walk(words, sizeof words, 0);
     assert_true(frames->is_whole);
     assert_int_equal(frames->count, 2);
-    assert_int_equal(frames->stack_pointers[1], STACK + sizeof words);
+    assert_int_equal(frames->return_slots[1], STACK + sizeof words - 8);
 }
 
 TEST(with_no_way_to_the_root_the_leaf_stands_alone)
@@ -92,9 +92,9 @@ TEST(the_prolog_gives_the_distance)
     struct unwind_rule rule = framed();
     unwind_rule_save(&rule, 15, -8);
     unwind_rule_save(&rule, 3, -16);
-    assert_int_equal(x86_64_frame_pointer_distance(&rule, cursor_make(prolog, sizeof prolog)),
-                     0x118);
-    assert_int_equal(x86_64_frame_pointer_distance(&rule, cursor_make(prolog, 10)), 16);
+    assert_int_equal(
+        unwind_x86_64.frame_pointer_distance(&rule, cursor_make(prolog, sizeof prolog)), 0x118);
+    assert_int_equal(unwind_x86_64.frame_pointer_distance(&rule, cursor_make(prolog, 10)), 16);
 }
 
 int main(void)

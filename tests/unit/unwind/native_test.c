@@ -12,6 +12,7 @@
 #include "base/macros.h"
 #include "symbols/elf_image.h"
 #include "unwind/call_frames.h"
+#include "unwind/machine.h"
 #include "unwind/walk.h"
 
 enum {
@@ -29,45 +30,71 @@ static void *expected[MOST_FRAMES];
 static int expected_count;
 static struct unwind_frames frames;
 
+static void find_in_tables(struct found *next, uint64_t address)
+{
+    Dl_info info;
+    struct link_map *object;
+    assert_true(dladdr1((void *)address, &info, (void **)&object, RTLD_DL_LINKMAP));
+    struct error error;
+    next->image =
+        elf_image_open(open(*object->l_name ? object->l_name : "/proc/self/exe", O_RDONLY), &error);
+    next->rule = call_frames_rule(elf_image_call_frames(next->image), address - object->l_addr);
+}
+
 static const struct unwind_site *resolve(void *context UNUSED, uint64_t address,
                                          enum unwind_role role, bool may_be_stale)
 {
     assert_false(may_be_stale);
     assert_true(found_count < MOST_FRAMES);
-    Dl_info info;
-    struct link_map *object;
-    assert_true(dladdr1((void *)address, &info, (void **)&object, RTLD_DL_LINKMAP));
-    struct error error;
     struct found *next = &found[found_count++];
     next->address = address;
-    next->image =
-        elf_image_open(open(*object->l_name ? object->l_name : "/proc/self/exe", O_RDONLY), &error);
-    next->rule = call_frames_rule(elf_image_call_frames(next->image),
-                                  address - object->l_addr - (role != UNWIND_ROLE_INTERRUPTED));
+    if (!UNWIND_MACHINE.signal_rule ||
+        !UNWIND_MACHINE.signal_rule(cursor_make((void *)address, UNWIND_SIGNAL_RETURN_SIZE),
+                                    &next->rule)) {
+        find_in_tables(next, address - (role != UNWIND_ROLE_INTERRUPTED));
+    }
     next->site.rule = &next->rule;
     return &next->site;
 }
 
-// The live stack has ASan's poisoned gaps in it, but the walk reads only saved registers.
-static void walk_here(int signal UNUSED)
+#ifdef __aarch64__
+#define SIGNS_ITS_RETURN __attribute__((target("branch-protection=pac-ret")))
+
+static uint64_t read_register(const mcontext_t *saved, unsigned number)
 {
-    static const int by_dwarf_number[UNWIND_REGISTER_COUNT] = {
+    return number == CPU_STACK_POINTER         ? saved->sp
+           : number == CPU_INSTRUCTION_POINTER ? saved->regs[30]
+                                               : saved->regs[cpu_dwarf_number(number)];
+}
+#else
+#define SIGNS_ITS_RETURN
+
+static uint64_t read_register(const mcontext_t *saved, unsigned number)
+{
+    static const int by_dwarf_number[CPU_REGISTER_COUNT] = {
         REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
         REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
     };
+    return (uint64_t)saved->gregs[by_dwarf_number[number]];
+}
+#endif
+
+// The live stack has ASan's poisoned gaps in it, but the walk reads only saved registers.
+static void walk_here(int signal UNUSED)
+{
     static ucontext_t context;
     expected_count = backtrace(expected, MOST_FRAMES);
     getcontext(&context);
     struct unwind_state here = {.is_interrupted = true};
-    for (size_t i = 0; i < UNWIND_REGISTER_COUNT; i++) {
-        here.registers[i] = (uint64_t)context.uc_mcontext.gregs[by_dwarf_number[i]];
+    for (unsigned i = 0; i < CPU_REGISTER_COUNT; i++) {
+        here.registers[i] = read_register(&context.uc_mcontext, i);
     }
-    here.stack_address = here.registers[UNWIND_STACK_POINTER];
+    here.stack_address = here.registers[CPU_STACK_POINTER];
     here.stack = cursor_make((void *)here.stack_address, getauxval(AT_RANDOM) - here.stack_address);
     unwind_walk(here, resolve, NULL, &frames);
 }
 
-static int compare_and_raise(const void *left UNUSED, const void *right UNUSED)
+static SIGNS_ITS_RETURN int compare_and_raise(const void *left UNUSED, const void *right UNUSED)
 {
     return found_count == 0 ? raise(SIGUSR1) : 0;
 }
@@ -78,14 +105,14 @@ TEST(agrees_with_backtrace)
     qsort((int[]){2, 1}, 2, sizeof(int), compare_and_raise);
     assert_true(frames.is_whole);
     assert_true(frames.count >= 8 && (size_t)expected_count >= frames.count);
-    bool used_expressions = false;
+    bool met_signal_frame = false;
     // From the root down; the two leaves differ.
     for (size_t i = 1; i < frames.count; i++) {
         const struct found *frame = &found[frames.count - i];
         assert_int_equal(frame->address, (uintptr_t)expected[(size_t)expected_count - i]);
-        used_expressions |= frame->rule.kind == UNWIND_RULE_EXPRESSIONS;
+        met_signal_frame |= frame->rule.kind != UNWIND_RULE_OFFSETS;
     }
-    assert_true(used_expressions);
+    assert_true(met_signal_frame);
     for (size_t i = 0; i < found_count; i++) {
         elf_image_close(found[i].image);
     }

@@ -1,9 +1,6 @@
 // What compiled code calls on entering and leaving a hooked function. The JIT treats these as no
 // ordinary calls: arguments or the result are still in their registers, and the stack may be
 // unaligned. Vectors wider than 16 bytes travel in memory, so the xmm registers are enough.
-#ifndef __x86_64__
-#error "the agent supports x86-64 only"
-#endif
 
 #define GENERAL_SIZE 80
 

@@ -1,9 +1,6 @@
 // The signal handler's entry. It passes the runtime's own signals on with a jump, not a call:
 // threads park in the runtime's handler for a whole GC, and must not return into this library,
 // which may be gone by then.
-#ifndef __x86_64__
-#error "the agent supports x86-64 only"
-#endif
 
     .text
     .globl signal_hook_entry

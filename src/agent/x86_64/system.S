@@ -1,5 +1,5 @@
-// The two functions of system.h. libc's clone() is no use: older ones write to the thread's control
-// block, which a walker in place shares with the agent's thread.
+// The two functions of walker/system.h. libc's clone() is no use: older ones write to the thread's
+// control block, which a walker in place shares with the agent's thread.
 #include <sys/syscall.h>
 
     .text
