@@ -34,11 +34,13 @@ static bool find_stack(struct walker *walker, uint64_t thread, struct stack *sta
             *stack = (struct stack){0};
             return true;
         }
-        for (size_t i = frame + 1; i + 1 < THREAD_WORDS; i++) {
+        for (size_t i = frame + 1; i + 2 < THREAD_WORDS; i++) {
             *stack = (struct stack){words[i + 1], words[frame], words[i]};
+            // Under musl the base is not on a page's edge. The next word is a mark above the limit.
+            bool is_base = stack->base % 4096 == 0 ||
+                           (stack->limit < words[i + 2] && words[i + 2] < stack->base);
             if (stack->limit < stack->frame && stack->frame < stack->base &&
-                stack->base - stack->limit < LARGEST_STACK && stack->base % 4096 == 0 &&
-                stack->limit % 4096 == 0) {
+                stack->base - stack->limit < LARGEST_STACK && is_base && stack->limit % 4096 == 0) {
                 return true;
             }
         }

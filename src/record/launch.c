@@ -147,7 +147,12 @@ struct link *launch_command(const struct record_options *options, struct target 
     if (spawn(options, path, address.sun_path + 1, child, error)) {
         link = await_agent(options, listener, *child, target, error);
     }
-    attach_remove_library(&ourselves, path);
+    if (link) {
+        // The runtime has yet to load the second class, for which musl opens the file again.
+        link->launch_library = memory_copy_string(path);
+    } else {
+        attach_remove_library(&ourselves, path);
+    }
     *child = link ? *child : 0;
     return link;
 }

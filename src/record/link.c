@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -105,6 +106,10 @@ void link_close(struct link *link)
     if (link) {
         cleanup_close(&link->descriptor);
         cleanup_close(&link->socket);
+        if (link->launch_library) {
+            unlink(link->launch_library);
+            free(link->launch_library);
+        }
         free(link);
     }
 }

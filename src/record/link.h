@@ -16,6 +16,7 @@ struct link {
     // The last answer, until the next request. Take the descriptor by setting it to -1.
     struct wire_message answer;
     int descriptor;
+    char *launch_library; // removed with the link, in case the agent did not live to; or NULL
     _Alignas(8) uint8_t packet[WIRE_MESSAGE_LIMIT];
 };
 

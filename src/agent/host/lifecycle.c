@@ -36,6 +36,7 @@
 
 // The same file, loaded a second time, shares these globals with the first.
 static bool has_started;
+static bool was_launched;
 
 static hresult start(void *info, const char *folder, const char *name, int launcher)
 {
@@ -67,7 +68,13 @@ com_object *com_find_profiler(const struct clr_guid *class_id)
 {
     static const uint8_t main_class[] = WIRE_MAIN_CLSID;
     static com_object agent = dispatch_methods;
-    return memcmp(class_id, main_class, sizeof main_class) == 0 ? main_slot_profiler() : &agent;
+    if (memcmp(class_id, main_class, sizeof main_class) != 0) {
+        return &agent;
+    }
+    if (was_launched) {
+        own_library_remove(); // the runtime has now opened it for the last time
+    }
+    return main_slot_profiler();
 }
 
 void lifecycle_hold_start_up(void)
@@ -100,6 +107,7 @@ hresult lifecycle_initialize(void *self UNUSED, void *info)
     const char *folder = getenv("TMPDIR");
     hresult result = start(info, folder && *folder ? folder : "/tmp", NULL, launcher);
     if (result == CLR_OK) {
+        was_launched = launcher >= 0;
         lifecycle_hold_start_up();
     } else if (launcher >= 0) {
         close(launcher);

@@ -9,7 +9,7 @@ bool own_library_can_be_unmapped(void);
 // takes a descriptor for good; own_library_release gives it back if the agent declines to load.
 void own_library_hold(void);
 void own_library_release(void);
-// Removes the file if dnprof wrote it for an attach.
+// Removes the file if dnprof wrote it for one attach or launch.
 void own_library_remove(void);
 // A path for which dlopen gives this very library, even once the file is gone; or NULL.
 const char *own_library_path(void);
