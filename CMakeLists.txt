@@ -21,6 +21,10 @@ endif()
 if(DNPROF_WERROR)
   add_compile_options(-Werror)
 endif()
+if(NOT DNPROF_SANITIZE)
+  # So that a release is the same wherever it is built.
+  add_compile_options(-ffile-prefix-map=${CMAKE_SOURCE_DIR}=.)
+endif()
 include_directories(include src)
 include(cmake/dnprof.cmake)
 

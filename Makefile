@@ -12,7 +12,7 @@ PREFIX ?= /usr/local
 DESTDIR ?=
 
 .PHONY: all install demo test unit sanitized unit-clang fuzz e2e soak bench lint dotnet clean
-.PHONY: arm64-setup arm64 unit-arm64
+.PHONY: static release arm64-setup arm64 unit-arm64
 .NOTPARALLEL:
 
 all:
@@ -22,6 +22,14 @@ all:
 
 install: all
 	@DESTDIR='$(DESTDIR)' cmake --install build --prefix '$(abspath $(PREFIX))'
+
+static: all
+	@cmake --build build --target release_parts -j $(JOBS)
+
+release: static arm64
+	@scripts/install-packages release
+	@rm -rf build/release
+	@scripts/package build/release build build/arm64
 
 demo: all dotnet
 	@scripts/install-packages load
@@ -53,7 +61,7 @@ arm64-setup:
 		-DDNPROF_WERROR=ON >/dev/null
 
 arm64: arm64-setup
-	@cmake --build build/arm64 --target dnprof -j $(JOBS)
+	@cmake --build build/arm64 --target release_parts -j $(JOBS)
 
 unit-arm64: arm64-setup
 	@cmake --build build/arm64 --target unit_tests -j $(JOBS)
@@ -63,13 +71,13 @@ fuzz: dotnet sanitized
 	@scripts/build-dotnet tests/workloads
 	@JOBS=$(JOBS) scripts/fuzz $(ONLY)
 
-e2e: all dotnet node_modules
-	@scripts/install-packages load test
+e2e: static dotnet node_modules
+	@scripts/install-packages load release test
 	@$(PYTHON) -m pytest -k '$(ONLY)' -m '$(MARKS)' -n $(JOBS) --maxprocesses 4 --dist loadfile \
 		--durations 10 tests/e2e
 
-soak: all dotnet
-	@scripts/install-packages test
+soak: static dotnet
+	@scripts/install-packages release test
 	@$(PYTHON) -m pytest -k '$(ONLY)' -m soak --soak -v tests/e2e
 	@$(MAKE) fuzz ONLY= FUZZ_SCALE=50 FUZZ_SEED=0
 

@@ -32,7 +32,7 @@ _dnprof_text() {
 
 _dnprof() {
     local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} verb=${COMP_WORDS[1]}
-    local operands='' actions='' launches=0 kind
+    local operands='' subverbs='' launches=0 kind
     local -A options=()
     local verbs=(
         # @BASH_VERBS@
@@ -46,7 +46,7 @@ _dnprof() {
     [[ $verb != [-0-9]* ]] || verb=record
     case $verb in
     # @BASH_CASES@
-    help) actions=${verbs[*]} ;;
+    help) subverbs=${verbs[*]} ;;
     esac
     ((COMP_CWORD > 1)) || options[--version]=
 
@@ -67,7 +67,7 @@ _dnprof() {
     elif [[ $word == -* ]]; then
         _dnprof_add -W "${!options[*]}"
     else
-        ((COMP_CWORD > 2)) || _dnprof_add -W "$actions"
+        ((COMP_CWORD > 2)) || _dnprof_add -W "$subverbs"
         for kind in file folder pid; do
             [[ " $operands" != *" $kind "* ]] || "_dnprof_$kind"
         done

@@ -17,7 +17,7 @@ _dnprof_pid() {
 
 _dnprof_operand() {
     local kind result=1
-    (( CURRENT == 2 )) && compadd -- ${=actions} && result=0
+    (( CURRENT == 2 )) && compadd -- ${=subverbs} && result=0
     for kind in ${(u)=operands}; do
         _dnprof_$kind && result=0
     done
@@ -25,7 +25,7 @@ _dnprof_operand() {
 }
 
 _dnprof() {
-    local program=$words[1] verb=$words[2] operands actions launches=0
+    local program=$words[1] verb=$words[2] operands subverbs launches=0
     local -a specifications verbs=(
         # @ZSH_VERBS@
     )

@@ -33,7 +33,7 @@ static bool has_operand(const char *form, const char *pattern)
     return fnmatch(pattern, options ? options : form, 0) == 0;
 }
 
-// Sets `operands` to their kinds, and `actions` to the words that may come first, such as "load".
+// Sets `operands` to their kinds, and `subverbs` to the words that may come first, such as "load".
 static void write_operands(const struct verb *verb, FILE *out)
 {
     fprintf(out, "    %s)\n        operands='", verb->name);
@@ -44,7 +44,7 @@ static void write_operands(const struct verb *verb, FILE *out)
             }
         }
     }
-    fputs("' actions='", out);
+    fputs("' subverbs='", out);
     for (const char *const *form = verb->forms; *form; form++) {
         const char *word = *form + (**form == '[');
         for (const char *at = word; islower(*word) && *at && !strchr(" ]", *at); at++) {

@@ -1,8 +1,7 @@
 // Recognises what 64-bit musl maps, each by a pointer that leads back to it.
-#include <fnmatch.h>
-
 #include "base/macros.h"
 #include "memory/owners.h"
+#include "target/libc.h"
 
 enum {
     DESCRIPTOR_REACH = 4096, // a thread's descriptor lies this near the top of its stack
@@ -32,9 +31,7 @@ struct group_record {
 bool musl_is_mapped(const struct space *space)
 {
     array_for_each (area, &space->areas) {
-        // The second is Debian's name for it.
-        if (fnmatch("*/ld-musl-*", area->path, 0) == 0 ||
-            fnmatch("*-linux-musl/libc.so*", area->path, 0) == 0) {
+        if (libc_is_musl(area->path)) {
             return true;
         }
     }

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "target/libc.h"
 #include "target/process.h"
 
 #define ATTACH_WAIT (5 * SECOND)
@@ -48,6 +49,7 @@ struct link *agent_connect(const struct target *target, struct error *error)
     struct wire_attach attach = socket_place(target);
     struct attach_library library = agent_library();
     uint64_t deadline = clock_now() + ATTACH_WAIT;
+    bool has_loaded = false;
     for (unsigned declines = 0; target_check_running(target, error);) {
         int socket = target_connect(target, attach.socket_name, SOCK_SEQPACKET, deadline, error);
         bool retry = true;
@@ -55,12 +57,14 @@ struct link *agent_connect(const struct target *target, struct error *error)
         if (socket >= 0) {
             struct link *link = link_open(socket, target, &retry, error);
             if (link) {
+                link->has_loaded_agent = has_loaded;
                 return link;
             }
         } else if (error->number != ENOENT && error->number != ECONNREFUSED) {
             return NULL;
         } else if (attach_load_library(target, &library, &attach, sizeof attach, deadline, &hresult,
                                        error)) {
+            has_loaded = true;
             error_set(error, "its agent loaded but does not answer; try again");
             if (clock_now() < deadline) {
                 continue;
@@ -97,6 +101,13 @@ static bool is_agent_mapped(const struct target *target)
     return strstr(buffer_text(&maps), "/" WIRE_AGENT_STEM "-") != NULL;
 }
 
+static bool has_musl(const struct target *target)
+{
+    CLEANUP(buffer_free) struct buffer maps = {0};
+    process_read(target->pid, "maps", &maps);
+    return libc_is_musl(buffer_text(&maps));
+}
+
 bool agent_await_unload(struct link *link)
 {
     uint64_t deadline = clock_now() + UNLOAD_WAIT;
@@ -118,6 +129,10 @@ void agent_remove_socket(const struct target *target)
 
 bool agent_confirm_departure(struct link *link, uint32_t departure, struct error *notice)
 {
+    if (departure == WIRE_IN_USE && link->has_loaded_agent && has_musl(link->target)) {
+        return error_set(notice, "the agent stays loaded, and idle, for the next run: musl cannot "
+                                 "unload a library");
+    }
     // What holds it up is most often one collection.
     bool is_leaving = departure == WIRE_OK || departure == WIRE_LATER;
     if (departure == WIRE_IN_USE || (is_leaving && agent_await_unload(link))) {

@@ -1,7 +1,9 @@
-// Windows x64 and ARM64 unwind codes, epilogs, and the rules that come of them.
+// Windows x64 and ARM64 unwind codes, epilogs, code with no tables, and the rules that come of them.
 #include "fuzz.h"
 
 #include "unwind/machine.h"
+#include "unwind/x86_64_decode.h"
+#include "unwind/x86_64_inference.h"
 
 static void apply(const struct unwind_rule *rule, struct cursor stack)
 {
@@ -24,6 +26,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (unwind_x86_64.epilog_rule(rest, offset, 128, &rule)) {
         apply(&rule, rest);
     }
+    x86_64_function_size(rest);
+    struct cursor code = rest;
+    cursor_seek(&code, offset);
+    rule = x86_64_inferred_rule(code, size % 2);
+    apply(&rule, rest);
     if (size >= UNWIND_LONGEST_CALL) {
         unwind_x86_64.ends_in_call(data + size - UNWIND_LONGEST_CALL);
     }
