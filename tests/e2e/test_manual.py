@@ -43,8 +43,13 @@ def test_the_man_page_has_every_option_of_every_verb():
     assert r"EventCounters\ comes before" in sections["counters"]
 
 
+@pytest.fixture
+def target(lab, newest):
+    return lab.start(newest, "Idle")
+
+
 @pytest.fixture(params=SETUP)
-def complete(request, lab):
+def complete(request, lab, target):
     """Types a line and a tab into an interactive shell, and gives what the line has become."""
     command, setup = SETUP[request.param]
     prefix = installed_prefix()
@@ -63,16 +68,16 @@ def complete(request, lab):
             seen += os.read(terminal, 1 << 16)
         return found[1]
 
-    # Keys are read raw once the prompt shows.
-    ask(setup.format(share=prefix / "share") + "; PS1=$((6 * 7))%\n", r"(42)")
+    # Other tests' processes are hidden from it.
+    hiding = f'dnprof() {{ command dnprof "$@" | grep -E "^ *(PID|{target.pid}) "; }}'
+    ask(f"{setup.format(share=prefix / 'share')}; {hiding}; PS1=ready$((6 * 7))\n", "(ready42)")
     yield lambda line: ask(f"{line}\t\x14", r"<<(dnprof.*)>>").strip()
     shell.kill()
     shell.wait()
     os.close(terminal)
 
 
-def test_completion(lab, newest, complete):
-    target = lab.start(newest, "Idle")
+def test_completion(lab, target, complete):
     (lab.folder / "only.nettrace").touch()
     (lab.folder / "libraries").mkdir()
     for start, rest in [
@@ -80,11 +85,9 @@ def test_completion(lab, newest, complete):
         ("record -o on", "ly.nettrace"), ("record --output=on", "ly.nettrace"),
         ("env --dir lib", "raries/"), ("trace --rundown fa", "lse"), ("record -d on", ""),
         ("-d 5 --no-a", "gent"), ("record -- sha256s", "um"), ("record -- cat on", "ly.nettrace"),
-        ("mem --asy", ""),
+        ("mem --asy", ""), ("mem ", target.pid), ("heap -p ", target.pid),
     ]:
         assert complete(f"dnprof {start}") == f"dnprof {start}{rest}"
-    # Only a word that is known gets a space after it.
-    assert complete(f"dnprof mem {target.pid}\tx") == f"dnprof mem {target.pid} x"
     for verb, options in options_by_verb().items():
         longest = max(options, key=len)
         assert complete(f"dnprof {verb} {longest[:-1]}").rstrip("=") == f"dnprof {verb} {longest}"
