@@ -1,7 +1,7 @@
 // Logs the class and the stack of every exception, as the event ExceptionLogger/Thrown.
 #include <dnprof/services.h>
 
-static const struct dnprof_event *thrown;
+static const struct dnprof_event *event;
 
 static const char *start(const struct dnprof_host *host, const char *arguments)
 {
@@ -11,20 +11,14 @@ static const char *start(const struct dnprof_host *host, const char *arguments)
     if (*arguments) {
         return "it takes no arguments";
     }
-    enum dnprof_result result = host->services->define_event(host, &definition, &thrown);
+    enum dnprof_result result = host->services->define_event(host, &definition, &event);
     return result == DNPROF_OK ? NULL : host->services->explain(result);
 }
 
-static void exception_thrown(const struct dnprof_host *host, dnprof_object_id exception)
+static void thrown(const struct dnprof_host *host, const struct dnprof_throw *what)
 {
-    dnprof_class_id type;
-    char name[256];
-    if (dnprof_event_enabled(thrown) &&
-        host->services->object_class(host, exception, &type) == DNPROF_OK) {
-        host->services->class_name(host, type, name, sizeof name);
-        union dnprof_value value = {.text = name};
-        host->services->write_event(host, thrown, &value, 1, DNPROF_WITH_STACK);
-    }
+    union dnprof_value value = {.text = what->class_name};
+    host->services->write_event(host, event, &value, 1, DNPROF_WITH_STACK);
 }
 
-DNPROF_PLUGIN(.mask = DNPROF_MASK_EXCEPTIONS, .start = start, .exception_thrown = exception_thrown);
+DNPROF_PLUGIN(.mask = DNPROF_MASK_THROWS, .start = start, .thrown = thrown);

@@ -1,9 +1,9 @@
 // A dnprof plug-in: a shared library that is loaded into a .NET process and hears from its runtime.
 // It links nothing of dnprof's, and exports one struct:
 //
-//     static void thrown(const struct dnprof_host *host, dnprof_object_id exception) { ... }
+//     static void thrown(const struct dnprof_host *host, const struct dnprof_throw *what) { ... }
 //
-//     DNPROF_PLUGIN(.mask = DNPROF_MASK_EXCEPTIONS, .exception_thrown = thrown);
+//     DNPROF_PLUGIN(.mask = DNPROF_MASK_THROWS, .thrown = thrown);
 //
 // Callbacks come on any of the process's threads, several at once, and the thread waits for them.
 // Arrays and texts are valid until the callback returns. Structs here grow only at their tails.
@@ -38,13 +38,15 @@ typedef int32_t dnprof_bool;    // from the runtime; 0 is false
 #define DNPROF_MASK_ASSEMBLIES UINT64_C(0x8)
 #define DNPROF_MASK_DOMAINS UINT64_C(0x10)
 #define DNPROF_MASK_JIT UINT64_C(0x20)
-#define DNPROF_MASK_EXCEPTIONS UINT64_C(0x40)
 #define DNPROF_MASK_THREADS UINT64_C(0x200)
 #define DNPROF_MASK_SUSPENDS UINT64_C(0x10000)
 #define DNPROF_MASK_SYMBOLS UINT64_C(0x200000000)
 #define DNPROF_MASK_DYNAMIC_UNLOADS UINT64_C(0x400000000)
 #define DNPROF_MASK_BASIC_GC UINT64_C(0x1000000000)
 #define DNPROF_MASK_LARGE_ALLOCATIONS UINT64_C(0x4000000000)
+#define DNPROF_MASK_THROWS UINT64_C(0x1000000000000)
+// This can crash .NET 9 and later (dotnet/runtime#132462), and needs --unsafe-exceptions there.
+#define DNPROF_MASK_EXCEPTIONS UINT64_C(0x40)
 // These need the runtime's main profiler slot. The first two turn background GC off for good.
 #define DNPROF_MASK_MOVED_OBJECTS UINT64_C(0x2000000000)
 #define DNPROF_MASK_GC UINT64_C(0x80)
@@ -72,6 +74,7 @@ enum dnprof_result {
     DNPROF_UNSUPPORTED = 12,       // the runtime does not tell, or cannot do it safely
     DNPROF_DROPPED = 13,           // an event was lost, and counted
     DNPROF_NEEDS_MASK = 14,        // the plug-in's mask lacks what the service needs
+    DNPROF_UNSAFE = 15,            // the mask can crash this runtime, and the user has not agreed
 };
 
 enum dnprof_suspend_reason {
@@ -132,6 +135,15 @@ struct dnprof_rejit {
     // The new code may call the plug-in, so it can then never be unloaded.
     enum dnprof_result (*set_body)(const struct dnprof_rejit *rejit, const void *body,
                                    uint32_t size);
+};
+
+// Valid during `thrown`. The texts are UTF-8, and never NULL.
+struct dnprof_throw {
+    uint32_t size;
+    // As in "Shop.Fault<System.Int32>". The runtime leaves out what encloses a nested class.
+    const char *class_name;
+    // What the exception was constructed with; an override of Message is not run.
+    const char *message;
 };
 
 // Leave out the callbacks that are not wanted. The rest come only while the mask asks for them.
@@ -224,6 +236,10 @@ struct dnprof_plugin {
                            dnprof_bool safe_to_block);
     void (*rejit_error)(const struct dnprof_host *host, dnprof_module_id module,
                         dnprof_token method, dnprof_function_id function, dnprof_hresult status);
+
+    // DNPROF_MASK_THROWS: each throw and rethrow, on its thread, before a handler is looked for.
+    // After set_mask() the first comes only once the runtime has turned its event on.
+    void (*thrown)(const struct dnprof_host *host, const struct dnprof_throw *what);
 
     // DNPROF_MASK_EXCEPTIONS: the throw, the search for a handler, and the unwinding.
     void (*exception_thrown)(const struct dnprof_host *host, dnprof_object_id exception);

@@ -18,7 +18,7 @@ file(GLOB sources CONFIGURE_DEPENDS calls/*.c calls/*.S
 # Plug-ins get their names from the code that gives the CLI its own.
 set(naming ../base/buffer.c ../base/error.c ../base/unicode.c ../symbols/managed_name.c
   ../symbols/metadata.c ../symbols/metadata_name.c ../symbols/metadata_schema.c
-  ../symbols/pe_image.c)
+  ../symbols/pe_image.c ../symbols/reflection_name.c)
 dnprof_injected_library(agent ${sources} ${naming})
 dnprof_injected_library(placeholder placeholder/placeholder.c clr/com.c)
 

@@ -46,6 +46,8 @@ static const struct option_row rows[] = {
      offsetof(struct settings, plugins)},
     {"", "main-slot", NULL, "take the main profiler slot if one of them needs it", option_set_flag,
      offsetof(struct settings, choice.may_take_main_slot)},
+    {"", "unsafe-exceptions", NULL, PLUGIN_OPTIONS_UNSAFE_HELP, option_set_flag,
+     offsetof(struct settings, choice.allows_unsafe_exceptions)},
     {"", "dir", "FOLDER", "where the libraries go (default: ~/.local/share/dnprof)",
      option_set_text, offsetof(struct settings, folder)},
     {"", "format", "NAME", "sh (default), env for NAME=VALUE lines, or json", parse_format,
@@ -189,6 +191,10 @@ static bool list_variables(const struct settings *settings, struct buffer *varia
     // With no plug-in it is printed too, so that those of an earlier run are not loaded.
     buffer_append_format(variables, WIRE_PLUGIN_COUNT_VARIABLE "%c%zu%c", '\0',
                          settings->choice.files.count, '\0');
+    if (settings->choice.files.count) {
+        begin_variable(variables, WIRE_UNSAFE_EXCEPTIONS_VARIABLE);
+        buffer_append(variables, settings->choice.allows_unsafe_exceptions ? "1" : "0", 2);
+    }
     array_for_each (file, &settings->choice.files) {
         buffer_append_format(variables, WIRE_PLUGIN_VARIABLE "%td%c",
                              file - settings->choice.files.items + 1, '\0');
@@ -250,6 +256,11 @@ static int run(void *settings_pointer, const struct operands *operands UNUSED)
     array_for_each (file, &settings->choice.files) {
         if (file->mask & PLUGIN_BLOCKING_GC_MASKS) {
             console_say("the plug-in %s will keep background GC off", file->name);
+        }
+        if ((file->mask & DNPROF_MASK_EXCEPTIONS) && !settings->choice.allows_unsafe_exceptions) {
+            console_say("the plug-in %s will not load on .NET 9 and later, which its mask can "
+                        "crash; use DNPROF_MASK_THROWS, or take the risk with --unsafe-exceptions",
+                        file->name);
         }
     }
     print(&variables, settings->format);

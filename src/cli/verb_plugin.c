@@ -19,6 +19,8 @@ struct settings {
 static const struct option_row rows[] = {
     {"", "main-slot", NULL, "take the main profiler slot, for good, if the plug-in needs it",
      option_set_flag, offsetof(struct settings, choice.may_take_main_slot)},
+    {"", "unsafe-exceptions", NULL, PLUGIN_OPTIONS_UNSAFE_HELP, option_set_flag,
+     offsetof(struct settings, choice.allows_unsafe_exceptions)},
     {"", "timeout", "TIME", "for a background GC to end (10s), or threads to leave it (5s)",
      option_set_duration, offsetof(struct settings, choice.wait_ns)},
     {"", "format", "NAME", "of the list: txt (default) or json", option_set_json,

@@ -103,6 +103,8 @@ static const struct option_row rows[] = {
      offsetof(struct settings, plugin_words)},
     {"", "main-slot", NULL, "take the main profiler slot, for good, if a plug-in needs it",
      option_set_flag, offsetof(struct settings, plugins.may_take_main_slot)},
+    {"", "unsafe-exceptions", NULL, PLUGIN_OPTIONS_UNSAFE_HELP, option_set_flag,
+     offsetof(struct settings, plugins.allows_unsafe_exceptions)},
     {"", "child-status", NULL, "exit with COMMAND's status if that is not 0", option_set_flag,
      offsetof(struct settings, child_status)},
     {0},
@@ -270,6 +272,9 @@ static bool plan(struct settings *settings, const struct operands *operands,
     }
     if (settings->plugins.may_take_main_slot && !settings->plugin_words.count) {
         return error_set(error, "only a plug-in can need the main slot; leave out --main-slot");
+    }
+    if (settings->plugins.allows_unsafe_exceptions && !settings->plugin_words.count) {
+        return error_set(error, "--unsafe-exceptions is for plug-ins only; leave it out");
     }
     settings->plugins.may_take_main_slot |= operands->command != NULL;
     if (settings->no_agent && (settings->interval_ns || settings->engine == RECORD_ENGINE_PERF)) {

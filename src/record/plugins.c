@@ -11,6 +11,7 @@
 #include "target/attach.h"
 
 #define DEFAULT_UNLOAD_WAIT (5 * SECOND)
+#define THROWS_WAIT (30 * SECOND)
 #define UNLOAD_STEP (50 * MILLISECOND) // for which the agent serves nobody else
 
 #define MAIN_SLOT_MASKS (PLUGIN_BLOCKING_GC_MASKS | DNPROF_MASK_REJIT | DNPROF_MASK_ENTER_LEAVE)
@@ -32,6 +33,7 @@ static const struct {
     {DNPROF_MASK_DYNAMIC_UNLOADS, "dynamic_unloads"},
     {DNPROF_MASK_CACHE_SEARCHES, "cache_searches"},
     {DNPROF_MASK_REJIT, "rejit"},
+    {DNPROF_MASK_THROWS, "throws"},
     {DNPROF_MASK_EXCEPTIONS, "exceptions"},
     {DNPROF_MASK_TRANSITIONS, "transitions"},
     {DNPROF_MASK_SUSPENDS, "suspends"},
@@ -70,6 +72,9 @@ static bool explain_mask(const struct wire_plugin *plugin, struct error *error)
         {DNPROF_NEEDS_BLOCKING_GC, PLUGIN_BLOCKING_GC_MASKS,
          "needs background GC to be off, which can be arranged only as the main slot is taken; "
          "restart the process, and load this plug-in first"},
+        {DNPROF_UNSAFE, DNPROF_MASK_EXCEPTIONS,
+         "can crash .NET 9 and later (dotnet/runtime#132462); use DNPROF_MASK_THROWS and the "
+         "`thrown` callback, or take the risk with --unsafe-exceptions"},
     };
     for (size_t i = 0; i < COUNT_OF(reasons); i++) {
         if (reasons[i].refusal == plugin->refusal) {
@@ -148,8 +153,9 @@ static struct wire_plugin read_plugin(struct cursor bytes)
     return plugin;
 }
 
-static bool send_file(struct link *link, const struct plugin_file *file, bool is_lasting,
-                      struct wire_plugin *outcome, struct error *error)
+static bool send_file(struct link *link, const struct plugin_file *file,
+                      struct wire_load_plugin request, struct wire_plugin *outcome,
+                      struct error *error)
 {
     struct attach_library library = {WIRE_PLUGIN_STEM, file->bytes.data, file->bytes.size, {0}};
     char path[PATH_MAX];
@@ -157,7 +163,6 @@ static bool send_file(struct link *link, const struct plugin_file *file, bool is
         error->number = 0; // nothing to fall back on
         return false;
     }
-    struct wire_load_plugin request = {.is_lasting = is_lasting};
     memcpy(request.name, file->name, sizeof request.name);
     memcpy(request.path, path, strnlen(path, sizeof request.path - 1));
     uint32_t status =
@@ -186,17 +191,41 @@ static bool take_main_slot(struct link *link, const struct plugin_choice *choice
     return is_ready;
 }
 
+// So that no throw is missed once the plug-in is said to be loaded.
+static bool await_throws(struct link *link, const struct wire_plugin *plugin, struct error *error)
+{
+    uint64_t deadline = clock_now() + THROWS_WAIT;
+    uint32_t status = plugin->mask & DNPROF_MASK_THROWS ? WIRE_LATER : WIRE_OK;
+    while (status == WIRE_LATER && clock_now() < deadline) {
+        status = link_request(link, WIRE_AWAIT_THROWS, NULL, 0, NULL);
+    }
+    if (status == WIRE_OK) {
+        return true;
+    }
+    if (status == WIRE_LATER) {
+        error_set(error, "it may be in a long GC");
+    } else {
+        link_explain(link, status, error);
+    }
+    struct error ignored;
+    plugin_unload(link, plugin->name, 0, &ignored);
+    return error_prefix(error, "the runtime did not turn its event for throws on");
+}
+
 bool plugin_load(struct link *link, const struct plugin_choice *choice,
                  const struct plugin_file *file, bool is_lasting, struct error *error)
 {
+    struct wire_load_plugin request = {
+        .is_lasting = is_lasting, .allows_unsafe_exceptions = choice->allows_unsafe_exceptions};
     struct wire_plugin outcome;
-    bool is_answered = send_file(link, file, is_lasting, &outcome, error);
+    bool is_answered = send_file(link, file, request, &outcome, error);
     if (is_answered && outcome.state == WIRE_PLUGIN_MASK_REFUSED &&
         outcome.refusal == DNPROF_NEEDS_MAIN_SLOT && choice->may_take_main_slot) {
         is_answered = take_main_slot(link, choice, outcome.mask, error) &&
-                      send_file(link, file, is_lasting, &outcome, error);
+                      send_file(link, file, request, &outcome, error);
     }
-    return (is_answered && plugin_explain(&outcome, error)) ||
+    return (is_answered && plugin_explain(&outcome, error) &&
+            await_throws(link, &outcome, error)) ||
            error_prefix(error, "cannot load the plug-in %s", file->name);
 }
 

@@ -21,6 +21,7 @@ struct plugin_file {
 struct plugin_choice {
     ARRAY(struct plugin_file) files;
     bool may_take_main_slot;
+    bool allows_unsafe_exceptions;
     uint64_t wait_ns;                   // for a background GC, or for an unload; 0: the default
     void (*announce)(const char *text); // of what lasts beyond dnprof
 };

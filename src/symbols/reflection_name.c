@@ -3,9 +3,10 @@
 // pointer.
 #include "symbols/reflection_name.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#include "base/arena.h"
+#include "base/macros.h"
 #include "symbols/managed_name.h"
 
 enum {
@@ -14,7 +15,7 @@ enum {
 
 struct parser {
     const char *next;
-    struct arena strings;
+    struct buffer kept; // pointers to texts. Not an arena, which the agent cannot use: it aborts.
     struct buffer scratch;
 };
 
@@ -27,9 +28,14 @@ static bool take(struct parser *parser, char wanted)
 
 static const char *keep_scratch(struct parser *parser)
 {
-    const char *kept = arena_copy_string(&parser->strings, buffer_text(&parser->scratch));
-    buffer_truncate(&parser->scratch, 0);
-    return kept;
+    char **room = parser->scratch.data ? buffer_extend(&parser->kept, sizeof *room) : NULL;
+    if (!room) {
+        buffer_free(&parser->scratch);
+        return "";
+    }
+    *room = parser->scratch.data;
+    parser->scratch = (struct buffer){0};
+    return *room;
 }
 
 // Generated names hold punctuation between angle brackets, which not every writer escapes.
@@ -107,7 +113,11 @@ static bool parse_type(struct parser *parser, struct managed_type *type, unsigne
 
 static void parser_free(struct parser *parser)
 {
-    arena_free(&parser->strings);
+    char **texts = (char **)parser->kept.data;
+    for (size_t i = 0; i < parser->kept.size / sizeof *texts; i++) {
+        free(texts[i]);
+    }
+    buffer_free(&parser->kept);
     buffer_free(&parser->scratch);
 }
 

@@ -8,6 +8,8 @@
 // With a number from 1 after it: PATH or PATH=ARGUMENTS of a plug-in to load at start-up.
 #define WIRE_PLUGIN_VARIABLE "DNPROF_PLUGIN_"
 #define WIRE_PLUGIN_COUNT_VARIABLE "DNPROF_PLUGIN_COUNT"
+// 1 lets those plug-ins have the mask for exception callbacks where it can crash the runtime.
+#define WIRE_UNSAFE_EXCEPTIONS_VARIABLE "DNPROF_UNSAFE_EXCEPTIONS"
 #define WIRE_PLUGIN_STEM "dnprof-plugin"
 
 // The agent's second class, which takes the main slot.
@@ -50,6 +52,7 @@ struct wire_load_plugin {
     uint32_t is_lasting; // otherwise it is unloaded when this client leaves
     char name[WIRE_PLUGIN_NAME_SIZE];
     char path[1024];
+    uint32_t allows_unsafe_exceptions;
 };
 
 struct wire_unload_plugin {

@@ -92,6 +92,7 @@ enum wire_request {
     WIRE_LOAD_PLUGIN = 61,   // wire_load_plugin, and its arguments -> wire_plugin as data
     WIRE_UNLOAD_PLUGIN = 62, // wire_unload_plugin, and its name -> wire_plugin as data
     WIRE_LIST_PLUGINS = 63,  // -> wire_plugin_list, and wire_plugin[]
+    WIRE_AWAIT_THROWS = 84,  // WIRE_LATER until the plug-ins that want throws hear of them
 
     // wire/calls.h. WIRE_IN_USE: another client traces. WIRE_NOT_FOUND: the runtime refuses.
     WIRE_START_CALLS = 70,    // wire_start_calls -> wire_calls_started, and the memory's descriptor

@@ -227,8 +227,7 @@ def test_two_clients_with_different_kinds(lab, major):
     other.kill()
     run.finish()
     counted, thrown = run.stacks("exception").total, sum(run.truth["Throw"].values())
-    # On 10 throws come from the shared session, which is restarted for the other's sake.
-    assert counted == thrown or (major == 10 and "another dnprof came or went" in run.result.stderr)
+    assert counted == thrown
 
 
 def test_handles_go_while_collections_run(lab, newest):

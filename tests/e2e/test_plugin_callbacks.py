@@ -2,7 +2,7 @@
 import re
 
 from harness.footprint import Footprint
-from harness.plugins import MASKS, Witness, always_on, listed, plugin
+from harness.plugins import MASKS, UNSAFE, Witness, always_on, listed, plugin
 from harness.process import wait_until
 from harness.tools import TOP
 
@@ -69,6 +69,10 @@ def check_exceptions(witness, facts):
     assert documented(["EXCEPTIONS"]) <= witness.counts.keys()
 
 
+def check_throws(witness, facts):
+    assert f"Alarm|süß|{OURS}.Throw|{facts['turn']['tid']}" in witness.heard("thrown")
+
+
 def check_moves(witness, facts):
     assert facts["address"] != facts["turn"]["born"]
     assert str(facts["address"]) in witness.heard("moved_references")
@@ -96,6 +100,7 @@ def check_common(witness, facts):
     check_loads(witness)
     check_jit(witness)
     check_exceptions(witness, facts)
+    check_throws(witness, facts)
     assert "5 1 1" in witness.heard("gc_started")
 
 
@@ -110,9 +115,10 @@ def test_after_attach(lab, runtime):
     footprint = Footprint(target, lab.temporary)
     before = target.report()
     everything = Witness(lab, "everything", ANYWHERE)
-    narrow = [Witness(lab, mask.lower(), mask) for mask in ("EXCEPTIONS", "BASIC_GC", "MODULES")]
+    narrow = [Witness(lab, mask.lower(), mask)
+              for mask in ("EXCEPTIONS", "BASIC_GC", "MODULES", "THROWS")]
     for witness in (everything, *narrow):
-        assert plugin(lab, "load", witness.option, target.pid) == ""
+        assert plugin(lab, "load", UNSAFE, witness.option, target.pid) == ""
     assert listed(lab, target)["exceptions"]["mask"] == "exceptions"
     facts = target.report()
     assert facts["turn"]["caller"] == "outer"
@@ -130,7 +136,7 @@ def test_after_attach(lab, runtime):
     check_common(everything, facts)
     check_large_allocations(everything)
     check_isolation(everything, vetoer, *narrow)
-    assert narrow[0].counts["exception_thrown"] == 2
+    assert narrow[0].counts["exception_thrown"] == narrow[3].counts["thrown"] == 2
     assert narrow[1].counts["gc_finished"] == after["collections"] - before["collections"]
     footprint.assert_restored()
 
@@ -141,11 +147,11 @@ def test_in_the_main_slot_after_attach(lab, runtime):
     heap = Witness(lab, "heap", "EXCEPTIONS GC")
     brief = Witness(lab, "brief", "GC", "brief")
     assert "its mask (moved_objects) needs the process's one main profiler slot" in plugin(
-        lab, "load", mover.option, target.pid, status=1)
-    said = plugin(lab, "load", "--main-slot", mover.option, target.pid)
+        lab, "load", UNSAFE, mover.option, target.pid, status=1)
+    said = plugin(lab, "load", "--main-slot", UNSAFE, mover.option, target.pid)
     assert "holds the process's main profiler slot" in said and "background GC stays off" in said
     for witness in (heap, brief):
-        assert plugin(lab, "load", witness.option, target.pid) == ""
+        assert plugin(lab, "load", UNSAFE, witness.option, target.pid) == ""
     rivals = [Witness(lab, name, "JIT REJIT", "rejit") for name in ("one", "other")]
     for witness in rivals:
         plugin(lab, "load", witness.option, target.pid)
@@ -181,7 +187,8 @@ def test_from_start_up(lab, runtime):
     everything = Witness(lab, "everything", " ".join(MASKS), "veto")
     large = Witness(lab, "large", "LARGE_ALLOCATIONS CACHE_SEARCHES")
     options = [word for one in (early, everything, large) for word in ("--plugin", one.option)]
-    target = lab.start(runtime, "Witnessed", env=ROOMY | always_on(lab, "--main-slot", *options))
+    target = lab.start(runtime, "Witnessed",
+                       env=ROOMY | always_on(lab, "--main-slot", UNSAFE, *options))
     facts = target.report()
     assert target.finish().returncode == 0
 
@@ -193,7 +200,9 @@ def test_from_start_up(lab, runtime):
     check_heap(everything, facts)
     check_large_allocations(large)
     check_isolation(early, everything, large)
-    assert counts["gc_started"] == facts["collections"] and counts["exception_thrown"] == 1
+    assert counts["gc_started"] == facts["collections"]
+    # The second counts one more, which comes as the program starts.
+    assert (counts["exception_thrown"], counts["thrown"]) == (1, 2)
     assert everything.heard("domain_creation_started") != []
     assert everything.heard("domain_creation_started") == everything.heard(
         "domain_creation_finished")

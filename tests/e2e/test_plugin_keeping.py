@@ -1,7 +1,7 @@
 """Ids and handles that a plug-in keeps: through its unload, and when the agent goes deaf."""
 from harness.footprint import Footprint
 from harness.lab import staged_native
-from harness.plugins import plugin
+from harness.plugins import UNSAFE, plugin
 from test_kinds import attach_main_profiler
 from test_plugin_life import await_file
 from test_plugin_services import probe
@@ -23,7 +23,7 @@ def test_unloads_are_heard_until_the_timers_have_ended(lab, newest):
 
 def test_a_timer_leaves_its_handles_to_the_agent_thread(lab, newest):
     target = lab.start(newest, "Witnessed")
-    plugin(lab, "load", "--main-slot", f"{probe('keeper')}=handles", target.pid)
+    plugin(lab, "load", "--main-slot", UNSAFE, f"{probe('keeper')}=handles", target.pid)
     target.report()
     await_file(lab, "twice invalid")
     await_file(lab, "destroyed by dnprof-agent")

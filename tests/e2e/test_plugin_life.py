@@ -9,7 +9,7 @@ import pytest
 from harness import procfs
 from harness.footprint import Footprint
 from harness.lab import dnprof_command, staged_native, workload_command
-from harness.plugins import MASKS, Witness, always_on, listed, plugin
+from harness.plugins import MASKS, UNSAFE, Witness, always_on, listed, plugin
 from harness.process import wait_until
 from test_ps import AS_NOBODY, needs_namespaces
 
@@ -30,7 +30,7 @@ def await_file(lab, name):
 def with_header(lab, quirk, name, size=None, version=1):
     """A copy of the plug-in whose struct claims another size or SDK version."""
     image = quirk.read_bytes()
-    start = image.rindex(struct.pack("<IQ", 1, MASKS["EXCEPTIONS"])) - 4
+    start = image.rindex(struct.pack("<IQ", 1, MASKS["THROWS"])) - 4
     header = struct.pack("<II", size or struct.unpack_from("<I", image, start)[0], version)
     (lab.folder / name).write_bytes(image[:start] + header + image[start + 8:])
     return name
@@ -67,7 +67,7 @@ def test_errors_and_versions(lab, newest, quirk, frameless):
         said = plugin(lab, "load", "--main-slot", library, target.pid, status=1)
         assert cause in said and said.count("\n") == 1
     assert lab.dnprof("plugin", "list", target.pid).stdout.split() == [
-        "NAME", "STATE", "MASK", "old", "loaded", "exceptions"]
+        "NAME", "STATE", "MASK", "old", "loaded", "throws"]
     target.report()
     assert not (lab.folder / "heard").exists() and not (lab.folder / "detached").exists()
     plugin(lab, "unload", "old", target.pid)
@@ -210,13 +210,13 @@ def test_a_late_gc_mask_waits_for_a_background_gc(lab, newest, quirk, is_patient
 def test_a_recording_takes_its_plugins_away(lab, newest, quirk):
     target = lab.start(newest, "Storm", "NullReferences")
     footprint = Footprint(target, lab.temporary)
-    witness = Witness(lab, "second", "EXCEPTIONS")
+    witness = Witness(lab, "second", "THROWS")
     recording = lab.start_sampling(target, "--plugin", quirk, "--plugin", witness.option)
     await_file(lab, "heard")
     target.await_cpu(0.1)
     recording.interrupt()
     await_file(lab, "detached")
-    assert witness.counts["exception_catcher_enter"] > 0
+    assert witness.counts["thrown"] > 0
     footprint.assert_restored()
 
     recording = lab.start_sampling(target, "--plugin", quirk)
@@ -228,7 +228,7 @@ def test_a_recording_takes_its_plugins_away(lab, newest, quirk):
 def test_a_launch_takes_the_main_slot_and_its_children_do_not(lab, newest):
     witness = Witness(lab, "heap", "GC EXCEPTIONS ALLOCATIONS ENTER_LEAVE")
     command = " ".join(workload_command(newest, "Witnessed"))
-    profile = lab.record("--plugin", witness.option, "--", "sh", "-c",
+    profile = lab.record(UNSAFE, "--plugin", witness.option, "--", "sh", "-c",
                          f"echo | {command}; {command} </dev/null")
     assert "holds the process's main profiler slot" in profile.result.stderr
     assert profile.result.stdout.count("ready") == 2
@@ -257,14 +257,15 @@ def test_always_on_beside_an_apm(lab, newest, quirk, apm):
 
 
 def test_always_on_from_a_shell_after_an_apm_declined(lab, newest, quirk, apm):
-    witness = Witness(lab, "it's", "EXCEPTIONS")
+    witness = Witness(lab, "it's", "THROWS")
     environment = " ".join(dnprof_command("env"))
     target = lab.spawn(["sh", "-c", f'eval "$({environment} --plugin {quirk})"; '
                         f'eval "$({environment} --plugin "$0")"; exec "$@"', witness.option,
                         *workload_command(newest, "Witnessed")], env={**apm, "APM_DECLINE": "1"})
     assert target.read_line() == "ready"
     target.report()
-    assert len(witness.heard("exception_thrown")) == 1
+    assert [one.split("|")[0] for one in witness.heard("thrown")] == [
+        "System.InvalidOperationException", "Alarm"]  # the first comes as the program starts
     assert list(listed(lab, target)) == ["it's"]
 
 

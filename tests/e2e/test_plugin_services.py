@@ -8,6 +8,7 @@ import pytest
 
 from harness.installed import build_plugin, build_with_cmake
 from harness.lab import Lab, dnprof_command, workload_command
+from harness.plugins import UNSAFE
 from harness.process import wait_until
 from harness.stacks import Stacks
 from harness.tools import MAJOR_VERSIONS, TOP, Runtime
@@ -56,13 +57,14 @@ class Session:
         server_gc = {"DOTNET_gcServer": str(runtime.major % 2)}
         self.target = lab.start(runtime, "Served", "keep", env=server_gc)
         self.trace = lab.folder / "served.nettrace"
-        plugins = (example("exception_logger"), example("object_tracker"), probe("asker"),
-                   f"{example('jit_log')}={lab.folder}/jit.txt")
+        plugins = (example("exception_logger"), f"{example('object_tracker')}={FAULT}",
+                   probe("asker"), f"{example('jit_log')}={lab.folder}/jit.txt")
         recorder = lab.start_collecting(self.target, self.trace, "-e", "plugin", "--providers",
                                         "exceptionlogger,ObjectTracker,Asker:3:4,Nobody",
-                                        "--main-slot",
+                                        "--main-slot", UNSAFE,
                                         *(f"--plugin={plugin}" for plugin in plugins))
         self.facts = self.target.report()
+        (lab.folder / "thrown").touch()
         wait_until((lab.folder / "asked").exists, "the probe's timer")
         self.later = self.target.report()  # so the runtime runs again
         self.result = end(recorder)
@@ -148,7 +150,7 @@ def test_events_are_typed_selected_and_counted(session):
 
 def test_exception_logger(session):
     thrown = session.events["ExceptionLogger/Thrown"]
-    assert fields(thrown) == [{"Class": FAULT}] * 2 * session.facts["throws"]
+    assert fields(thrown) == [{"Class": FAULT.removeprefix("Workloads.Served.")}] * 2 * session.facts["throws"]
     assert all(event["stack"][:2] == THROWERS for event in thrown)
     report = session.lab.dnprof("report", "-e", "plugin", "--format", "collapsed", session.trace)
     ending = f"{THROWERS[1]};{THROWERS[0]};ExceptionLogger/Thrown {len(thrown)}"
@@ -167,8 +169,7 @@ def test_jit_log(session):
 
 def test_object_tracker(session):
     tracked = fields(session.events["ObjectTracker/Tracked"])
-    assert {(one["Class"], one["Bytes"]) for one in tracked} == {
-        (FAULT, session.facts["faultBytes"])}
+    assert {one["Bytes"] for one in tracked} == {session.facts["faultBytes"]}
     addresses = {one["Number"]: one["Address"] for one in tracked}
     moves = fields(session.events["ObjectTracker/Moved"])
     for move in moves:
@@ -209,7 +210,7 @@ def test_statics_checker_while_assemblies_come_and_go(lab, runtime, soak):
 STILL = {"exception_thrown", "exception_catcher_enter", "object_allocated", "gc_started",
          "gc_finished", "root_references", "object_references", "dependent_handle_references",
          "finalizable_object_queued"}
-WALKABLE = {"exception_thrown", "object_allocated", "jit_started",
+WALKABLE = {"thrown", "exception_thrown", "object_allocated", "jit_started",
             "jit_finished", "dynamic_jit_started", "rejit_finished", "class_load_started",
             "class_load_finished", "module_load_started", "module_load_finished",
             "module_attached_to_assembly", "assembly_load_started", "assembly_load_finished"}
@@ -217,7 +218,7 @@ WALKABLE = {"exception_thrown", "object_allocated", "jit_started",
 
 def test_every_callback_may_call_any_service(lab, runtime):
     trace = lab.folder / "everywhere.nettrace"
-    recorder = lab.spawn(dnprof_command("record", "-e", "plugin", "-o", trace, "--plugin",
+    recorder = lab.spawn(dnprof_command("record", "-e", "plugin", "-o", trace, UNSAFE, "--plugin",
                                         probe("everywhere"), "--",
                                         *workload_command(runtime, "Served")))
     assert recorder.read_line() == "ready"

@@ -9,6 +9,7 @@
 #include "agent/collect/runtime_session.h"
 #include "agent/collect/stack_capture.h"
 #include "agent/collect/survivors.h"
+#include "agent/collect/throws.h"
 #include "agent/collect/timeline_callbacks.h"
 #include "base/clock.h"
 #include "base/macros.h"
@@ -18,7 +19,6 @@
 
 enum {
     ALLOCATION_TICK = 10,
-    EXCEPTION_THROWN = 80,
     CONTENTION_START = 81,
     CONTENTION_STOP = 91,
     HANDLE_WAIT_START = 301,
@@ -110,14 +110,6 @@ static void offer(const struct occurrence *occurrence)
     }
 }
 
-static struct cursor read_name(struct cursor *payload)
-{
-    size_t start = payload->position;
-    while (cursor_u16(payload) != 0) {
-    }
-    return cursor_make(payload->data + start, payload->position - start);
-}
-
 // An object stands for its size divided by the chance that one of its bytes is picked:
 // size / (1 - exp(-x)), where x is its size in sampling distances. The agent has no libm.
 static uint64_t weigh_random_sample(uint64_t size)
@@ -147,7 +139,7 @@ static void on_allocation(bool is_tick, struct cursor payload)
     cursor_u16(&payload);
     allocation.weight = is_tick ? cursor_u64(&payload) : 0;
     allocation.type = cursor_u64(&payload);
-    allocation.type_name = read_name(&payload);
+    allocation.type_name = runtime_session_read_text(&payload);
     cursor_bytes(&payload, is_tick ? sizeof(uint32_t) : 0);
     allocation.object = cursor_u64(&payload);
     allocation.size = cursor_u64(&payload);
@@ -214,13 +206,14 @@ static void event_delivered(void *context UNUSED, clr_id provider, uint32_t id,
         return;
     }
     struct cursor payload = cursor_make(data, size);
+    struct throw_event thrown;
+    if (runtime_callbacks.throws_are_events && throws_read(provider, id, payload, &thrown)) {
+        on_throw(0, thrown.type_name); // the message is never copied
+    }
     switch (id) {
     case ALLOCATION_TICK:
     case ALLOCATION_SAMPLED:
         on_allocation(id == ALLOCATION_TICK, payload);
-        break;
-    case EXCEPTION_THROWN:
-        on_throw(0, read_name(&payload)); // the message, which follows, is never read
         break;
     case CONTENTION_START:
         begin_wait(read_contended(payload));

@@ -19,9 +19,7 @@ struct runtime_listener {
 extern struct runtime_callbacks {
     struct event_provider provider;
     bool allocations_are_random;
-    // From .NET 9 on, the mask for exception callbacks can crash the process: they let a GC move
-    // the exception while the runtime holds a bare pointer to it for the filter or the catch block.
-    bool throws_are_events;
+    bool throws_are_events; // see throws.h
     _Atomic uint32_t clients[WIRE_SUBJECT_COUNT];
     struct runtime_listener listeners[CLIENT_LIMIT];
 } runtime_callbacks;

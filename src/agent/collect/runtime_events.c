@@ -8,6 +8,7 @@
 #include "agent/collect/runtime_callbacks.h"
 #include "agent/collect/runtime_session.h"
 #include "agent/collect/survivors.h"
+#include "agent/collect/throws.h"
 #include "agent/host/evacuation.h"
 #include "agent/host/hearing.h"
 #include "base/clock.h"
@@ -17,7 +18,6 @@
 
 #define KEYWORD_GC UINT64_C(0x1)
 #define KEYWORD_CONTENTION UINT64_C(0x4000)
-#define KEYWORD_THROWS UINT64_C(0x200000000) // "Monitoring"
 #define KEYWORD_WAIT_HANDLES UINT64_C(0x40000000000)
 #define KEYWORD_SAMPLED_ALLOCATIONS UINT64_C(0x80000000000)
 
@@ -46,7 +46,7 @@ bool runtime_events_setup(void)
     clr_get_runtime_information(clr_info, NULL, NULL, &major, NULL, NULL, NULL, 0, NULL, NULL);
     abilities = (struct wire_events_started){major >= 10, major >= 9};
     runtime_callbacks.allocations_are_random = abilities.allocations_are_random;
-    runtime_callbacks.throws_are_events = major >= 9;
+    runtime_callbacks.throws_are_events = throws_mask_is_unsafe();
     identity_check_setup();
     return handle_guard_setup() && event_pipe_add_provider(&runtime_callbacks.provider);
 }
@@ -61,8 +61,7 @@ static uint32_t wanted_by_all(void)
 }
 
 // The first session costs the runtime a tenth of a second, so what callbacks can tell comes by
-// them. The exception keyword, unlike the one used here, would also have it format the name of
-// every method that catches.
+// them.
 static struct runtime_session_scope scope_for(uint32_t subjects)
 {
     struct runtime_session_scope scope = {0};
@@ -76,16 +75,20 @@ static struct runtime_session_scope scope_for(uint32_t subjects)
             KEYWORD_CONTENTION | (abilities.has_wait_handles ? KEYWORD_WAIT_HANDLES : 0);
         scope.is_verbose |= abilities.has_wait_handles != 0;
     }
-    if (runtime_callbacks.throws_are_events && (subjects & RUNTIME_CALLBACKS_NEED_THROWS)) {
-        scope.keywords |= KEYWORD_THROWS;
-    }
     return scope;
 }
 
 static bool apply(void)
 {
     static struct runtime_session_scope last;
+    static bool was_listening;
     uint32_t subjects = wanted_by_all();
+    bool listens =
+        runtime_callbacks.throws_are_events && (subjects & RUNTIME_CALLBACKS_NEED_THROWS);
+    if (listens != was_listening) {
+        throws_listen(listens);
+        was_listening = listens;
+    }
     struct runtime_session_scope scope = scope_for(subjects);
     if (scope.keywords != last.keywords || scope.is_verbose != last.is_verbose) {
         open_waits_disown(clock_now());

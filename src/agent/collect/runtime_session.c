@@ -1,4 +1,4 @@
-// Compares the session that runs with the one that is wanted, and has a worker make the change.
+// Compares the sessions that run with those that are wanted, and has a worker make each change.
 #include "agent/collect/runtime_session.h"
 
 #include <errno.h>
@@ -10,8 +10,14 @@
 
 #include "agent/clr/info.h"
 #include "agent/collect/open_waits.h"
+#include "agent/collect/throws.h"
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/unicode.h"
+
+// "Monitoring". The exception keyword would also have the runtime format the name of every method
+// that catches.
+#define KEYWORD_THROWS UINT64_C(0x200000000)
 
 enum {
     INFORMATIONAL = 4,
@@ -21,18 +27,22 @@ enum {
 
 static const clr_char provider_name[] = u"Microsoft-Windows-DotNETRuntime";
 
-static struct runtime_session_scope wanted;
-static bool has_worker;
+static struct session {
+    struct runtime_session_scope wanted;
+    // The worker's, while it has this session.
+    struct runtime_session_scope attempted;
+    _Atomic uint64_t id;
+} general, for_throws;
+
+static struct session *changing; // the worker's; NULL while there is none
 static pthread_t worker;
 static atomic_bool is_abandoned;
 static _Atomic uint32_t starts;
 static _Atomic clr_id known_provider;
-// The worker's, while there is one.
-static struct runtime_session_scope attempted;
-static uint64_t session;
 
-static void *change_session(void *unused UNUSED)
+static void *change_session(void *argument)
 {
+    struct session *session = argument;
     prctl(PR_SET_NAME, "dnprof-session");
     // Managed code needs these: to be stopped for a GC, and to turn faults into exceptions.
     const int needed[] = {SIGRTMIN, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
@@ -42,27 +52,35 @@ static void *change_session(void *unused UNUSED)
         sigdelset(&blocked, needed[i]);
     }
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
-    if (session) {
-        session = clr_event_pipe_stop_session(clr_info, session) == CLR_OK ? 0 : session;
+    uint64_t id = session->id;
+    if (id) {
+        if (clr_event_pipe_stop_session(clr_info, id) == CLR_OK) {
+            session->id = 0;
+            session->attempted = (struct runtime_session_scope){0};
+        }
         return NULL;
     }
-    // Any wait that began in the last session may have ended since, unheard.
-    open_waits_disown(clock_now());
-    struct clr_provider_config config = {provider_name, attempted.keywords,
-                                         attempted.is_verbose ? VERBOSE : INFORMATIONAL, NULL};
-    if (clr_event_pipe_start_session(clr_info, 1, &config, false, &session) == CLR_OK) {
-        starts++;
+    if (session == &general) {
+        // Any wait that began in the last session may have ended since, unheard.
+        open_waits_disown(clock_now());
+    }
+    struct clr_provider_config config = {provider_name, session->attempted.keywords,
+                                         session->attempted.is_verbose ? VERBOSE : INFORMATIONAL,
+                                         NULL};
+    if (clr_event_pipe_start_session(clr_info, 1, &config, false, &id) == CLR_OK) {
+        session->id = id;
+        starts += session == &general;
     }
     return NULL;
 }
 
-static int start_worker(void)
+static int start_worker(struct session *session)
 {
     pthread_attr_t attributes;
     int failure = pthread_attr_init(&attributes);
     if (failure == 0) {
         pthread_attr_setstacksize(&attributes, STACK_SIZE);
-        failure = pthread_create(&worker, &attributes, change_session, NULL);
+        failure = pthread_create(&worker, &attributes, change_session, session);
         pthread_attr_destroy(&attributes);
     }
     return failure;
@@ -70,39 +88,47 @@ static int start_worker(void)
 
 void runtime_session_want(struct runtime_session_scope scope)
 {
-    wanted = scope;
+    general.wanted = scope;
 }
 
 // One step: a worker either stops or starts.
-static enum wire_status advance(void)
+static enum wire_status step(struct session *session)
 {
-    static bool is_stopping;
-    if (has_worker && pthread_tryjoin_np(worker, NULL) != 0) {
-        return WIRE_LATER;
-    }
-    if (has_worker && is_stopping && !session) {
-        attempted = (struct runtime_session_scope){0};
-    }
-    has_worker = false;
-    if (attempted.keywords == wanted.keywords && attempted.is_verbose == wanted.is_verbose) {
+    struct runtime_session_scope wanted = session->wanted;
+    if (session->attempted.keywords == wanted.keywords &&
+        session->attempted.is_verbose == wanted.is_verbose) {
         errno = EBUSY; // the runtime has room for 64 sessions
-        return session || !wanted.keywords ? WIRE_OK : WIRE_SYSTEM_ERROR;
+        return session->id || !wanted.keywords ? WIRE_OK : WIRE_SYSTEM_ERROR;
     }
     if (is_abandoned) {
         return WIRE_LATER;
     }
-    is_stopping = session != 0;
-    attempted = is_stopping ? attempted : wanted;
+    bool is_stopping = session->id != 0;
+    session->attempted = is_stopping ? session->attempted : wanted;
     if (!is_stopping && !wanted.keywords) {
         return WIRE_OK;
     }
-    errno = start_worker();
-    has_worker = errno == 0;
-    if (!has_worker && !is_stopping) {
-        attempted = (struct runtime_session_scope){0};
+    errno = start_worker(session);
+    changing = errno == 0 ? session : NULL;
+    if (!changing && !is_stopping) {
+        session->attempted = (struct runtime_session_scope){0};
         return WIRE_SYSTEM_ERROR;
     }
     return WIRE_LATER;
+}
+
+static enum wire_status advance(void)
+{
+    if (changing && pthread_tryjoin_np(worker, NULL) != 0) {
+        return WIRE_LATER;
+    }
+    changing = NULL;
+    for_throws.wanted.keywords = throws_have_listeners() ? KEYWORD_THROWS : 0;
+    enum wire_status first = step(&for_throws);
+    int cause = errno;
+    enum wire_status second = first == WIRE_LATER ? first : step(&general);
+    errno = second == WIRE_OK ? cause : errno;
+    return second == WIRE_OK ? first : second;
 }
 
 enum wire_status runtime_session_settle(uint64_t deadline)
@@ -112,6 +138,11 @@ enum wire_status runtime_session_settle(uint64_t deadline)
         clock_sleep(200 * MICROSECOND);
     }
     return status;
+}
+
+bool runtime_session_has_throws(void)
+{
+    return for_throws.id != 0;
 }
 
 uint32_t runtime_session_starts(void)
@@ -139,4 +170,11 @@ bool runtime_session_is_provider(clr_id provider)
     }
     known_provider = provider;
     return true;
+}
+
+struct cursor runtime_session_read_text(struct cursor *payload)
+{
+    size_t start = payload->position;
+    utf16_read_string(payload, NULL);
+    return cursor_make(payload->data + start, payload->position - start);
 }

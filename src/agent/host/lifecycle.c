@@ -14,6 +14,7 @@
 #include "agent/collect/runtime_session.h"
 #include "agent/collect/sampler.h"
 #include "agent/collect/thread_watch.h"
+#include "agent/collect/throws.h"
 #include "agent/collect/unloads.h"
 #include "agent/host/departure.h"
 #include "agent/host/dispatch.h"
@@ -68,10 +69,18 @@ com_object *com_find_profiler(const struct clr_guid *class_id)
     return memcmp(class_id, main_class, sizeof main_class) == 0 ? main_slot_profiler() : &agent;
 }
 
+static void await_throws(uint64_t deadline)
+{
+    while (throws_have_listeners() && !runtime_session_has_throws() && clock_now() < deadline) {
+        clock_sleep(200 * MICROSECOND);
+    }
+}
+
 void lifecycle_hold_start_up(void)
 {
     hearing_postpone_checking();
     plugins_load_from_environment();
+    await_throws(clock_now() + RESUME_WAIT);
     server_await_resume(clock_now() + RESUME_WAIT);
     masks_note_starting(NULL);
     hearing_start_checking(true);

@@ -13,6 +13,7 @@
 #include "agent/collect/native_code.h"
 #include "agent/collect/open_waits.h"
 #include "agent/collect/runtime_events.h"
+#include "agent/collect/runtime_session.h"
 #include "agent/collect/sampler.h"
 #include "agent/collect/snapshot.h"
 #include "agent/collect/survivors.h"
@@ -275,6 +276,12 @@ static enum wire_status list_plugins(struct call *call)
     return plugins_list(call->reply);
 }
 
+static enum wire_status await_throws(struct call *call)
+{
+    enum wire_status status = runtime_session_settle(clock_now() + 100 * MILLISECOND);
+    return status == WIRE_SYSTEM_ERROR ? reply_system_error(call->reply) : status;
+}
+
 static enum wire_status select_plugin_events(struct call *call)
 {
     return services_events_select(call->client, call->text, &call->arguments.enable);
@@ -334,6 +341,7 @@ static enum wire_status (*const handlers[])(struct call *) = {
     [WIRE_LOAD_PLUGIN] = load_plugin,
     [WIRE_UNLOAD_PLUGIN] = unload_plugin,
     [WIRE_LIST_PLUGINS] = list_plugins,
+    [WIRE_AWAIT_THROWS] = await_throws,
 };
 
 enum wire_status requests_answer(unsigned client, const struct wire_message *request,

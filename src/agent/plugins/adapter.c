@@ -6,9 +6,15 @@
 #include <string.h>
 
 #include "agent/clr/info.h"
+#include "agent/collect/throws.h"
 #include "agent/host/evacuation.h"
+#include "agent/host/masks.h"
 #include "agent/host/rejit_owners.h"
 #include "base/macros.h"
+#include "base/unicode.h"
+#include "symbols/reflection_name.h"
+
+#define KNOWN_MASKS (UINT64_C(0x7600071bfe) | DNPROF_MASK_THROWS)
 
 static void ask_about_inlining(void *context, clr_id caller, clr_id callee, clr_bool *vote)
 {
@@ -46,6 +52,27 @@ static void report_allocation(void *context, clr_id object, clr_id type)
     if ((plugin->mask & DNPROF_MASK_ALLOCATIONS) || is_large(object)) {
         plugin->callbacks.object_allocated(&plugin->host, object, type);
     }
+}
+
+static void report_throw(void *context, clr_id provider, uint32_t id, uint32_t version UNUSED,
+                         uint32_t metadata_size UNUSED, const uint8_t *metadata UNUSED,
+                         uint32_t size, const uint8_t *data, const struct clr_guid *activity UNUSED,
+                         const struct clr_guid *related_activity UNUSED, clr_id thread UNUSED,
+                         uint32_t frame_count UNUSED, const uintptr_t *frames UNUSED)
+{
+    struct plugin *plugin = context;
+    struct throw_event event;
+    if (!throws_read(provider, id, cursor_make(data, size), &event)) {
+        return;
+    }
+    CLEANUP(buffer_free) struct buffer spelled = {0};
+    CLEANUP(buffer_free) struct buffer name = {0};
+    CLEANUP(buffer_free) struct buffer message = {0};
+    utf16_read_string(&event.type_name, &spelled);
+    utf16_read_string(&event.message, &message);
+    reflection_name_append_type(&name, buffer_text(&spelled));
+    struct dnprof_throw what = {sizeof what, buffer_text(&name), buffer_text(&message)};
+    plugin->callbacks.thrown(&plugin->host, &what);
 }
 
 struct rejit {
@@ -152,6 +179,7 @@ static const struct connection {
     RENAMED(rejit_started, rejit_compilation_started),
     RENAMED(rejit_finished, rejit_compilation_finished),
     SAME(rejit_error),
+    THROUGH(thrown, event_pipe_event_delivered, report_throw),
     SAME(exception_thrown),
     SAME(exception_search_function_enter),
     SAME(exception_search_function_leave),
@@ -201,16 +229,44 @@ void adapter_connect(struct plugin *plugin)
     }
 }
 
+enum dnprof_result adapter_check_mask(const struct plugin *plugin, uint64_t mask)
+{
+    if (mask & ~KNOWN_MASKS) {
+        return DNPROF_INVALID;
+    }
+    if ((mask & DNPROF_MASK_EXCEPTIONS) && !plugin->allows_unsafe_exceptions &&
+        throws_mask_is_unsafe()) {
+        return DNPROF_UNSAFE;
+    }
+    return masks_check(mask & ~DNPROF_MASK_THROWS);
+}
+
+static enum dnprof_result dispatch_for(struct plugin *plugin, uint64_t mask)
+{
+    mask = mask & DNPROF_MASK_THROWS ? (mask ^ DNPROF_MASK_THROWS) | CLR_MASK_EVENT_PIPE : mask;
+    return dispatch_set_mask(&plugin->collector, mask | CLR_MASK_STACK_SNAPSHOTS);
+}
+
+static void listen_for_throws(struct plugin *plugin, bool listens)
+{
+    if (listens != plugin->listens_for_throws) {
+        plugin->listens_for_throws = listens;
+        throws_listen(listens);
+    }
+}
+
 enum dnprof_result adapter_set_mask(struct plugin *plugin, uint64_t mask)
 {
-    enum dnprof_result result =
-        dispatch_set_mask(&plugin->collector, mask | CLR_MASK_STACK_SNAPSHOTS);
+    enum dnprof_result result = dispatch_for(plugin, mask);
     if (result == DNPROF_OK && (mask & DNPROF_MASK_ENTER_LEAVE) && !plugin->has_hooks) {
         plugin->has_hooks = hooks_subscribe(&plugin->hooks);
         if (!plugin->has_hooks) {
-            dispatch_set_mask(&plugin->collector, plugin->mask | CLR_MASK_STACK_SNAPSHOTS);
+            dispatch_for(plugin, plugin->mask);
             return DNPROF_NO_MEMORY;
         }
+    }
+    if (result == DNPROF_OK) {
+        listen_for_throws(plugin, mask & DNPROF_MASK_THROWS);
     }
     return result;
 }
@@ -219,5 +275,6 @@ void adapter_disconnect(struct plugin *plugin)
 {
     dispatch_remove(&plugin->collector);
     hooks_unsubscribe(&plugin->hooks);
+    listen_for_throws(plugin, false);
     plugin->mask = 0;
 }

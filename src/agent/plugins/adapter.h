@@ -5,6 +5,8 @@
 
 // Fills plugin->collector from plugin->callbacks.
 void adapter_connect(struct plugin *plugin);
+// Why the plug-in cannot have the mask, as far as that is known without asking the runtime.
+enum dnprof_result adapter_check_mask(const struct plugin *plugin, uint64_t mask);
 // These two are for one thread at a time. A failure changes nothing.
 enum dnprof_result adapter_set_mask(struct plugin *plugin, uint64_t mask);
 // Callbacks that are under way go on: see evacuation_wait().

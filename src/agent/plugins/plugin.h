@@ -19,6 +19,8 @@ struct plugin {
     struct collector collector;
     struct hooks_subscriber hooks;
     bool has_hooks;
+    bool listens_for_throws;
+    bool allows_unsafe_exceptions;
     unsigned number; // below WIRE_PLUGIN_LIMIT; used again after an unload
     _Atomic uint64_t mask;
     // Why it can never be unloaded, as in "it has ...", or NULL. The text must last.

@@ -23,7 +23,6 @@
 #define RELEASE_WAIT (100 * MILLISECOND)
 #define SHUTDOWN_WAIT SECOND
 #define NO_CLIENT UINT32_MAX
-#define KNOWN_MASKS UINT64_C(0x7600071bfe)
 
 enum stage {
     STAGE_FREE,
@@ -52,16 +51,11 @@ static atomic_bool is_exiting;
 #define for_each_place(place)                                                                      \
     for (struct place *place = places; place < places + COUNT_OF(places); place++)
 
-static enum dnprof_result check_mask(uint64_t mask)
-{
-    return mask & ~KNOWN_MASKS ? DNPROF_INVALID : masks_check(mask);
-}
-
 static enum dnprof_result set_mask(const struct dnprof_host *host, uint64_t mask)
 {
     struct place *place = (struct place *)plugin_of(host);
     pthread_mutex_lock(&stage_lock);
-    enum dnprof_result result = check_mask(mask);
+    enum dnprof_result result = adapter_check_mask(&place->plugin, mask);
     if (place->stage == STAGE_STARTING) {
         place->report.refusal = result;
         place->report.mask = mask;
@@ -145,7 +139,7 @@ static enum wire_plugin_state read_callbacks(struct place *place)
     size_t size = MINIMUM(exported->size, sizeof *exported);
     memcpy(&place->plugin.callbacks, exported, size - size % sizeof(void *));
     place->plugin.mask = place->report.mask = exported->mask;
-    place->report.refusal = check_mask(exported->mask);
+    place->report.refusal = adapter_check_mask(&place->plugin, exported->mask);
     return place->report.refusal == DNPROF_OK ? WIRE_PLUGIN_LOADED : WIRE_PLUGIN_MASK_REFUSED;
 }
 
@@ -229,6 +223,7 @@ static struct place *load(unsigned client, const struct wire_load_plugin *reques
         .plugin.host = {sizeof place->plugin.host, DNPROF_SDK_VERSION, services_table,
                         place->report.name, !masks_is_starting(), set_mask, request_unload},
         .plugin.number = (unsigned)(place - places),
+        .plugin.allows_unsafe_exceptions = request->allows_unsafe_exceptions,
         .client = request->is_lasting ? NO_CLIENT : client,
         .report = *outcome,
     };
@@ -249,7 +244,9 @@ void plugins_load(unsigned client, const struct wire_load_plugin *request, const
 
 static void load_setting(const char *setting)
 {
-    struct wire_load_plugin request = {.is_lasting = true};
+    const char *unsafe = getenv(WIRE_UNSAFE_EXCEPTIONS_VARIABLE);
+    struct wire_load_plugin request = {.is_lasting = true,
+                                       .allows_unsafe_exceptions = unsafe && *unsafe == '1'};
     const char *equals = strchr(setting, '=');
     snprintf(request.path, sizeof request.path, "%.*s", equals ? (int)(equals - setting) : -1,
              setting);

@@ -28,7 +28,8 @@ enum {
 #define IN(callback) [CLR_CALLBACK_##callback]
 static const uint8_t rights_in[CLR_CALLBACK_SLOT_COUNT] = {
     IN(exception_thrown) = COOPERATIVE | IN_MANAGED_CALL,
-    IN(exception_catcher_enter) = COOPERATIVE, // .NET 8 cannot walk a stack that it unwinds
+    IN(exception_catcher_enter) = COOPERATIVE,        // .NET 8 cannot walk a stack that it unwinds
+    IN(event_pipe_event_delivered) = IN_MANAGED_CALL, // a plug-in's `thrown`
     IN(object_allocated) = COOPERATIVE | IN_MANAGED_CALL,
 
     IN(garbage_collection_started) = COLLECTING,
@@ -148,6 +149,7 @@ const char *service_explain(enum dnprof_result result)
         [DNPROF_UNSUPPORTED] = "the runtime does not support that",
         [DNPROF_DROPPED] = "the event was lost",
         [DNPROF_NEEDS_MASK] = "the plug-in's mask lacks what that needs",
+        [DNPROF_UNSAFE] = "can crash this runtime, and needs --unsafe-exceptions",
     };
     return (size_t)result < COUNT_OF(texts) ? texts[result] : "an unknown result";
 }

@@ -11,6 +11,8 @@ from .tools import TOP
 
 MASKS = {name: int(value, 16) for name, value in re.findall(
     r"DNPROF_MASK_(\w+) UINT64_C\((\w+)\)", (TOP / "include/dnprof/plugin.h").read_text())}
+# The EXCEPTIONS mask is safe where no thread collects while another throws.
+UNSAFE = "--unsafe-exceptions"
 
 
 def always_on(lab: Lab, *arguments: object) -> dict[str, str]:

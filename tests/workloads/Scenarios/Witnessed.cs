@@ -156,7 +156,7 @@ sealed unsafe class Witnessed : Scenario
 
     sealed class Leaf;
 
-    sealed class Alarm : Exception
+    sealed class Alarm() : Exception("süß")
     {
         public readonly Leaf Payload = new();
     }

@@ -50,7 +50,7 @@ static const char *start(const struct dnprof_host *host, const char *arguments)
     return exceptions ? NULL : "out of memory";
 }
 
-static void thrown(const struct dnprof_host *host, dnprof_object_id exception)
+static void thrown(const struct dnprof_host *host, const struct dnprof_throw *what)
 {
     ++*exceptions;
     if (atomic_exchange(&has_acted, true)) {
@@ -64,6 +64,7 @@ static void thrown(const struct dnprof_host *host, dnprof_object_id exception)
     } else if (strcmp(quirk, "switch") == 0 && host->set_mask(host, DNPROF_MASK_JIT) == DNPROF_OK &&
                host->set_mask(host, DNPROF_MASK_GC) == DNPROF_NEEDS_MAIN_SLOT &&
                host->set_mask(host, DNPROF_MASK_TRANSITIONS) == DNPROF_NEEDS_START_UP &&
+               host->set_mask(host, DNPROF_MASK_EXCEPTIONS) == DNPROF_UNSAFE &&
                host->set_mask(host, UINT64_C(1) << 63) == DNPROF_INVALID) {
         tell("switched");
     }
@@ -93,6 +94,6 @@ static void detach(const struct dnprof_host *host)
     tell("detached");
 }
 
-DNPROF_PLUGIN(.mask = DNPROF_MASK_EXCEPTIONS, .start = start, .detach = detach,
-              .exception_thrown = thrown, .jit_started = compiling, .gc_finished = collected,
-              .managed_to_native = cross, .native_to_managed = cross);
+DNPROF_PLUGIN(.mask = DNPROF_MASK_THROWS, .start = start, .detach = detach, .thrown = thrown,
+              .jit_started = compiling, .gc_finished = collected, .managed_to_native = cross,
+              .native_to_managed = cross);

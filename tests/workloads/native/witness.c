@@ -3,6 +3,7 @@
 //   veto   forbids the inlining of Guest.Inner, and the precompiled Rune.GetNumericValue
 //   brief  leaves each walk of the heap at its first object
 //   rejit  has Witnessed.Answer return 42
+#define _GNU_SOURCE
 #include <dnprof/services.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -270,6 +271,16 @@ static void rejit_error(HOST, dnprof_module_id module, dnprof_token method,
     SAY("%d %08x %08x", module == answer.module, method, (unsigned)status);
 }
 
+static void thrown(HOST, const struct dnprof_throw *what)
+{
+    struct dnprof_frame frames[64];
+    size_t depth = 0;
+    COUNT();
+    host->services->thread_stack(host, 0, frames, 64, &depth);
+    SAY("%s|%s|%s|%d", what->class_name, what->message,
+        function_of(host, depth ? frames[0].function : 0).text, gettid());
+}
+
 static void exception_thrown(HOST, dnprof_object_id exception)
 {
     struct name name = object_of(host, exception);
@@ -467,7 +478,7 @@ DNPROF_PLUGIN(ON(start), ON(attach_complete), ON(detach), ON(shutdown), ON(threa
               ON(jit_finished), ON(jit_inlining), ON(dynamic_jit_started), ON(dynamic_jit_finished),
               ON(dynamic_method_unloaded), ON(cache_search_started), ON(cache_search_finished),
               ON(rejit_parameters), ON(rejit_started), ON(rejit_finished), ON(rejit_error),
-              ON(exception_thrown), ON(exception_search_function_enter),
+              ON(thrown), ON(exception_thrown), ON(exception_search_function_enter),
               ON(exception_search_function_leave), ON(exception_search_filter_enter),
               ON(exception_search_filter_leave), ON(exception_search_catcher_found),
               ON(exception_unwind_function_enter), ON(exception_unwind_function_leave),

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct dnprof_host *host;
 static const struct dnprof_event *answer, *typed, *quiet;
@@ -67,6 +68,10 @@ static void ask_about_threads(void)
 // It returns with the runtime suspended.
 static bool control(void *context)
 {
+    // A GC beside a throw is what makes the EXCEPTIONS mask unsafe.
+    if (access("thrown", F_OK) != 0) {
+        return true;
+    }
     (void)context;
     dnprof_module_id modules[2];
     size_t count = 0, size = 0;
@@ -180,7 +185,7 @@ static void exception_thrown(const struct dnprof_host *unused, dnprof_object_id 
     ASK(create_handle, exception, &handle);
     say("destroy_handle", ASK(destroy_handle, handle), "", 0);
     say("destroy_handle twice", ASK(destroy_handle, handle), "", 0);
-    say("start_timer", ASK(start_timer, 0, control, NULL), "", 0);
+    say("start_timer", ASK(start_timer, 2000000, control, NULL), "", 0);
 }
 
 static const char *start(const struct dnprof_host *own, const char *arguments)

@@ -160,6 +160,11 @@ static void rejit_finished(HOST, dnprof_function_id function, dnprof_rejit_id ve
     TRY(NAMER(function_name), function, 0);
 }
 
+static void thrown(HOST, const struct dnprof_throw *what)
+{
+    TRY(NULL, 0, 0);
+}
+
 static void exception_thrown(HOST, dnprof_object_id exception)
 {
     TRY(NULL, 0, exception);
@@ -263,12 +268,12 @@ DNPROF_PLUGIN(.mask = DNPROF_MASK_CLASSES | DNPROF_MASK_MODULES | DNPROF_MASK_AS
                       DNPROF_MASK_JIT | DNPROF_MASK_EXCEPTIONS | DNPROF_MASK_THREADS |
                       DNPROF_MASK_SUSPENDS | DNPROF_MASK_DYNAMIC_UNLOADS | DNPROF_MASK_GC |
                       DNPROF_MASK_REJIT | DNPROF_MASK_ALLOCATIONS | DNPROF_MASK_TRANSITIONS |
-                      DNPROF_MASK_ENTER_LEAVE | DNPROF_MASK_CACHE_SEARCHES,
+                      DNPROF_MASK_ENTER_LEAVE | DNPROF_MASK_CACHE_SEARCHES | DNPROF_MASK_THROWS,
               MEMBER(start) MEMBER(jit_finished) MEMBER(rejit_parameters) MEMBER(rejit_finished)
               MEMBER(exception_thrown) MEMBER(exception_catcher_enter) MEMBER(object_allocated)
               MEMBER(finalizable_object_queued) MEMBER(handle_created) MEMBER(object_references)
               MEMBER(root_references) MEMBER(dependent_handle_references) MEMBER(moved_references)
               MEMBER(gc_started) MEMBER(suspend_started) MEMBER(dynamic_jit_started)
               MEMBER(jit_inlining) MEMBER(function_filter) PLAIN(MEMBER) OF_ID(MEMBER)
-              WITH_NUMBER(MEMBER));
+              WITH_NUMBER(MEMBER) MEMBER(thrown));
 // clang-format on
