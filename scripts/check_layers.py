@@ -12,7 +12,7 @@ MAY_USE = {
     "base": "",
     "wire": "base",
     "agent": "base/array.h base/buffer.h base/unicode.h symbols/managed_name.h symbols/metadata.h "
-             "symbols/metadata_name.h symbols/pe_image.h "
+             "symbols/metadata_name.h symbols/pe_image.h symbols/reflection_name.h "
              "wire base/macros.h base/clock.h base/cursor.h",
     "target": "base wire",
     "nettrace": "base",

@@ -38,7 +38,7 @@ static const char *start(const struct dnprof_host *host, const char *arguments)
         DNPROF_EVENT_DEFINITION(
             "StaticsChecker", "Checked", 1, DNPROF_LEVEL_INFORMATIONAL, 0,
             {{"Classes", DNPROF_NATURAL}, {"Read", DNPROF_NATURAL}, {"NotReady", DNPROF_NATURAL},
-             {"Generic", DNPROF_NATURAL}, {"Failed", DNPROF_NATURAL}}),
+             {"Unsupported", DNPROF_NATURAL}, {"Failed", DNPROF_NATURAL}}),
         DNPROF_EVENT_DEFINITION(
             "StaticsChecker", "Static", 2, DNPROF_LEVEL_VERBOSE, 0,
             {{"Class", DNPROF_TEXT}, {"Field", DNPROF_TEXT}, {"Address", DNPROF_NATURAL}}),
@@ -156,7 +156,7 @@ enum total {
     CLASSES,
     READ,
     NOT_READY,
-    GENERIC,
+    UNSUPPORTED,
     FAILED,
     TOTAL_COUNT
 };
@@ -180,8 +180,8 @@ static bool check(const struct dnprof_host *host, const struct tracked *entry,
         case DNPROF_NOT_READY:
             totals[NOT_READY].natural++;
             break;
-        case DNPROF_UNSUPPORTED:
-            totals[GENERIC].natural++;
+        case DNPROF_UNSUPPORTED: // some of generic classes
+            totals[UNSUPPORTED].natural++;
             break;
         case DNPROF_WRONG_CONTEXT:
             return false;

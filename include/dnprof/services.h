@@ -194,8 +194,8 @@ struct dnprof_services {
     DNPROF_SERVICE(destroy_handle, uintptr_t handle);
 
     // [still] Where a static's value is, until objects can move again. `thread` is for a thread
-    // static; 0 is the caller. No constructor is run: DNPROF_NOT_READY comes instead. The runtime
-    // does not tell where the statics of a generic class are: DNPROF_UNSUPPORTED.
+    // static; 0 is the caller. No constructor is run: DNPROF_NOT_READY comes instead. For a generic
+    // class: DNPROF_UNSUPPORTED on .NET 8, if it is collectible, or if the field is thread static.
     DNPROF_SERVICE(static_address, dnprof_class_id type, dnprof_token field,
                    dnprof_thread_id thread, const void **address);
     // [still] Copies the value. `size` must be the field's `value_size`, unless that is 0.

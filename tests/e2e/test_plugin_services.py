@@ -54,6 +54,7 @@ class Session:
 
     def __init__(self, lab, runtime):
         self.lab = lab
+        self.major = runtime.major
         server_gc = {"DOTNET_gcServer": str(runtime.major % 2)}
         self.target = lab.start(runtime, "Served", "keep", env=server_gc)
         self.trace = lab.folder / "served.nettrace"
@@ -112,7 +113,10 @@ def test_statics(session):
     assert answers["Total"] == answers["Total suspended"] == (OK, "", -5)
     assert answers["Where"] == (OK, "", 4 << 32 | 3)
     assert answers["parked Local"] == (OK, "", 77)
-    assert answers["generic static"][:2] == (UNSUPPORTED, "PerInstantiation")
+    generic = {"PerInstantiation": 11, "Corner": 2 << 32 | 11, "First": 22 + 2 * len("first")}
+    for name, value in generic.items():
+        assert answers[name] == ((UNSUPPORTED, "", 0) if session.major == 8 else (OK, "", value))
+    assert session.results("Own") == [UNSUPPORTED]
     assert session.results("Limit", "Total, short", "another's field", "Total while running") == [
         INVALID, INVALID, NOT_FOUND, WRONG_CONTEXT]
 
@@ -196,11 +200,12 @@ def test_statics_checker_while_assemblies_come_and_go(lab, runtime, soak):
     events = read_events(lab, trace)
     assert reports[-1]["unloaded"] >= len(reports) - 1
     rounds = fields(events["StaticsChecker/Checked"])
-    assert not any(one["Failed"] for one in rounds) and any(one["Generic"] for one in rounds)
+    assert not any(one["Failed"] for one in rounds) and any(one["Unsupported"] for one in rounds)
     assert len(rounds) >= 5 * len(reports)
     read = {(one["Class"], one["Field"]) for one in fields(events["StaticsChecker/Static"])}
     assert {("Workloads.Exhibits.PlugIn", name) for name in ("Number", "Chain", "Point")} <= read
     assert ("Made.Outer.Größe", "Count") in read
+    assert any(re.search(r"\w<.+>", name) for name, _ in read) == (runtime.major > 8)
     forgot = [one["Class"] for one in fields(events["StaticsChecker/Forgot"])]
     for name in ("PlugIn", "Generic<Workloads.Exhibits.Node[]>"):
         assert forgot.count(f"Workloads.Exhibits.{name}") >= len(reports) - 1

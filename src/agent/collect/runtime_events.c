@@ -42,8 +42,7 @@ static struct wire_events_started abilities;
 
 bool runtime_events_setup(void)
 {
-    uint16_t major = 0;
-    clr_get_runtime_information(clr_info, NULL, NULL, &major, NULL, NULL, NULL, 0, NULL, NULL);
+    uint16_t major = clr_major_version();
     abilities = (struct wire_events_started){major >= 10, major >= 9};
     runtime_callbacks.allocations_are_random = abilities.allocations_are_random;
     runtime_callbacks.throws_are_events = throws_mask_is_unsafe();

@@ -15,9 +15,7 @@ static atomic_int listeners;
 
 bool throws_mask_is_unsafe(void)
 {
-    uint16_t major = 0;
-    clr_get_runtime_information(clr_info, NULL, NULL, &major, NULL, NULL, NULL, 0, NULL, NULL);
-    return major != 8;
+    return clr_major_version() != 8;
 }
 
 void throws_listen(bool is_listening)

@@ -3,6 +3,7 @@
 
 #include "agent/clr/info.h"
 #include "agent/host/safe_memory.h"
+#include "agent/plugins/generic_statics.h"
 #include "agent/plugins/services_module.h"
 
 // ECMA-335, II.23.1.
@@ -236,8 +237,7 @@ static enum dnprof_result locate(const struct dnprof_host *host, clr_id class_id
         return find_in_image(&owner.module, field->token, address);
     case DNPROF_STORAGE_STATIC:
     case DNPROF_STORAGE_THREAD_STATIC:
-        // The runtime would look in the open type, whatever the instantiation.
-        return owner.info.argument_count ? DNPROF_UNSUPPORTED
+        return owner.info.argument_count ? generic_statics_find(class_id, field->token, address)
                                          : ask_runtime(&owner, class_id, field, thread, address);
     default:
         return DNPROF_INVALID;

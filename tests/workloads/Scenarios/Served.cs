@@ -26,6 +26,8 @@ sealed class Served : Scenario
     {
         keptLoaded = arguments.Contains("keep") ? new() : null;
         Fault.Prepare();
+        Fault<string, int[,]>.Prepare(11, "first");
+        Fault<string, string>.Prepare(12, "other one"); // shares its code with that
         Spawn("parked", ParkOuter);
         SpinWait.SpinUntil(() => parkedTid != 0);
     }
@@ -167,6 +169,12 @@ sealed class Served : Scenario
 
     sealed class Fault<TFirst, TSecond> : Fault
     {
-        public static int PerInstantiation = 1;
+        public static int PerInstantiation;
+        public static Point Corner;
+        public static TFirst? First;
+        [ThreadStatic] public static int Own;
+
+        public static void Prepare(int number, TFirst first) =>
+            (PerInstantiation, Corner, First, Own) = (number, new(number, 2), first, number);
     }
 }

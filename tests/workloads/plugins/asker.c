@@ -126,8 +126,15 @@ static void ask_about_fields(dnprof_class_id generic)
     say_static("Where", 3, 0, 8);
     const void *address;
     say("another's field", ASK(static_address, generic, tokens[1], 0, &address), "", 0);
-    ASK(field_info, generic, 0, &field);
-    say("generic static", ASK(static_address, generic, field.token, 0, &address), field.name, 0);
+    static const size_t sizes[] = {4, 8, 8, 4};
+    for (unsigned i = 0; i < 4 && ASK(field_info, generic, i, &field) == DNPROF_OK; i++) {
+        uint64_t value = 0;
+        enum dnprof_result result = ASK(static_value, generic, field.token, 0, &value, sizes[i]);
+        if (result == DNPROF_OK && strcmp(field.name, "First") == 0) {
+            result = ASK(object_size, value, &value);
+        }
+        say(field.name, result, "", (int64_t)value);
+    }
 }
 
 static void ask_about_events(void)
