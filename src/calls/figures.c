@@ -39,7 +39,6 @@ static void add_running(struct figures *figures, const struct wire_call_frame *f
         size_t counter = frames[i].word / 2;
         if (counter < figures->methods.count) {
             struct method_figures *method = &figures->methods.items[counter];
-            end = frames[i].unwound ? MINIMUM(end, frames[i].unwound) : end;
             uint64_t elapsed = less(end, frames[i].began);
             uint64_t in_callee = i + 1 < depth ? less(end, frames[i + 1].began) : 0;
             method->running++;

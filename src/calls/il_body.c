@@ -219,6 +219,13 @@ bool il_body_parse(struct il_body *body, struct cursor bytes, struct error *erro
            error_set(error, "its IL has a branch or a handler that is not at an instruction");
 }
 
+uint32_t il_body_token(const struct il_body *body, const struct il_instruction *call)
+{
+    struct cursor code = body->code;
+    cursor_seek(&code, call->offset + call->size - sizeof(uint32_t));
+    return cursor_u32(&code);
+}
+
 void il_body_free(struct il_body *body)
 {
     array_free(&body->instructions);

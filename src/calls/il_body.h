@@ -19,9 +19,12 @@ enum il_opcode {
     IL_SWITCH = 0x45,
     IL_CALLVIRT = 0x6f,
     IL_CONV_I = 0xd3,
+    IL_ENDFAULT = 0xdc,
     IL_LEAVE = 0xdd,
     IL_LEAVE_S = 0xde,
     IL_TWO_BYTES = 0xfe,
+    IL_LDLOC = 0xfe0c,
+    IL_STLOC = 0xfe0e,
     IL_TAIL = 0xfe14,
 };
 
@@ -35,6 +38,7 @@ enum {
     IL_SECTION_FAT = 0x40,
     IL_SECTION_MORE = 0x80,
     IL_CLAUSE_FILTER = 0x1,
+    IL_CLAUSE_FAULT = 0x4,
     IL_FAT_CLAUSE_SIZE = 24,
 };
 
@@ -72,4 +76,6 @@ struct il_body {
 // `bytes` begin with the header, may go on past the body, and must outlive it. The body starts
 // zeroed; free it either way.
 bool il_body_parse(struct il_body *body, struct cursor bytes, struct error *error);
+// The operand of a call.
+uint32_t il_body_token(const struct il_body *body, const struct il_instruction *call);
 void il_body_free(struct il_body *body);

@@ -27,6 +27,13 @@ struct selection {
     uint32_t status; // of the first request that failed
 };
 
+// What a method's new body is made from.
+struct plan {
+    const uint8_t *original;
+    struct il_body body;
+    struct il_locals locals;
+};
+
 uint32_t selection_ask(struct tracing *tracing, enum wire_request request, const void *fixed,
                        size_t size)
 {
@@ -48,7 +55,7 @@ uint32_t selection_ask(struct tracing *tracing, enum wire_request request, const
     }
 }
 
-static void send_batch(struct selection *selection)
+static void send_batch(struct selection *selection, bool is_last)
 {
     struct tracing *tracing = selection->tracing;
     struct cursor rest = cursor_make(selection->batch.data, selection->batch.size);
@@ -58,7 +65,7 @@ static void send_batch(struct selection *selection)
             link_request(tracing->link, WIRE_UPLOAD_METHODS, cursor_bytes(&rest, size), size, NULL);
     }
     if (selection->status == WIRE_OK) {
-        struct wire_calls_module about = {selection->module.id};
+        struct wire_calls_module about = {selection->module.id, is_last};
         selection->status = selection_ask(tracing, WIRE_TRACE_METHODS, &about, sizeof about);
     }
     buffer_truncate(&selection->batch, 0);
@@ -82,7 +89,7 @@ static uint32_t word_for(struct tracing *tracing, const struct match *match)
 static bool has_signature(struct selection *selection)
 {
     if (!selection->signature) {
-        struct wire_calls_module about = {selection->module.id};
+        struct wire_calls_module about = {.module = selection->module.id};
         struct wire_calls_signature signature;
         if (selection_ask(selection->tracing, WIRE_DEFINE_PROBE, &about, sizeof about) == WIRE_OK) {
             link_answer(selection->tracing->link, &signature);
@@ -92,65 +99,96 @@ static bool has_signature(struct selection *selection)
     return selection->signature >> 24 == TABLE_STAND_ALONE_SIG;
 }
 
+static void append_padded(struct buffer *batch, const void *bytes, size_t size)
+{
+    buffer_append(batch, bytes, size);
+    buffer_append_integer(batch, 0, ALIGN_UP(size, 4) - size);
+}
+
+// `plan` is NULL for a method that keeps its own body.
 static void add_to_batch(struct selection *selection, const struct match *match,
-                         const struct il_body *body, const uint8_t *original)
+                         const struct plan *plan)
 {
     const struct wire_calls_started *started = &selection->tracing->started;
     struct wire_traced_method method = {.token = match->token,
                                         .word = word_for(selection->tracing, match)};
+    struct buffer *batch = &selection->batch;
     CLEANUP(il_rewritten_free) struct il_rewritten rewritten = {0};
-    if (body) {
-        struct il_probes probes = {started->enter, started->leave, started->session | method.word,
+    if (plan) {
+        bool has_hooks = selection->tracing->mode == WIRE_CALLS_HOOKS;
+        struct il_probes probes = {has_hooks ? 0 : started->enter, has_hooks ? 0 : started->leave,
+                                   started->unwind, started->session | method.word,
                                    selection->signature};
-        il_rewrite(body, &probes, &rewritten);
-        method.original_size = (uint32_t)body->size;
-        method.original_hash = wire_calls_hash(original, body->size);
+        il_rewrite(&plan->body, &plan->locals, &probes, &rewritten);
+        method.original_size = (uint32_t)plan->body.size;
+        method.original_hash = wire_calls_hash(plan->original, plan->body.size);
         method.body_size = (uint32_t)rewritten.body.size;
         method.map_count = (uint32_t)rewritten.map.count;
+        method.locals_size = (uint32_t)plan->locals.signature.size;
     }
-    struct buffer *batch = &selection->batch;
     buffer_append(batch, &method, sizeof method);
-    if (body) {
-        buffer_append(batch, rewritten.body.data, rewritten.body.size);
-        buffer_append_integer(batch, 0, ALIGN_UP(batch->size, 4) - batch->size);
-        buffer_append(batch, rewritten.map.items,
+    if (plan) {
+        append_padded(batch, rewritten.body.data, rewritten.body.size);
+        append_padded(batch, rewritten.map.items,
                       rewritten.map.count * sizeof *rewritten.map.items);
+        append_padded(batch, buffer_text(&plan->locals.signature), method.locals_size);
     }
-    if (body && (++selection->batch_count == BATCH_METHODS || batch->size >= BATCH_SIZE)) {
-        send_batch(selection);
+    if (++selection->batch_count == BATCH_METHODS || batch->size >= BATCH_SIZE) {
+        send_batch(selection, false);
     }
+}
+
+static void free_plan(struct plan *plan)
+{
+    il_body_free(&plan->body);
+    il_locals_free(&plan->locals);
+}
+
+static bool make_plan(struct selection *selection, const struct match *match, struct plan *plan,
+                      struct error *why)
+{
+    struct tracing *tracing = selection->tracing;
+    struct cursor bytes = pe_image_at(&selection->copy.image, match->rva);
+    if (!il_body_parse(&plan->body, bytes, why) || !il_rewrite_accepts(&plan->body, why) ||
+        !il_locals_plan(&plan->locals, selection->metadata, match->token, &plan->body, why)) {
+        return false;
+    }
+    plan->original = bytes.data + bytes.position;
+    if (tracing->mode == WIRE_CALLS_REJIT &&
+        self_call_precedes_return(selection->metadata, match->token, &plan->body)) {
+        return error_set(why, "it ends by calling itself, and could overflow the stack if traced");
+    }
+    // The clauses are aligned by address, not from the header.
+    if (plan->body.clauses.count && match->rva % 4) {
+        return error_set(why, "its body is misaligned");
+    }
+    return !tracing->started.session || has_signature(selection) ||
+           error_set(why, "the runtime refuses to extend its assembly's metadata");
 }
 
 static bool take_method(struct selection *selection, const struct match *match, struct error *why)
 {
     struct tracing *tracing = selection->tracing;
-    bool rewrites = tracing->mode == WIRE_CALLS_REJIT;
+    bool needs_plan = tracing->mode == WIRE_CALLS_REJIT;
     if (match->refusal) {
         return error_set(why, "%s", match->refusal);
     }
     if (tracing->method_count == WIRE_CALLS_METHOD_LIMIT) {
         return error_set(why, "more than %d methods match", WIRE_CALLS_METHOD_LIMIT);
     }
-    if (rewrites && (selection->module.flags & WIRE_MODULE_COLLECTIBLE)) {
+    if (needs_plan && (selection->module.flags & WIRE_MODULE_COLLECTIBLE)) {
         return error_set(why, "its assembly is collectible; launch the program instead");
     }
-    CLEANUP(il_body_free) struct il_body body = {0};
-    struct cursor bytes = pe_image_at(&selection->copy.image, match->rva);
-    if (rewrites && (!il_body_parse(&body, bytes, why) || !il_rewrite_accepts(&body, why))) {
+    CLEANUP(free_plan) struct plan plan = {0};
+    bool has_plan = make_plan(selection, match, &plan, why);
+    if (!has_plan && needs_plan) {
         return false;
     }
-    if (rewrites && self_call_precedes_return(selection->metadata, match->token, &body)) {
-        return error_set(why, "it ends by calling itself, and could overflow the stack if traced");
-    }
-    // The clauses are aligned by address, not from the header.
-    if (body.clauses.count && match->rva % 4) {
-        return error_set(why, "its body is misaligned");
+    if (!has_plan) {
+        figures_warn(&tracing->figures, TRACING_UNGUARDED, match->name, why->message);
     }
     if (tracing->started.session) {
-        if (rewrites && !has_signature(selection)) {
-            return error_set(why, "the runtime refuses to extend its assembly's metadata");
-        }
-        add_to_batch(selection, match, rewrites ? &body : NULL, bytes.data + bytes.position);
+        add_to_batch(selection, match, has_plan ? &plan : NULL);
     }
     tracing->method_count++;
     return true;
@@ -199,7 +237,7 @@ bool selection_take_module(struct tracing *tracing, struct error *error)
     }
     // Even an empty batch lets a held module go.
     if (selection.batch.size || tracing->mode == WIRE_CALLS_HOOKS) {
-        send_batch(&selection);
+        send_batch(&selection, true);
     }
     buffer_free(&selection.batch);
     return selection.status == WIRE_OK || link_explain(tracing->link, selection.status, error);

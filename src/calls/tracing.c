@@ -207,7 +207,7 @@ bool tracing_wait(struct tracing *tracing, uint64_t deadline)
     struct error error;
     if (waits[0].revents && eventfd_read(tracing->doorbell, &(eventfd_t){0}) == 0 &&
         !shared(tracing)->is_exiting && !answer_doorbell(tracing, &error) &&
-        !tracing->link->is_broken) {
+        !tracing->link->is_broken && !shared(tracing)->has_given_up) {
         tracing->figures.partial = intern_string(&tracing->figures.texts, error.message);
     }
     if (waits[1].revents) {
@@ -230,9 +230,11 @@ static void note_failures(struct tracing *tracing)
         } else if (failure == WIRE_CALLS_OWNED) {
             error_set(&why, "a plug-in has rewritten it");
         } else if (failure) {
-            error_set(&why, "the runtime refused to compile it again (0x%08" PRIx32 ")", failure);
+            error_set(&why, "the runtime refused its new IL (0x%08" PRIx32 ")", failure);
         }
-        if (failure) {
+        if (failure && tracing->mode == WIRE_CALLS_HOOKS) {
+            figures_warn(figures, TRACING_UNGUARDED, method->name, why.message);
+        } else if (failure) {
             figures_refuse(figures, method->name, why.message);
         }
         if (!failure || method->calls || method->steps) {

@@ -7,6 +7,9 @@
 #include "record/link.h"
 #include "record/mappings.h"
 
+// With hooks, of a method that keeps its own IL: its name, and the reason.
+#define TRACING_UNGUARDED "the times of %s are wrong if an exception ends it: %s"
+
 // Zeroed at first, but for the first three, and -1 in `doorbell`.
 struct tracing {
     struct link *link;

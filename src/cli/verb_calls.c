@@ -185,9 +185,7 @@ static bool keep_waiting(void *context UNUSED, const struct record_progress *pro
 static struct link *launch(const struct settings *settings, char *const *command,
                            struct target *target, pid_t *child, struct error *error)
 {
-    // The JIT would end a call early by making a jump of its last call, and hide recursive calls
-    // by making a loop of them.
-    setenv("DOTNET_TailCallOpt", "0", true);
+    // The JIT would hide recursive tail calls from the hooks by making a loop of them.
     setenv("DOTNET_TailCallLoopOpt", "0", true);
     struct record_options options = {
         .command = command, .command_output_to_stderr = settings->json, .keep_going = keep_waiting};

@@ -26,16 +26,18 @@ struct wire_start_calls {
     uint32_t capacity; // of the memory
 };
 
-// Rewritten code calls the two functions with `session | word`.
+// Rewritten code calls the three functions with `session | word`.
 struct wire_calls_started {
     uint64_t ticks;
     uint64_t session;
     uint64_t enter;
     uint64_t leave;
+    uint64_t unwind;
 };
 
 struct wire_calls_module {
     uint64_t module;
+    uint64_t is_last; // of its batches of methods: a held module is let go
 };
 
 struct wire_calls_signature {
@@ -48,7 +50,8 @@ enum {
     WIRE_CALLS_STEP = 1
 };
 
-// Followed, for ReJIT, by the new body, padding to four bytes, and the map.
+// Followed by the new body, the map, and the signature of the body's locals, if that is new. Each
+// is padded to four bytes. With hooks, a method may come without them.
 struct wire_traced_method {
     uint32_t token;
     uint32_t word;
@@ -56,6 +59,7 @@ struct wire_traced_method {
     uint32_t original_hash;
     uint32_t body_size;
     uint32_t map_count;
+    uint32_t locals_size;
 };
 
 // As COR_IL_MAP.
@@ -117,7 +121,6 @@ struct wire_call_frame {
     uint64_t position; // higher for an outer frame
     uint64_t began;
     uint64_t in_callees;
-    uint64_t unwound; // when an exception seemed to pass it, or 0
     uint32_t tally;
     uint32_t word;
 };
@@ -127,8 +130,6 @@ struct wire_calls_thread {
     uint32_t depth;
     uint32_t frame_capacity;
     uint32_t overflow; // calls under way that found no frame
-    uint32_t unwinding_count;
-    uint32_t unwinding[16]; // the words of the functions that exceptions are in, as a ring
     uint32_t pages[WIRE_CALLS_METHOD_LIMIT / WIRE_CALLS_PAGE]; // each has links to tallies
 };
 

@@ -13,6 +13,7 @@ from harness.process import wait_until
 PATTERNS = ("--method", "Workloads.Traced.*", "--method", "HandWritten.Lasting",
             "--method", "HandWritten.Passing")
 PAUSE_NS = 20e6
+STORM_THROWS = 30_000
 ROUND = {
     **dict.fromkeys(("Choose", "OnStack", "Locked", "First", "Rest", "Longs", "Large", "Doubles",
                      "Single", "TwoDoubles", "Mixed", "Wide"), 1000),
@@ -21,12 +22,13 @@ ROUND = {
     **dict.fromkeys(("Round", "Forward", "Spin", "CatchNested", "Reflected", "Line", "WaitAsync",
                      "Sequence"), 1),
     "Tiny": 101_000, "Shared": 20_000, "Fibonacci": 21_891,
-    "Throw": 12, "Cleanup": 12, "Catch": 2, "Filter": 2, "CatchOwn": 3,
+    "Throw": 12, "Cleanup": 12, "Catch": 2, "Filter": 2, "CatchOwn": 3, "Escape": 2, "Idle": 1,
+    "Lasting.Even": 100_002, "Lasting.Odd": 100_002, "Lasting.Down": 200_004, "Lasting.Jump": 1,
+    "Lasting.Virtual": 3, "Lasting.OfGenericType": 1, "Lasting.Indirect": 1, "Lasting.Divide": 2,
 }
+THROWN = {"Throw": 12, "Reflected": 1, "Escape": 2, "Lasting.Divide": 1}
 # Only hooks trace these.
 SELF_CALLS = {"CountDown": 501, "Descend<T>": 4, "Box<T>.Drain": 4, "Box<T>.DrainWith<TOther>": 4}
-TAIL_CALLS = {"Lasting.Even": 100_002, "Lasting.Odd": 100_002, "Lasting.Down": 200_004,
-              "Lasting.Jump": 1}
 
 
 def by_name(rows):
@@ -34,17 +36,17 @@ def by_name(rows):
             for row in rows}
 
 
-def check_round(answer, counts):
+def check_round(answer, counts, thrown):
     methods = by_name(answer["methods"])
     assert {name: methods[name]["calls"] for name in counts} == counts
     assert (methods["WaitAsync"]["steps"], methods["Sequence"]["steps"]) == (6, 5)
-    assert {name: row["thrown"] for name, row in methods.items() if row["thrown"]} == {
-        "Throw": 12, "Reflected": 1}
+    assert {name: row["thrown"] for name, row in methods.items() if row["thrown"]} == thrown
+    assert not [name for name in counts.keys() | thrown.keys() if methods[name]["running"]]
     assert not answer["partial"]
     assert "no IL" in by_name(answer["refused"])["getpid"]["reason"]
 
     # A sleep is never short, so each must show in the method that slept, and in no callee.
-    for name, pauses in (("Forward", 1), ("Catch", 2), ("CatchOwn", 3)):
+    for name, pauses in (("Forward", 1), ("Catch", 2), ("CatchOwn", 3), ("Idle", 1)):
         assert methods[name]["self_ns"] >= pauses * PAUSE_NS * 0.99, name
     assert methods["CatchNested"]["total_ns"] >= PAUSE_NS * 0.99
     assert methods["Fibonacci"]["total_ns"] == methods["Fibonacci"]["self_ns"]
@@ -83,7 +85,8 @@ def test_hooks_count_exactly_and_change_no_result(lab, runtime):
     assert result.returncode == 0, result.stderr
     assert expected.startswith("result") and expected in result.stderr
     answer = json.loads(result.stdout)
-    check_round(answer, ROUND | SELF_CALLS | TAIL_CALLS)
+    check_round(answer, ROUND | SELF_CALLS, THROWN | {"Passing.Divide": 1})
+    assert not answer["warnings"]
     methods = by_name(answer["methods"])
     assert methods["Passing.Even"]["calls"] == 2
     assert methods["System.Linq.Enumerable.Range"]["calls"] == 5  # precompiled
@@ -98,15 +101,39 @@ def test_rejit_counts_exactly_again_and_again(lab, runtime):
         result = stop(tracer)
         assert ("main profiler slot" in result.stderr) == (run == 0)
         answer = json.loads(result.stdout)
-        check_round(answer, ROUND)
-        for cause, names in (("collectible", {"Passing.Even", "Passing.Odd", "Passing.Down",
-                                              "Passing.Jump"}),
-                             ("calling itself", SELF_CALLS), ("explicit tail call", TAIL_CALLS)):
+        check_round(answer, ROUND, THROWN)
+        passing = {name.replace("Lasting", "Passing") for name in ROUND if "Lasting" in name}
+        for cause, names in (("collectible", passing), ("calling itself", SELF_CALLS)):
             refused = by_name(row for row in answer["refused"] if cause in row["reason"])
             assert set(refused) == set(names)
             assert not set(refused) & set(by_name(answer["methods"]))
     assert target.report() == expected
     assert (target.finish().returncode, target.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("mode", ["hooks", "rejit"])
+def test_exceptions_survive_collections(lab, runtime, mode):
+    arguments = ("--method", "Workloads.Filtering.*", "--format", "json")
+    environment = {"DOTNET_TieredCompilation": "0"}
+    if mode == "rejit":
+        target = lab.start(runtime, "Filtering", env=environment)
+        tracer = start_tracing(lab, target, *arguments)
+    else:
+        command = dnprof_command("calls", *arguments[:2], "--",
+                                 *workload_command(runtime, "Filtering"))
+        target = tracer = lab.spawn(command, env=environment)
+        assert target.read_line() == "ready"
+    enough = target.report()["caught"] + STORM_THROWS
+    wait_until(lambda: target.report()["caught"] >= enough, "the throws", 120)
+    assert "Workloads.Filtering.Raise" in stop(tracer).stdout
+
+
+def test_a_rewritten_cycle_of_tail_calls_lets_collections_run(lab, runtime):
+    target = lab.start(runtime, "TailCycle")
+    tracer = start_tracing(lab, target, "--method", "HandWritten.Lasting", "--format", "json")
+    assert target.report() is True
+    target.kill()
+    assert json.loads(tracer.finish().stdout)["methods"][0]["calls"] > 0
 
 
 def test_killing_dnprof_reverts_the_code(lab, runtime):
@@ -127,6 +154,7 @@ def test_a_revert_that_finds_no_thread_is_reported_and_made_later(lab, newest):
     def limit_threads(count):
         assert lab.run(["prlimit", f"--pid={target.pid}", f"--nproc={count}:"]).returncode == 0
 
+    assert target.report() == "Caller"
     tracer = start_tracing(lab, target, "--method", "Reverted.Callee")
     assert target.report() == "Callee"
     limit_threads(1)
@@ -165,6 +193,18 @@ def test_a_launched_process_outlives_a_killed_dnprof(lab, newest):
     tracer.popen.kill()
     assert tracer.report() in ("Caller", "Callee")  # it loads more assemblies
     assert tracer.finish().stderr == ""
+
+
+def test_a_launched_process_goes_on_without_a_stopped_dnprof(lab, newest):
+    tracer = lab.spawn(dnprof_command("calls", "--method", "Reverted", "--",
+                                      *workload_command(newest, "Reverted")))
+    assert tracer.read_line() == "ready"
+    tracer.popen.send_signal(signal.SIGSTOP)
+    assert tracer.report() == "Callee"  # it loads more assemblies
+    tracer.popen.send_signal(signal.SIGCONT)
+    result = tracer.finish()
+    assert result.returncode == 3 and "too slow for an assembly" in result.stderr
+    assert "Reverted.Callee" in result.stdout
 
 
 def rewrite_libraries(lab, runtime, *patterns):

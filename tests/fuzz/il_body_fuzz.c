@@ -1,11 +1,13 @@
-// A method's IL body. One that is accepted must come out as the same program, with a probe before
-// each `ret`.
+// A method's IL body, or a type in a signature. A body that is accepted must come out as the same
+// program in a protected block, with a probe at each way out.
 #include "fuzz.h"
 
 #include "calls/il_rewrite.h"
+#include "calls/signature.h"
 
 enum {
-    PROBE_LENGTH = 5,
+    PROBE_LENGTH = 4,
+    ARGUMENTS = 2,
 };
 
 struct pair {
@@ -35,21 +37,45 @@ static void compare(const struct pair *pair, const struct il_instruction *old, s
     }
 }
 
+// Returns where the original instruction now is.
+static size_t follow_way_out(const struct pair *pair, size_t index, size_t values)
+{
+    const struct il_instruction *code = pair->after.instructions.items;
+    const struct il_instruction *leave = &code[index + values + PROBE_LENGTH];
+    REQUIRE(leave->opcode == IL_LEAVE && leave[-1].opcode == IL_CALLI);
+    size_t exit = pair->after.targets.items[leave->first_target];
+    REQUIRE(exit >= pair->after.clauses.items[pair->before.clauses.count].handler_end);
+    for (size_t i = 0; i < values; i++) {
+        const struct il_instruction *store = &code[index + i];
+        const struct il_instruction *load = &code[exit + values - 1 - i];
+        const uint8_t *bytes = pair->after.code.data;
+        REQUIRE(store->opcode == IL_STLOC && load->opcode == IL_LDLOC);
+        REQUIRE(memcmp(bytes + store->offset + 2, bytes + load->offset + 2, 2) == 0);
+    }
+    return exit + values;
+}
+
 static void compare_code(const struct pair *pair)
 {
     for (size_t i = 0; i < pair->before.instructions.count; i++) {
         const struct il_instruction *old = &pair->before.instructions.items[i];
-        bool has_probe = old->opcode == IL_RET;
-        size_t index = pair->places.items[i] + (has_probe ? PROBE_LENGTH : 0);
+        size_t index = pair->places.items[i];
+        if (old->is_tail_call || old->opcode == IL_RET || old->opcode == IL_JMP) {
+            index =
+                follow_way_out(pair, index, old->is_tail_call ? ARGUMENTS : old->opcode == IL_RET);
+        }
         compare(pair, old, index);
-        REQUIRE(!has_probe || pair->after.instructions.items[index - 2].opcode == IL_CALLI);
     }
 }
 
 static void compare_clauses(const struct pair *pair)
 {
     const uint32_t *places = pair->places.items;
-    REQUIRE(pair->after.clauses.count == pair->before.clauses.count);
+    REQUIRE(pair->after.clauses.count == pair->before.clauses.count + 1);
+    const struct il_clause *fault = &pair->after.clauses.items[pair->before.clauses.count];
+    REQUIRE(fault->flags == IL_CLAUSE_FAULT && fault->try_begin == PROBE_LENGTH);
+    REQUIRE(fault->try_end == fault->handler_begin &&
+            fault->handler_end == fault->handler_begin + PROBE_LENGTH + 1);
     for (size_t i = 0; i < pair->before.clauses.count; i++) {
         const struct il_clause *old = &pair->before.clauses.items[i];
         struct il_clause expected = {
@@ -68,7 +94,13 @@ static void check(struct pair *pair)
 {
     CLEANUP(il_rewritten_free) struct il_rewritten out = {0};
     struct error error;
-    il_rewrite(&pair->before, &(struct il_probes){1, 2, 3, 0x11000001}, &out);
+    CLEANUP(il_locals_free) struct il_locals locals = {.has_result = true};
+    array_for_each (instruction, &pair->before.instructions) {
+        if (instruction->is_tail_call) {
+            array_push(&locals.argument_counts, ARGUMENTS);
+        }
+    }
+    il_rewrite(&pair->before, &locals, &(struct il_probes){1, 2, 3, 4, 0x11000001}, &out);
     REQUIRE(il_body_parse(&pair->after, cursor_make(out.body.data, out.body.size), &error));
     REQUIRE(pair->after.size == out.body.size && pair->after.locals == pair->before.locals);
     REQUIRE(pair->after.max_stack > UINT16_MAX - 2 || il_rewrite_accepts(&pair->after, &error));
@@ -79,13 +111,25 @@ static void check(struct pair *pair)
         }
         array_push(&pair->places, place);
     }
-    array_push(&pair->places, (uint32_t)pair->after.instructions.count);
+    array_push(&pair->places, pair->after.clauses.items[pair->after.clauses.count - 1].try_end);
     compare_code(pair);
     compare_clauses(pair);
 }
 
+static void check_type(struct cursor bytes)
+{
+    CLEANUP(buffer_free) struct buffer out = {0};
+    struct cursor in = bytes;
+    if (signature_copy_type(&out, &in, NULL)) {
+        REQUIRE(out.size == in.position && memcmp(out.data, in.data, out.size) == 0);
+        struct cursor again = bytes;
+        signature_copy_type(&out, &again, &(struct signature_arguments){in, in});
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    check_type(cursor_make(data, size));
     struct pair pair = {0};
     struct error error;
     if (il_body_parse(&pair.before, cursor_make(data, size), &error) &&

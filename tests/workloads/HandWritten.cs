@@ -16,7 +16,20 @@ static class HandWritten
         ("Odd", CountDown(result: 0, next: 1)),
         ("Down", CountDown(result: 7, next: 3)),
         ("Jump", [(byte)ILOpCode.Jmp, 3, 0, 0, 6]),
+        // The others end in one kind of tail call each. Build() makes the rows in this order.
+        ("Virtual", [(byte)ILOpCode.Ldarg_0, (byte)ILOpCode.Box, 2, 0, 0, 1,
+                     .. Tail(ILOpCode.Callvirt, 1, TableIndex.MemberRef)]),
+        ("OfGenericType", [(byte)ILOpCode.Call, 2, 0, 0, 0x0a, (byte)ILOpCode.Ldarg_0,
+                           (byte)ILOpCode.Ldc_i4_5,
+                           .. Tail(ILOpCode.Callvirt, 3, TableIndex.MemberRef)]),
+        ("Indirect", [(byte)ILOpCode.Ldarg_0, 0xfe, 0x06, 5, 0, 0, 6,
+                      .. Tail(ILOpCode.Calli, 1, TableIndex.StandAloneSig)]),
+        ("Divide", [(byte)ILOpCode.Ldc_i4_8, (byte)ILOpCode.Ldarg_0, (byte)ILOpCode.Div,
+                    .. Tail(ILOpCode.Call, 5, TableIndex.MethodDef)]),
     ];
+
+    static byte[] Tail(ILOpCode call, byte row, TableIndex table) =>
+        [0xfe, 0x14, (byte)call, row, 0, 0, (byte)table, (byte)ILOpCode.Ret];
 
     // One way to the `ret` is a branch, and the other a tail call.
     static byte[] CountDown(byte result, byte next) =>
@@ -49,15 +62,26 @@ static class HandWritten
         var field = MetadataTokens.FieldDefinitionHandle(1);
         var method = MetadataTokens.MethodDefinitionHandle(1);
         tables.AddTypeDefinition(0, default, Text("<Module>"), default, field, method);
-        tables.AddTypeDefinition(TypeAttributes.Public, Text("HandWritten"), Text(name),
-                                 tables.AddTypeReference(runtime, Text("System"), Text("Object")),
+        var root = tables.AddTypeReference(runtime, Text("System"), Text("Object"));
+        tables.AddTypeDefinition(TypeAttributes.Public, Text("HandWritten"), Text(name), root,
                                  field, method);
+        BlobHandle Blob(params byte[] bytes) => tables.GetOrAddBlob(bytes);
+        tables.AddTypeReference(runtime, Text("System"), Text("Int32"));
+        var collections = tables.AddAssemblyReference(Text("System.Collections"), new Version(8, 0),
+                                                      default, default, 0, default);
+        tables.AddTypeReference(collections, Text("System.Collections.Generic"),
+                                Text("Comparer`1"));
+        var comparer = tables.AddTypeSpecification(Blob(0x15, 0x12, 3 << 2 | 1, 1, 8));
+        tables.AddMemberReference(root, Text("GetHashCode"), Blob(0x20, 0, 8));
+        tables.AddMemberReference(comparer, Text("get_Default"),
+                                  Blob(0, 0, 0x15, 0x12, 3 << 2 | 1, 1, 0x13, 0));
+        tables.AddMemberReference(comparer, Text("Compare"), Blob(0x20, 2, 8, 0x13, 0, 0x13, 0));
+        tables.AddStandaloneSignature(Blob(0, 1, 8, 8));
         var bodies = new BlobBuilder();
         foreach ((string methodName, byte[] code) in Methods)
         {
             tables.AddMethodDefinition(MethodAttributes.Public | MethodAttributes.Static, 0,
-                                       Text(methodName),
-                                       tables.GetOrAddBlob(new byte[] { 0, 1, 8, 8 }), bodies.Count,
+                                       Text(methodName), Blob(0, 1, 8, 8), bodies.Count,
                                        MetadataTokens.ParameterHandle(1));
             bodies.WriteByte((byte)(code.Length << 2 | 2));
             bodies.WriteBytes(code);

@@ -1,10 +1,9 @@
 // What the target's threads run while calls are traced: the hooks, the probes of rewritten code,
-// and the callbacks for exceptions and modules.
+// and the callbacks for modules. The runtime's callbacks for exceptions would crash .NET 9 and 10.
 #include <pthread.h>
 #include <sys/eventfd.h>
 
 #include "agent/calls/hooks.h"
-#include "agent/calls/runtime_methods.h"
 #include "agent/calls/session.h"
 #include "agent/collect/identity.h"
 #include "agent/host/evacuation.h"
@@ -18,22 +17,24 @@ static inline const struct timing *counting(void)
     return session && session->is_counting ? &session->timing : NULL;
 }
 
-static uint32_t word_of(const struct session *session, clr_id function)
+// Code from an earlier session may still be running.
+static inline const struct timing *counting_for(uint64_t argument)
 {
-    clr_id module = 0;
-    uint32_t token = 0;
-    const struct wire_traced_method *method =
-        session && clr_get_function_info2(clr_info, function, 0, NULL, &module, &token, 0, NULL,
-                                          NULL) == CLR_OK
-            ? traced_find(&session->traced, module, token)
-            : NULL;
-    return method ? method->word : TIMING_UNTRACED;
+    const struct session *session = session_current;
+    return session && session->is_counting &&
+                   argument - session->number < 2 * (uint64_t)WIRE_CALLS_METHOD_LIMIT
+               ? &session->timing
+               : NULL;
 }
 
 // The cookie is the word plus one.
 static uintptr_t filter(void *context UNUSED, clr_id function)
 {
-    return (uint32_t)(word_of(session_current, function) + 1);
+    const struct session *session = session_current;
+    clr_id module;
+    const struct wire_traced_method *method =
+        session ? traced_find_function(&session->traced, function, &module) : NULL;
+    return method ? method->word + 1 : 0;
 }
 
 #define DEFINE_HOOK_AND_PROBE(name)                                                                \
@@ -46,56 +47,26 @@ static uintptr_t filter(void *context UNUSED, clr_id function)
         }                                                                                          \
     }                                                                                              \
                                                                                                    \
-    /* Code from an earlier session may still be running. */                                       \
     void callbacks_probe_##name(uint64_t argument)                                                 \
     {                                                                                              \
         struct evacuation_visit visit = evacuation_begin_visit(CLR_CALLBACK_HOOK);                 \
-        const struct session *session = session_current;                                           \
-        if (session && session->is_counting &&                                                     \
-            argument - session->number < 2 * (uint64_t)WIRE_CALLS_METHOD_LIMIT) {                  \
-            timing_##name(&session->timing, (uint32_t)argument,                                    \
-                          (uintptr_t)__builtin_dwarf_cfa() + 1);                                   \
+        const struct timing *timing = counting_for(argument);                                      \
+        if (timing) {                                                                              \
+            timing_##name(timing, (uint32_t)argument, (uintptr_t)__builtin_dwarf_cfa() + 1);       \
         }                                                                                          \
         evacuation_end_visit(visit);                                                               \
     }
 DEFINE_HOOK_AND_PROBE(enter)
 DEFINE_HOOK_AND_PROBE(leave)
 
-static void unwind_enter(void *context UNUSED, clr_id function)
+void callbacks_probe_unwind(uint64_t argument)
 {
-    const struct timing *timing = counting();
+    struct evacuation_visit visit = evacuation_begin_visit(CLR_CALLBACK_HOOK);
+    const struct timing *timing = counting_for(argument);
     if (timing) {
-        timing_unwind_enter(timing, timing_is_inside(timing) ? word_of(session_current, function)
-                                                             : TIMING_UNTRACED);
+        timing_unwind(timing, (uint32_t)argument);
     }
-}
-
-static void unwind_leave(void *context UNUSED)
-{
-    const struct timing *timing = counting();
-    if (timing) {
-        timing_unwind_leave(timing);
-    }
-}
-
-static void enter_handler(bool is_catch)
-{
-    const struct timing *timing = counting();
-    if (timing) {
-        struct clr_clause_info clause;
-        bool is_known = clr_get_notified_clause(clr_info, &clause) == CLR_OK;
-        timing_handler_enter(timing, is_catch, is_known ? clause.stack_pointer : UINTPTR_MAX);
-    }
-}
-
-static void finally_enter(void *context UNUSED, clr_id function UNUSED)
-{
-    enter_handler(false);
-}
-
-static void catcher_enter(void *context UNUSED, clr_id function UNUSED, clr_id exception UNUSED)
-{
-    enter_handler(true);
+    evacuation_end_visit(visit);
 }
 
 // Hooks are compiled in or never, so none of a module's code may be compiled until the client has
@@ -114,8 +85,11 @@ static void hold_module(struct session *session, clr_id module)
         uint64_t deadline = clock_now() + HOLD_LIMIT;
         while (session->held_module && !session->has_ended && !memory->has_given_up) {
             clock_sleep(100 * MICROSECOND);
-            memory->has_given_up = clock_now() >= deadline;
+            memory->has_given_up = session->held_module && clock_now() >= deadline;
         }
+        pthread_mutex_lock(&session->holding);
+        session->held_module = 0;
+        pthread_mutex_unlock(&session->holding);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -144,10 +118,6 @@ static void module_unload_started(void *context UNUSED, clr_id module)
 const struct collector callbacks_collector = {
     .module_load_finished = module_load_finished,
     .module_unload_started = module_unload_started,
-    .exception_unwind_function_enter = unwind_enter,
-    .exception_unwind_function_leave = unwind_leave,
-    .exception_unwind_finally_enter = finally_enter,
-    .exception_catcher_enter = catcher_enter,
     .get_rejit_parameters = rewriting_give_body,
     .rejit_error = rewriting_note_error,
 };
@@ -161,10 +131,10 @@ static const struct hooks_subscriber subscriber = {
 
 enum wire_status callbacks_start(enum wire_calls_mode mode)
 {
-    uint64_t mask = CLR_MASK_MODULES | CLR_MASK_EXCEPTIONS |
-                    (mode == WIRE_CALLS_HOOKS ? CLR_MASK_ENTER_LEAVE : CLR_MASK_REJIT);
+    bool has_hooks = mode == WIRE_CALLS_HOOKS;
+    uint64_t mask = CLR_MASK_MODULES | (has_hooks ? CLR_MASK_ENTER_LEAVE : CLR_MASK_REJIT);
     bool is_started = dispatch_set_mask(&callbacks_collector, mask) == DNPROF_OK &&
-                      (mode != WIRE_CALLS_HOOKS || hooks_subscribe(&subscriber));
+                      (!has_hooks || (guarding_start() && hooks_subscribe(&subscriber)));
     return is_started ? WIRE_OK : WIRE_NOT_FOUND;
 }
 

@@ -6,7 +6,6 @@
 #include "base/macros.h"
 
 enum {
-    OPEN_FOR_WRITING = 0x1,
     // Without the second, a traced method that has inlined another may lose its own new body.
     WITH_INLINERS_AND_THEIR_CALLBACKS = 0x3,
     STACK_SIZE = 1024 * 1024,
@@ -42,44 +41,15 @@ static hresult run_apart(struct job wanted)
     return job.result;
 }
 
-static void note_failure(struct session *session, const struct wire_traced_method *method,
-                         uint32_t cause)
-{
-    session->timing.memory->failures[method->word / 2] = cause;
-}
-
-enum wire_status rewriting_define_signature(clr_id module, struct reply *reply)
-{
-    static const struct clr_guid emit = {
-        0xba3fee4c, 0xecb9, 0x4e41, {0x83, 0xb7, 0x18, 0x3f, 0xa4, 0x1c, 0xd8, 0x59}};
-    // The managed calling convention, which passes an integer as C does and changes no GC mode.
-    static const uint8_t void_of_int64[] = {0x00, 1, 0x01, 0x0a};
-    void *metadata;
-    if (clr_get_module_metadata(clr_main_info, module, OPEN_FOR_WRITING, &emit, &metadata) !=
-        CLR_OK) {
-        return WIRE_NOT_FOUND;
-    }
-    struct wire_calls_signature signature = {0};
-    hresult result = clr_get_token_from_signature(metadata, void_of_int64, sizeof void_of_int64,
-                                                  &signature.token);
-    clr_release(metadata);
-    reply_set(reply, signature);
-    return result >= 0 ? WIRE_OK : WIRE_NOT_FOUND;
-}
-
 bool rewriting_claim(struct session *session, clr_id module,
                      const struct wire_traced_method *method)
 {
-    const uint8_t *body;
-    uint32_t size;
-    if (clr_get_il_function_body(clr_main_info, module, method->token, &body, &size) != CLR_OK ||
-        size < method->original_size ||
-        wire_calls_hash(body, method->original_size) != method->original_hash) {
-        note_failure(session, method, WIRE_CALLS_OTHER_BODY);
+    if (!new_body_fits(module, method)) {
+        new_body_note_failure(session, method, WIRE_CALLS_OTHER_BODY);
         return false;
     }
     if (rejit_claim(&callbacks_collector, module, method->token) != DNPROF_OK) {
-        note_failure(session, method, WIRE_CALLS_OWNED);
+        new_body_note_failure(session, method, WIRE_CALLS_OWNED);
         return false;
     }
     return true;
@@ -95,7 +65,7 @@ void rewriting_request(struct session *session, uint32_t first)
 {
     hresult result = run_apart(job_for_traced(&session->traced, first, false));
     for (uint32_t i = first; result < 0 && i < session->traced.count; i++) {
-        note_failure(session, session->traced.methods[i], (uint32_t)result);
+        new_body_note_failure(session, session->traced.methods[i], (uint32_t)result);
     }
 }
 
@@ -123,7 +93,7 @@ void rewriting_give_body(void *context UNUSED, clr_id module, uint32_t token, vo
     if (!session) {
         return;
     }
-    const struct wire_traced_method *method = traced_find(&session->traced, module, token);
+    struct wire_traced_method *method = traced_find(&session->traced, module, token);
     if (!method) {
         uint32_t index = session->inliners.count++;
         if (index < COUNT_OF(session->inliners.tokens)) {
@@ -132,12 +102,12 @@ void rewriting_give_body(void *context UNUSED, clr_id module, uint32_t token, vo
         }
         return;
     }
-    const uint8_t *body = (const uint8_t *)(method + 1);
-    hresult result = clr_control_set_il_body(control, method->body_size, body);
+    hresult result = new_body_complete(module, method);
+    result = result < 0 ? result : clr_control_set_il_body(control, method->body_size, method + 1);
     if (result == CLR_OK) {
-        clr_control_set_map(control, method->map_count, body + ALIGN_UP(method->body_size, 4));
+        clr_control_set_map(control, method->map_count, new_body_map(method));
     } else {
-        note_failure(session, method, (uint32_t)result);
+        new_body_note_failure(session, method, (uint32_t)result);
     }
 }
 
@@ -148,6 +118,6 @@ void rewriting_note_error(void *context UNUSED, clr_id module, uint32_t token,
     const struct wire_traced_method *method =
         session ? traced_find(&session->traced, module, token) : NULL;
     if (method) {
-        note_failure(session, method, (uint32_t)cause);
+        new_body_note_failure(session, method, (uint32_t)cause);
     }
 }

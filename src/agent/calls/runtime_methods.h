@@ -6,14 +6,8 @@
 typedef void clr_hook(void);
 typedef uintptr_t clr_function_mapper(clr_id function, void *data, clr_bool *is_hooked);
 
-struct clr_clause_info {
-    uint32_t type;
-    uintptr_t handler;
-    uintptr_t stack_pointer; // of the function that has the handler
-    uintptr_t unused;
-};
-
-CLR_METHOD(clr_get_notified_clause, 56, 1, struct clr_clause_info *)
+CLR_METHOD(clr_set_il_function_body, 24, 3, clr_id, uint32_t, const void *)
+CLR_METHOD(clr_set_il_map, 29, 4, clr_id, clr_bool, uint32_t, const void *)
 CLR_METHOD(clr_set_function_id_mapper2, 59, 2, clr_function_mapper *, void *)
 CLR_METHOD(clr_set_hooks3, 61, 3, clr_hook *, clr_hook *, clr_hook *)
 

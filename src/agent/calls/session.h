@@ -1,6 +1,8 @@
 // One client's call tracing, as the parts of this folder share it.
 #pragma once
 
+#include <pthread.h>
+
 #include "agent/calls/timing.h"
 #include "agent/calls/traced.h"
 #include "agent/host/dispatch.h"
@@ -32,6 +34,7 @@ struct session {
     struct upload *unfinished;
     struct upload *uploads;
     _Atomic clr_id held_module;
+    pthread_mutex_t holding; // keeps it held while the agent thread answers one request about it
     struct reply held_description;
     struct traced traced;
     struct inliners inliners;
@@ -46,10 +49,25 @@ enum wire_status callbacks_start(enum wire_calls_mode mode);
 void callbacks_stop(void);
 void callbacks_probe_enter(uint64_t argument);
 void callbacks_probe_leave(uint64_t argument);
+void callbacks_probe_unwind(uint64_t argument);
+
+// guarding.c: the fault handlers of hooked methods. For the agent thread.
+bool guarding_start(void);
+// Before any of the module's code is compiled. The method must never be freed.
+bool guarding_add(clr_id module, struct wire_traced_method *method);
+
+// new_body.c. For the agent thread and callbacks, while the module cannot be unloaded.
+enum wire_status new_body_define_probe(clr_id module, struct reply *reply);
+// Whether the runtime's IL is what the client rewrote.
+bool new_body_fits(clr_id module, const struct wire_traced_method *method);
+// Gives the body's locals their token.
+hresult new_body_complete(clr_id module, struct wire_traced_method *method);
+const struct wire_offset_pair *new_body_map(const struct wire_traced_method *method);
+void new_body_note_failure(struct session *session, const struct wire_traced_method *method,
+                           uint32_t cause);
 
 // rewriting.c. All but the two callbacks are for the agent thread, and for modules that cannot be
 // unloaded.
-enum wire_status rewriting_define_signature(clr_id module, struct reply *reply);
 // Whether the method can be rewritten; it is then claimed. If not, its failure is noted.
 bool rewriting_claim(struct session *session, clr_id module,
                      const struct wire_traced_method *method);

@@ -1,7 +1,5 @@
-// A stack of the traced calls that are under way on each thread. A function that throws does not
-// say that it has left, and neither of the runtime's two hints is enough: it reports a function
-// twice if the exception comes out of one of its handlers, and for a nested exception it may give
-// the outer handler's stack pointer. A frame ends when both agree, or when the stack is used again.
+// A stack of the traced calls that are under way on each thread. Each says when it ends, but for
+// the few that throw with no fault handler around them. Those end when their stack is used again.
 #include "agent/calls/timing.h"
 
 #include <stdatomic.h>
@@ -101,11 +99,18 @@ pop(const struct timing *timing, struct wire_calls_thread *thread, uint64_t end)
     }
 }
 
-static RARE void pop_thrown(const struct timing *timing, struct wire_calls_thread *thread)
+static RARE void pop_thrown(const struct timing *timing, struct wire_calls_thread *thread,
+                            uint64_t end)
+{
+    ((struct wire_tally *)at(timing, top_frame(timing, thread)->tally))->thrown++;
+    pop(timing, thread, end);
+}
+
+// Nothing says when it ended, so it gets only the time that it is known to have taken.
+static RARE void pop_lost(const struct timing *timing, struct wire_calls_thread *thread)
 {
     const struct wire_call_frame *frame = top_frame(timing, thread);
-    ((struct wire_tally *)at(timing, frame->tally))->thrown++;
-    pop(timing, thread, frame->unwound ? frame->unwound : wire_calls_ticks(timing->uses_tsc));
+    pop_thrown(timing, thread, frame->began + frame->in_callees);
 }
 
 // Ends the frames whose part of the stack is free again, and returns the next.
@@ -114,7 +119,7 @@ static inline struct wire_call_frame *prune(const struct timing *timing,
 {
     struct wire_call_frame *frame;
     while ((frame = top_frame(timing, thread)) && frame->position < position) {
-        pop_thrown(timing, thread);
+        pop_lost(timing, thread);
     }
     return frame;
 }
@@ -185,54 +190,26 @@ void timing_leave(const struct timing *timing, uint32_t word, uintptr_t position
     }
 }
 
-bool timing_is_inside(const struct timing *timing)
+void timing_unwind(const struct timing *timing, uint32_t word)
 {
-    const struct wire_calls_thread *thread = own_thread(timing, false);
-    return thread && thread->depth;
-}
-
-void timing_unwind_enter(const struct timing *timing, uint32_t word)
-{
-    struct wire_calls_thread *thread = own_thread(timing, false);
-    if (thread) {
-        thread->unwinding[thread->unwinding_count++ % COUNT_OF(thread->unwinding)] = word;
-    }
-}
-
-void timing_unwind_leave(const struct timing *timing)
-{
+    uint64_t now = wire_calls_ticks(timing->uses_tsc);
     struct wire_calls_thread *thread = own_thread(timing, false);
     if (!thread) {
         return;
     }
-    uint32_t word = thread->unwinding[--thread->unwinding_count % COUNT_OF(thread->unwinding)];
-    struct wire_call_frame *frames = at(timing, thread->frames);
-    // The marked frames are the innermost ones.
-    uint32_t low = 0;
-    for (uint32_t high = thread->depth; low < high;) {
-        uint32_t middle = (low + high) / 2;
-        low = frames[middle].unwound ? low : middle + 1;
-        high = frames[middle].unwound ? middle : high;
-    }
-    if (low && frames[low - 1].word == word) {
-        frames[low - 1].unwound = wire_calls_ticks(timing->uses_tsc);
-    }
-}
-
-void timing_handler_enter(const struct timing *timing, bool is_catch, uintptr_t stack_pointer)
-{
-    struct wire_calls_thread *thread = own_thread(timing, false);
-    if (!thread) {
+    if (thread->overflow) {
+        thread->overflow--;
         return;
     }
-    thread->unwinding_count -= is_catch;
-    const struct wire_call_frame *frame;
-    while ((frame = top_frame(timing, thread)) && frame->unwound &&
-           frame->position <= stack_pointer) {
-        pop_thrown(timing, thread);
+    const struct wire_call_frame *frames = at(timing, thread->frames);
+    uint32_t depth = thread->depth;
+    while (depth && frames[depth - 1].word != word) {
+        depth--;
     }
-    struct wire_call_frame *frames = at(timing, thread->frames);
-    for (uint32_t depth = thread->depth; depth && frames[depth - 1].unwound; depth--) {
-        frames[depth - 1].unwound = 0;
+    if (depth) {
+        while (thread->depth > depth) {
+            pop_lost(timing, thread);
+        }
+        pop_thrown(timing, thread, now);
     }
 }

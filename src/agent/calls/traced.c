@@ -1,6 +1,7 @@
 // Open addressing over arrays that only grow, so that readers need no lock.
 #include "agent/calls/traced.h"
 
+#include "agent/clr/info.h"
 #include "base/macros.h"
 
 static size_t home(clr_id module, uint32_t token)
@@ -8,7 +9,7 @@ static size_t home(clr_id module, uint32_t token)
     return ((module + token) * UINT64_C(0x9e3779b97f4a7c15)) >> 32;
 }
 
-bool traced_add(struct traced *traced, clr_id module, const struct wire_traced_method *method)
+bool traced_add(struct traced *traced, clr_id module, struct wire_traced_method *method)
 {
     uint32_t index = traced->count;
     if (index == WIRE_CALLS_METHOD_LIMIT) {
@@ -25,8 +26,7 @@ bool traced_add(struct traced *traced, clr_id module, const struct wire_traced_m
     return true;
 }
 
-const struct wire_traced_method *traced_find(const struct traced *traced, clr_id module,
-                                             uint32_t token)
+struct wire_traced_method *traced_find(const struct traced *traced, clr_id module, uint32_t token)
 {
     uint32_t number;
     for (size_t slot = home(module, token);
@@ -36,6 +36,15 @@ const struct wire_traced_method *traced_find(const struct traced *traced, clr_id
         }
     }
     return NULL;
+}
+
+struct wire_traced_method *traced_find_function(const struct traced *traced, clr_id function,
+                                                clr_id *module)
+{
+    uint32_t token = 0;
+    hresult result =
+        clr_get_function_info2(clr_info, function, 0, NULL, module, &token, 0, NULL, NULL);
+    return result == CLR_OK ? traced_find(traced, *module, token) : NULL;
 }
 
 void traced_forget_module(struct traced *traced, clr_id module)

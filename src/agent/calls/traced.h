@@ -8,15 +8,17 @@
 struct traced {
     _Atomic clr_id modules[WIRE_CALLS_METHOD_LIMIT]; // 0 once unloaded
     uint32_t tokens[WIRE_CALLS_METHOD_LIMIT];
-    const struct wire_traced_method *methods[WIRE_CALLS_METHOD_LIMIT];
+    struct wire_traced_method *methods[WIRE_CALLS_METHOD_LIMIT];
     _Atomic uint32_t count;
     _Atomic uint32_t by_hash[2 * WIRE_CALLS_METHOD_LIMIT]; // an index plus one
 };
 
 // The method must outlive the table, which starts zeroed. False if that is full.
-bool traced_add(struct traced *traced, clr_id module, const struct wire_traced_method *method);
+bool traced_add(struct traced *traced, clr_id module, struct wire_traced_method *method);
 // NULL if it is not traced.
-const struct wire_traced_method *traced_find(const struct traced *traced, clr_id module,
-                                             uint32_t token);
+struct wire_traced_method *traced_find(const struct traced *traced, clr_id module, uint32_t token);
+// Asks the runtime which method that is.
+struct wire_traced_method *traced_find_function(const struct traced *traced, clr_id function,
+                                                clr_id *module);
 // Its id may be given to another module.
 void traced_forget_module(struct traced *traced, clr_id module);

@@ -48,7 +48,9 @@ static int share_memory(struct timing *timing)
 static void free_session(void)
 {
     free(session->unfinished);
-    for (struct upload *upload = session->uploads, *next; upload; upload = next) {
+    // With hooks, the runtime reads the bodies in place for as long as it runs.
+    struct upload *unused = session->mode == WIRE_CALLS_HOOKS ? NULL : session->uploads;
+    for (struct upload *upload = unused, *next; upload; upload = next) {
         next = upload->next;
         free(upload);
     }
@@ -82,6 +84,7 @@ static enum wire_status start(unsigned client, struct cursor fixed, struct reply
     session->number = ++sessions << 32;
     session->mode = wanted.mode;
     session->client = client;
+    session->holding = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     session->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     reply->descriptor = session->doorbell >= 0 ? share_memory(&session->timing) : -1;
     enum wire_status status =
@@ -92,9 +95,9 @@ static enum wire_status start(unsigned client, struct cursor fixed, struct reply
         return status;
     }
     session_current = session;
-    struct wire_calls_started started = {wire_calls_ticks(wanted.uses_tsc), session->number,
-                                         (uintptr_t)callbacks_probe_enter,
-                                         (uintptr_t)callbacks_probe_leave};
+    struct wire_calls_started started = {
+        wire_calls_ticks(wanted.uses_tsc), session->number, (uintptr_t)callbacks_probe_enter,
+        (uintptr_t)callbacks_probe_leave, (uintptr_t)callbacks_probe_unwind};
     reply_set(reply, started);
     return WIRE_OK;
 }
@@ -177,41 +180,50 @@ static bool add_uploaded(clr_id module)
     upload->next = session->uploads;
     session->uploads = upload;
     for (struct cursor rest = cursor_make(upload->bytes, upload->size); cursor_remaining(&rest);) {
-        const struct wire_traced_method *method = (const void *)cursor_bytes(&rest, sizeof *method);
-        if (!method || method->word / 2 >= WIRE_CALLS_METHOD_LIMIT ||
+        struct wire_traced_method *method = (void *)(upload->bytes + rest.position);
+        if (!cursor_bytes(&rest, sizeof *method) || method->word / 2 >= WIRE_CALLS_METHOD_LIMIT ||
             !cursor_bytes(&rest, ALIGN_UP((size_t)method->body_size, 4) +
-                                     method->map_count * sizeof(struct wire_offset_pair))) {
+                                     method->map_count * sizeof(struct wire_offset_pair) +
+                                     ALIGN_UP((size_t)method->locals_size, 4))) {
             return false;
         }
-        if ((session->mode == WIRE_CALLS_HOOKS || rewriting_claim(session, module, method)) &&
-            !traced_add(&session->traced, module, method)) {
+        bool is_taken = session->mode == WIRE_CALLS_HOOKS
+                            ? guarding_add(module, method)
+                            : rewriting_claim(session, module, method);
+        if (is_taken && !traced_add(&session->traced, module, method)) {
             return false;
         }
     }
     return true;
 }
 
-static enum wire_status trace_uploaded(clr_id module, struct reply *reply)
+static enum wire_status trace_uploaded(const struct wire_calls_module *about)
 {
-    bool rewrites = session->mode == WIRE_CALLS_REJIT;
-    enum wire_status status = rewrites ? check_lasting(module, reply) : WIRE_OK;
-    if (status != WIRE_OK) {
-        return status;
-    }
     uint32_t first = session->traced.count;
-    bool is_sound = add_uploaded(module);
-    if (rewrites) {
+    bool is_sound = add_uploaded(about->module);
+    if (session->mode == WIRE_CALLS_REJIT) {
         rewriting_request(session, first);
+    } else if (about->is_last) {
+        session->held_module = 0;
     }
-    session->held_module = 0;
     return is_sound ? WIRE_OK : WIRE_BAD_REQUEST;
 }
 
-static enum wire_status define_signature(clr_id module, struct reply *reply)
+// A module that is no longer held may have been unloaded, or had its code compiled.
+static enum wire_status change_module(const struct wire_message *request, struct reply *reply)
 {
+    struct wire_calls_module about;
+    wire_read_struct(request->fixed, &about, sizeof about);
+    pthread_mutex_lock(&session->holding);
     enum wire_status status =
-        session->mode == WIRE_CALLS_REJIT ? check_lasting(module, reply) : WIRE_BAD_REQUEST;
-    return status == WIRE_OK ? rewriting_define_signature(module, reply) : status;
+        about.module && about.module == session->held_module ? WIRE_OK : WIRE_NOT_FOUND;
+    status = session->mode == WIRE_CALLS_REJIT ? check_lasting(about.module, reply) : status;
+    if (status == WIRE_OK) {
+        status = request->code == WIRE_DEFINE_PROBE ? new_body_define_probe(about.module, reply)
+                                                    : trace_uploaded(&about);
+    }
+    pthread_mutex_unlock(&session->holding);
+    return status;
 }
 
 static enum wire_status describe_held_module(struct reply *reply)
@@ -232,20 +244,17 @@ enum wire_status tracer_answer(unsigned client, const struct wire_message *reque
     if (!session || session->client != client || session->has_ended) {
         return WIRE_BAD_REQUEST;
     }
-    struct wire_calls_module about;
-    wire_read_struct(request->fixed, &about, sizeof about);
     switch (request->code) {
     case WIRE_CALLS_DOORBELL:
         reply->descriptor = fcntl(session->doorbell, F_DUPFD_CLOEXEC, 0);
         return reply->descriptor >= 0 ? WIRE_OK : reply_system_error(reply);
     case WIRE_HELD_MODULE:
         return describe_held_module(reply);
-    case WIRE_DEFINE_PROBE:
-        return define_signature(about.module, reply);
     case WIRE_UPLOAD_METHODS:
         return upload_chunk(request->fixed, reply);
+    case WIRE_DEFINE_PROBE:
     case WIRE_TRACE_METHODS:
-        return trace_uploaded(about.module, reply);
+        return change_module(request, reply);
     case WIRE_COUNT_CALLS:
         session->is_counting = true;
         return WIRE_OK;

@@ -1,4 +1,4 @@
-// The counting of calls where room runs out, and where the runtime does not tell of an exception.
+// The counting of calls where room runs out, and where exceptions end them.
 #include "unit.h"
 
 #include <stdlib.h>
@@ -47,11 +47,15 @@ TEST(recursion_past_the_limit_is_counted_and_timed_once)
         timing_enter(timing, 0, TOP - FRAME * depth++);
     }
     while (depth) {
-        assert_true(timing_is_inside(timing));
-        timing_leave(timing, 0, TOP - FRAME * --depth);
+        assert_int_equal(tally_of(timing, 0).total, 0);
+        if (--depth % 3) {
+            timing_leave(timing, 0, TOP - FRAME * depth);
+        } else {
+            timing_unwind(timing, 0);
+        }
     }
     struct wire_tally tally = tally_of(timing, 0);
-    assert_false(timing_is_inside(timing));
+    assert_int_equal(tally.active, 0);
     assert_true(timing->memory->untimed[0] > 0);
     assert_int_equal(tally.entries[0] + timing->memory->untimed[0], 50000);
     assert_int_equal(tally.total, tally.longest);
@@ -78,11 +82,26 @@ TEST(a_frame_ends_when_its_stack_is_used_again)
     timing_enter(timing, 2, TOP - FRAME);
     timing_enter(timing, 2, TOP - FRAME);
     timing_leave(timing, 0, TOP);
-    assert_false(timing_is_inside(timing));
+    assert_int_equal(tally_of(timing, 0).active, 0);
     assert_int_equal(tally_of(timing, 0).thrown, 0);
     assert_int_equal(tally_of(timing, 1).thrown, 2);
     assert_int_equal(tally_of(timing, 0).total,
                      tally_of(timing, 0).self + tally_of(timing, 1).total);
+}
+
+TEST(an_exception_ends_one_call_and_the_lost_ones_inside_it)
+{
+    const struct timing *timing = *state;
+    timing_enter(timing, 0, TOP);
+    timing_enter(timing, 0, TOP - FRAME);
+    timing_enter(timing, 2, TOP - 2 * FRAME);
+    timing_unwind(timing, 4); // of a call that found no room
+    assert_int_equal(tally_of(timing, 1).active, 1);
+    timing_unwind(timing, 0);
+    assert_int_equal(tally_of(timing, 0).thrown, 1);
+    assert_int_equal(tally_of(timing, 0).active, 1);
+    assert_int_equal(tally_of(timing, 1).thrown, 1);
+    assert_int_equal(tally_of(timing, 1).total, 0);
 }
 
 int main(void)
@@ -93,6 +112,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_full_memory_loses_no_count, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_frame_ends_when_its_stack_is_used_again, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(an_exception_ends_one_call_and_the_lost_ones_inside_it,
+                                        set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -24,6 +24,7 @@ sealed class Calls : Scenario
     {
         long sum = Traced.Round(() => Optimized() + Looping() + OnThreads() + Exceptions());
         sum += handWritten.Sum(method => method(100_001)) + collectible[0](2);
+        sum += Abandon(Traced.Escape) + Abandon(handWritten[^1]) + Abandon(collectible[^1]);
         sum += Traced.WaitAsync(5).Result + Traced.Sequence(4).Sum();
         var box = new Traced.Box<int>(1);
         sum += box.Renamed(3) + box.DrainWith<string>(3) + box.Overloaded(3) + box.IndexOf(1);
@@ -79,9 +80,22 @@ sealed class Calls : Scenario
         }
     }
 
+    // The thread catches what the method throws, and then calls nothing traced ever again.
+    static int Abandon(Func<int, int> method)
+    {
+        var caught = new TaskCompletionSource<int>();
+        new Thread(() =>
+        {
+            caught.SetResult(Untraced.Catch(method));
+            Thread.Sleep(Timeout.Infinite);
+        })
+        { IsBackground = true }.Start();
+        return caught.Task.Result;
+    }
+
     static long Exceptions()
     {
-        long sum = Traced.Catch() + Traced.CatchOwn(2) + Traced.CatchNested();
+        long sum = Traced.Catch() + Traced.CatchOwn(2) + Traced.CatchNested() + Traced.Idle();
         try
         {
             new Func<int, int>(Traced.Reflected).Method.Invoke(null, [1]);
@@ -225,6 +239,10 @@ static class Traced
 
     public static int Reflected(int x) => throw new FormatException(x.ToString());
 
+    public static int Escape(int x) => 1 / x;
+
+    public static int Idle() => Untraced.Catch(Escape) + Untraced.Pause(PauseMilliseconds);
+
     public static int Catch()
     {
         try
@@ -302,6 +320,18 @@ static class Traced
 
 static class Untraced
 {
+    public static int Catch(Func<int, int> method)
+    {
+        try
+        {
+            return method(0);
+        }
+        catch (DivideByZeroException)
+        {
+            return 1;
+        }
+    }
+
     [MethodImpl(MethodImplOptions.NoInlining)]
     public static int Pause(int milliseconds)
     {

@@ -30,13 +30,15 @@ sealed class Filtering : Scenario
         return true;
     }
 
+    static void Raise(Exception thrown) => throw thrown;
+
     void ThrowAndCatch()
     {
         GC.KeepAlive(new byte[100]);
         var thrown = new InvalidOperationException();
         try
         {
-            throw thrown;
+            Raise(thrown);
         }
         catch (Exception given) when (Check(given, thrown))
         {

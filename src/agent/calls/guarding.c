@@ -1,0 +1,62 @@
+// A hooked method that throws gets no hook, so before it is first compiled it is given the client's
+// IL, which has a fault handler. All of a method's compilations must see the same IL, as one may
+// take over from another in the middle of a call; so this goes on after the session has ended.
+#include "agent/calls/runtime_methods.h"
+#include "agent/calls/session.h"
+#include "base/macros.h"
+
+static struct traced guarded;
+
+// Returns a wire_calls_failure, or 0. The runtime copies the map, but not the body.
+static uint32_t replace_body(clr_id function, clr_id module, struct wire_traced_method *method)
+{
+    if (!new_body_fits(module, method)) {
+        return WIRE_CALLS_OTHER_BODY;
+    }
+    hresult result = new_body_complete(module, method);
+    if (result >= 0) {
+        result = clr_set_il_function_body(clr_main_info, module, method->token, method + 1);
+    }
+    if (result < 0) {
+        return (uint32_t)result;
+    }
+    clr_set_il_map(clr_main_info, function, true, method->map_count, new_body_map(method));
+    return 0;
+}
+
+static void compilation_started(void *context UNUSED, clr_id function, clr_bool may_block UNUSED)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    clr_id module;
+    struct wire_traced_method *method = traced_find_function(&guarded, function, &module);
+    if (!method) {
+        return;
+    }
+    pthread_mutex_lock(&lock);
+    uint32_t failure = method->body_size ? replace_body(function, module, method) : 0;
+    method->body_size = 0; // there is one attempt
+    pthread_mutex_unlock(&lock);
+    struct session *session = session_current;
+    if (failure && session && session->mode == WIRE_CALLS_HOOKS) {
+        new_body_note_failure(session, method, failure);
+    }
+}
+
+static void module_unload_started(void *context UNUSED, clr_id module)
+{
+    traced_forget_module(&guarded, module);
+}
+
+bool guarding_start(void)
+{
+    static const struct collector collector = {
+        .jit_compilation_started = compilation_started,
+        .module_unload_started = module_unload_started,
+    };
+    return dispatch_set_mask(&collector, CLR_MASK_JIT | CLR_MASK_MODULES) == DNPROF_OK;
+}
+
+bool guarding_add(clr_id module, struct wire_traced_method *method)
+{
+    return traced_add(&guarded, module, method);
+}
