@@ -172,6 +172,7 @@ def test_jit_log(session):
 
 
 def test_object_tracker(session):
+    assert "holds the process's main profiler slot" in session.result.stderr
     tracked = fields(session.events["ObjectTracker/Tracked"])
     assert {one["Bytes"] for one in tracked} == {session.facts["faultBytes"]}
     addresses = {one["Number"]: one["Address"] for one in tracked}
