@@ -5,6 +5,7 @@
 #include "agent/clr/com.h"
 #include "agent/clr/info.h"
 #include "agent/collect/handle_guard.h"
+#include "agent/host/dispatch.h"
 #include "agent/host/evacuation.h"
 #include "agent/host/hearing.h"
 #include "base/macros.h"
@@ -26,7 +27,7 @@ static atomic_uint destroyed, destroyed_in_a_scan, scans;
 
 static void call_back(size_t slot)
 {
-    ((hresult(*)(void *))com_profiler_methods()[slot])(NULL);
+    ((hresult(*)(void *))dispatch_methods[slot])(NULL);
 }
 
 static hresult set_event_mask(void *self UNUSED, uint32_t low UNUSED, uint32_t high UNUSED)
@@ -38,7 +39,7 @@ static hresult create_provider(void *self UNUSED, const clr_char *name UNUSED, c
 {
     *provider = 1;
     if (!is_deaf) {
-        ((hresult(*)(void *, clr_id))com_profiler_methods()[CALLBACK_PROVIDER_CREATED])(NULL, 1);
+        ((hresult(*)(void *, clr_id))dispatch_methods[CALLBACK_PROVIDER_CREATED])(NULL, 1);
     }
     return CLR_OK;
 }
