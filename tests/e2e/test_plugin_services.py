@@ -154,7 +154,8 @@ def test_events_are_typed_selected_and_counted(session):
 
 def test_exception_logger(session):
     thrown = session.events["ExceptionLogger/Thrown"]
-    assert fields(thrown) == [{"Class": FAULT.removeprefix("Workloads.Served.")}] * 2 * session.facts["throws"]
+    unnested = FAULT.removeprefix("Workloads.Served.")
+    assert fields(thrown) == [{"Class": unnested}] * 2 * session.facts["throws"]
     assert all(event["stack"][:2] == THROWERS for event in thrown)
     report = session.lab.dnprof("report", "-e", "plugin", "--format", "collapsed", session.trace)
     ending = f"{THROWERS[1]};{THROWERS[0]};ExceptionLogger/Thrown {len(thrown)}"

@@ -271,6 +271,13 @@ enum dnprof_result adapter_set_mask(struct plugin *plugin, uint64_t mask)
     return result;
 }
 
+// The session for throws stays: stopping it would hold EventPipe's lock until `thrown` returns.
+void adapter_keep_farewells(struct plugin *plugin)
+{
+    plugin->mask &= PLUGIN_FAREWELL_MASKS;
+    dispatch_for(plugin, plugin->mask);
+}
+
 void adapter_disconnect(struct plugin *plugin)
 {
     dispatch_remove(&plugin->collector);

@@ -99,8 +99,7 @@ static void advance(struct place *place, uint64_t deadline)
         services_stop(plugin);
         pthread_mutex_lock(&stage_lock);
         place->stage = STAGE_PARTING;
-        plugin->mask &= PLUGIN_FAREWELL_MASKS;
-        adapter_set_mask(plugin, plugin->mask);
+        adapter_keep_farewells(plugin);
         pthread_mutex_unlock(&stage_lock);
     }
     if (place->stage == STAGE_PARTING && evacuation_wait(deadline)) {

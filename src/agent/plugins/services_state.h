@@ -27,15 +27,15 @@ struct timer {
 
 // One for each plug-in; zeroed at first.
 struct services {
-    _Atomic uint32_t phase;
     struct timer timers[TIMER_LIMIT];
     _Atomic clr_id *_Atomic handles; // HANDLE_LIMIT of them, once one is made
+    _Atomic uint32_t phase;
     _Atomic uint32_t next_handle;
-    _Atomic int32_t handles_let_go; // that wait to be destroyed
+    _Atomic int32_t handles_let_go;   // that wait to be destroyed
+    _Atomic uint32_t losses_at_first; // hearing_losses() when `has_heard` was set
     atomic_bool has_written_stacks;
     atomic_bool has_stopped; // its `stopping` has returned
     atomic_bool has_heard;
-    _Atomic uint32_t losses_at_first; // hearing_losses() when `has_heard` was set
     atomic_bool has_missed_farewells;
 };
 
