@@ -7,7 +7,7 @@
 void adapter_connect(struct plugin *plugin);
 // Why the plug-in cannot have the mask, as far as that is known without asking the runtime.
 enum dnprof_result adapter_check_mask(const struct plugin *plugin, uint64_t mask);
-// These two are for one thread at a time. A failure changes nothing.
+// These are for one thread at a time. A failure changes nothing.
 enum dnprof_result adapter_set_mask(struct plugin *plugin, uint64_t mask);
 // Narrows the mask to the callbacks that tell of ids that go.
 void adapter_keep_farewells(struct plugin *plugin);
