@@ -1,5 +1,6 @@
 """`dnprof calls` in both modes, against the calls that Scenarios/Calls.cs is written to make."""
 import json
+import re
 import resource
 import signal
 from pathlib import Path
@@ -14,6 +15,7 @@ PATTERNS = ("--method", "Workloads.Traced.*", "--method", "HandWritten.Lasting",
             "--method", "HandWritten.Passing")
 PAUSE_NS = 20e6
 STORM_THROWS = 30_000
+THROWERS = 4
 ROUND = {
     **dict.fromkeys(("Choose", "OnStack", "Locked", "First", "Rest", "Longs", "Large", "Doubles",
                      "Single", "TwoDoubles", "Mixed", "Wide"), 1000),
@@ -113,19 +115,21 @@ def test_rejit_counts_exactly_again_and_again(lab, runtime):
 
 @pytest.mark.parametrize("mode", ["hooks", "rejit"])
 def test_exceptions_survive_collections(lab, runtime, mode):
-    arguments = ("--method", "Workloads.Filtering.*", "--format", "json")
+    """With the profiler's exception callbacks on, .NET 9 and 10 hand handlers stale pointers."""
+    arguments = ("--method", "Workloads.Filtering.*")
     environment = {"DOTNET_TieredCompilation": "0"}
     if mode == "rejit":
         target = lab.start(runtime, "Filtering", env=environment)
         tracer = start_tracing(lab, target, *arguments)
     else:
-        command = dnprof_command("calls", *arguments[:2], "--",
-                                 *workload_command(runtime, "Filtering"))
+        command = dnprof_command("calls", *arguments, "--", *workload_command(runtime, "Filtering"))
         target = tracer = lab.spawn(command, env=environment)
         assert target.read_line() == "ready"
     enough = target.report()["caught"] + STORM_THROWS
     wait_until(lambda: target.report()["caught"] >= enough, "the throws", 120)
-    assert "Workloads.Filtering.Raise" in stop(tracer).stdout
+    row = re.search(r"([\d,]+) .*Filtering\.Raise .*?([\d,]+) threw", stop(tracer).stdout)
+    calls, thrown = (int(number.replace(",", "")) for number in row.groups())
+    assert STORM_THROWS - THROWERS <= thrown <= calls <= thrown + THROWERS
 
 
 def test_a_rewritten_cycle_of_tail_calls_lets_collections_run(lab, runtime):
