@@ -148,14 +148,16 @@ static bool make_plan(struct selection *selection, const struct match *match, st
                       struct error *why)
 {
     struct tracing *tracing = selection->tracing;
+    if (tracing->mode == WIRE_CALLS_HOOKS && tracing->has_hot_reload) {
+        return error_set(why, "hot reload is on, whose changes would clash with a new handler");
+    }
     struct cursor bytes = pe_image_at(&selection->copy.image, match->rva);
     if (!il_body_parse(&plan->body, bytes, why) || !il_rewrite_accepts(&plan->body, why) ||
         !il_locals_plan(&plan->locals, selection->metadata, match->token, &plan->body, why)) {
         return false;
     }
     plan->original = bytes.data + bytes.position;
-    if (tracing->mode == WIRE_CALLS_REJIT &&
-        self_call_precedes_return(selection->metadata, match->token, &plan->body)) {
+    if (self_call_precedes_return(selection->metadata, match->token, &plan->body)) {
         return error_set(why, "it ends by calling itself, and could overflow the stack if traced");
     }
     // The clauses are aligned by address, not from the header.

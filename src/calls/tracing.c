@@ -146,29 +146,28 @@ static bool open_session(struct tracing *tracing, struct error *error)
 }
 
 // The runtime accepts a ReJIT in an assembly that can be edited, and never carries it out.
-static void warn_of_hot_reload(struct tracing *tracing)
+static bool has_hot_reload(struct tracing *tracing)
 {
     CLEANUP(buffer_free) struct buffer environment = {0};
     if (!link_read_file(tracing->link, "/proc/self/environ", ENVIRONMENT_LIMIT, &environment)) {
-        return;
+        return false;
     }
     const char *value = process_variable(&environment, "DOTNET_MODIFIABLE_ASSEMBLIES");
     value = value ? value : process_variable(&environment, "COMPlus_MODIFIABLE_ASSEMBLIES");
-    if (value && strcasecmp(value, "debug") == 0) {
-        figures_warn(&tracing->figures,
-                     "hot reload is on (DOTNET_MODIFIABLE_ASSEMBLIES=debug), so calls in Debug "
-                     "builds are not counted; launch the program instead");
-    }
+    return value && strcasecmp(value, "debug") == 0;
 }
 
 bool tracing_start(struct tracing *tracing, struct error *error)
 {
     bool rewrites = tracing->mode == WIRE_CALLS_REJIT;
+    tracing->has_hot_reload = has_hot_reload(tracing);
     if (!open_session(tracing, error) || (rewrites && !take_new_modules(tracing, error))) {
         return false;
     }
-    if (rewrites) {
-        warn_of_hot_reload(tracing);
+    if (rewrites && tracing->has_hot_reload) {
+        figures_warn(&tracing->figures,
+                     "hot reload is on (DOTNET_MODIFIABLE_ASSEMBLIES=debug), so calls in Debug "
+                     "builds are not counted; launch the program instead");
     }
     uint32_t status = link_request(tracing->link, WIRE_COUNT_CALLS, NULL, 0, NULL);
     if (status == WIRE_OK && !rewrites) {

@@ -19,6 +19,7 @@ struct tracing {
     struct figures figures;
     bool has_placeholders; // see AGENT_PLACEHOLDER_NOTICE
     bool is_exiting;
+    bool has_hot_reload;
 
     struct mappings mappings;
     struct map seen_modules;

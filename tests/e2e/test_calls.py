@@ -30,7 +30,8 @@ ROUND = {
 }
 THROWN = {"Throw": 12, "Reflected": 1, "Escape": 2, "Lasting.Divide": 1}
 # Only hooks trace these.
-SELF_CALLS = {"CountDown": 501, "Descend<T>": 4, "Box<T>.Drain": 4, "Box<T>.DrainWith<TOther>": 4}
+SELF_CALLS = {"CountDown": 1_000_001, "Descend<T>": 4, "Box<T>.Drain": 4,
+              "Box<T>.DrainWith<TOther>": 4}
 
 
 def by_name(rows):
@@ -88,7 +89,7 @@ def test_hooks_count_exactly_and_change_no_result(lab, runtime):
     assert expected.startswith("result") and expected in result.stderr
     answer = json.loads(result.stdout)
     check_round(answer, ROUND | SELF_CALLS, THROWN | {"Passing.Divide": 1})
-    assert not answer["warnings"]
+    assert answer["warnings"] and all("calling itself" in one for one in answer["warnings"])
     methods = by_name(answer["methods"])
     assert methods["Passing.Even"]["calls"] == 2
     assert methods["System.Linq.Enumerable.Range"]["calls"] == 5  # precompiled

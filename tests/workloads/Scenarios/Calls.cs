@@ -45,7 +45,7 @@ sealed class Calls : Scenario
             sum += new Traced.Box<string>("ab").Get().Length + Traced.Same(i) + Traced.Same("c")[0];
             sum += Traced.Longs(i, 2, 3, 4, 5, 6, 7).Second + Traced.Large(i).Item4;
         }
-        return sum + Traced.Fibonacci(20) + Traced.CountDown(500, 0) + Traced.Forward();
+        return sum + Traced.Fibonacci(20) + Traced.CountDown(1_000_000, 0) + Traced.Forward();
     }
 
     // Long enough for on-stack replacement, of this loop and of the one in Spin.
