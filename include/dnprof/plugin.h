@@ -142,7 +142,8 @@ struct dnprof_throw {
     uint32_t size;
     // As in "Shop.Fault<System.Int32>". The runtime leaves out what encloses a nested class.
     const char *class_name;
-    // What the exception was constructed with; an override of Message is not run.
+    // What the exception was constructed with; an override of Message is not run. It is empty if
+    // there was none, or it was "NULL", which the runtime does not tell apart.
     const char *message;
 };
 

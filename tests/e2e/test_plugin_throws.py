@@ -55,5 +55,6 @@ def test_recordings_come_and_go_and_no_throw_is_missed_or_doubled(lab, runtime):
     target.report()
     plugin(lab, "unload", "counter", target.pid)
     assert witness.counts["thrown"] == 2 * throws
+    assert {one.split("|")[1] for one in witness.heard("thrown") if one.startswith("Fault")} == {""}
     report = lab.dnprof("report", "-e", "exception", "--format", "collapsed", trace)
     assert sum(int(line.split()[-1]) for line in report.stdout.splitlines()) == throws

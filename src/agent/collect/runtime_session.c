@@ -18,6 +18,7 @@
 // "Monitoring". The exception keyword would also have the runtime format the name of every method
 // that catches.
 #define KEYWORD_THROWS UINT64_C(0x200000000)
+#define RETRY_INTERVAL (10 * SECOND)
 
 enum {
     INFORMATIONAL = 4,
@@ -124,11 +125,13 @@ static enum wire_status advance(void)
     }
     changing = NULL;
     for_throws.wanted.keywords = throws_have_listeners() ? KEYWORD_THROWS : 0;
-    enum wire_status first = step(&for_throws);
-    int cause = errno;
-    enum wire_status second = first == WIRE_LATER ? first : step(&general);
-    errno = second == WIRE_OK ? cause : errno;
-    return second == WIRE_OK ? first : second;
+    // A plug-in may listen with no client there to hear of a failure, so this one is tried again.
+    static uint64_t retry_at;
+    if (!for_throws.id && clock_now() >= retry_at) {
+        for_throws.attempted = (struct runtime_session_scope){0};
+        retry_at = clock_now() + RETRY_INTERVAL;
+    }
+    return step(&for_throws) == WIRE_LATER ? WIRE_LATER : step(&general);
 }
 
 enum wire_status runtime_session_settle(uint64_t deadline)
@@ -140,9 +143,9 @@ enum wire_status runtime_session_settle(uint64_t deadline)
     return status;
 }
 
-bool runtime_session_has_throws(void)
+bool runtime_session_lacks_throws(void)
 {
-    return for_throws.id != 0;
+    return throws_have_listeners() && for_throws.id == 0;
 }
 
 uint32_t runtime_session_starts(void)

@@ -16,10 +16,10 @@ struct runtime_session_scope {
 
 void runtime_session_want(struct runtime_session_scope scope);
 // Moves towards what is wanted, and waits for it until the deadline: WIRE_OK, WIRE_LATER, or
-// WIRE_SYSTEM_ERROR with errno if no session could be started.
+// WIRE_SYSTEM_ERROR with errno if the session for the scope could not be started.
 enum wire_status runtime_session_settle(uint64_t deadline);
-// Whether the session for throws runs. For any thread.
-bool runtime_session_has_throws(void);
+// Whether the session for throws is wanted and does not run. For any thread.
+bool runtime_session_lacks_throws(void);
 // How often the other has been started.
 uint32_t runtime_session_starts(void);
 // Leaves the sessions to a runtime that is shutting down. For any thread.

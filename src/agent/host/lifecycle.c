@@ -14,7 +14,6 @@
 #include "agent/collect/runtime_session.h"
 #include "agent/collect/sampler.h"
 #include "agent/collect/thread_watch.h"
-#include "agent/collect/throws.h"
 #include "agent/collect/unloads.h"
 #include "agent/host/departure.h"
 #include "agent/host/dispatch.h"
@@ -71,7 +70,7 @@ com_object *com_find_profiler(const struct clr_guid *class_id)
 
 static void await_throws(uint64_t deadline)
 {
-    while (throws_have_listeners() && !runtime_session_has_throws() && clock_now() < deadline) {
+    while (runtime_session_lacks_throws() && clock_now() < deadline) {
         clock_sleep(200 * MICROSECOND);
     }
 }

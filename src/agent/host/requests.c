@@ -278,8 +278,11 @@ static enum wire_status list_plugins(struct call *call)
 
 static enum wire_status await_throws(struct call *call)
 {
-    enum wire_status status = runtime_session_settle(clock_now() + 100 * MILLISECOND);
-    return status == WIRE_SYSTEM_ERROR ? reply_system_error(call->reply) : status;
+    if (runtime_session_settle(clock_now() + 100 * MILLISECOND) == WIRE_LATER) {
+        return WIRE_LATER;
+    }
+    errno = EBUSY; // the runtime has room for 64 sessions
+    return runtime_session_lacks_throws() ? reply_system_error(call->reply) : WIRE_OK;
 }
 
 static enum wire_status select_plugin_events(struct call *call)

@@ -218,7 +218,7 @@ static bool do_chores(void)
         doors_open = true;
     }
     sampler_find_new_threads();
-    bool is_settled = runtime_session_settle(0) != WIRE_LATER;
+    bool is_settled = runtime_session_settle(0) != WIRE_LATER && !runtime_session_lacks_throws();
     is_settled &= plugins_settle();
     if (is_any(CLIENT_ACTIVE) || is_any(CLIENT_NEW) || is_any(CLIENT_GONE) || !doors_open ||
         is_any(CLIENT_LEAVING) || clock_now() < stay_until) {

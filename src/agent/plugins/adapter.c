@@ -71,7 +71,10 @@ static void report_throw(void *context, clr_id provider, uint32_t id, uint32_t v
     utf16_read_string(&event.type_name, &spelled);
     utf16_read_string(&event.message, &message);
     reflection_name_append_type(&name, buffer_text(&spelled));
-    struct dnprof_throw what = {sizeof what, buffer_text(&name), buffer_text(&message)};
+    // That is how the runtime writes the lack of one.
+    bool has_message = strcmp(buffer_text(&message), "NULL") != 0;
+    struct dnprof_throw what = {sizeof what, buffer_text(&name),
+                                has_message ? buffer_text(&message) : ""};
     plugin->callbacks.thrown(&plugin->host, &what);
 }
 
@@ -265,13 +268,14 @@ enum dnprof_result adapter_set_mask(struct plugin *plugin, uint64_t mask)
             return DNPROF_NO_MEMORY;
         }
     }
-    if (result == DNPROF_OK) {
-        listen_for_throws(plugin, mask & DNPROF_MASK_THROWS);
+    // The session stays until the unload: stopping it holds EventPipe's lock until `thrown`
+    // returns.
+    if (result == DNPROF_OK && (mask & DNPROF_MASK_THROWS)) {
+        listen_for_throws(plugin, true);
     }
     return result;
 }
 
-// The session for throws stays: stopping it would hold EventPipe's lock until `thrown` returns.
 void adapter_keep_farewells(struct plugin *plugin)
 {
     plugin->mask &= PLUGIN_FAREWELL_MASKS;

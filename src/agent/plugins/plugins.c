@@ -153,6 +153,7 @@ static enum wire_plugin_state start(struct place *place, const char *arguments)
     evacuation_note_callback(NULL, outer);
     pthread_mutex_lock(&stage_lock);
     if (!failure) {
+        place->report.mask = plugin->mask;
         place->report.refusal = adapter_set_mask(plugin, plugin->mask);
     }
     bool was_refused = place->report.refusal != DNPROF_OK;
