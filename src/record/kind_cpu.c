@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "record/kind.h"
+#include "record/tick_drift.h"
 
 #define TIMER_INTERVAL (4 * MILLISECOND)
 #define PERF_INTERVAL MILLISECOND
@@ -18,6 +19,7 @@ struct cpu {
     uint32_t provider;
     struct wire_sampler sampler; // as it started
     uint64_t weight;             // of all samples so far
+    struct tick_drift drift;
 };
 
 static bool start_sampler(struct collection *collection, struct cpu *cpu, struct error *error)
@@ -54,6 +56,7 @@ static bool start(struct collection *collection, void *state, struct error *erro
         return false;
     }
     const struct wire_sampler *sampler = &cpu->sampler;
+    cpu->drift.period_ns = sampler->period_ns;
     const struct record_options *options = collection->options;
     const char *engine = engine_names[sampler->engine];
     recorder_series(collection->recorder, PROFILE_KIND_CPU, sampler->period_ns, engine);
@@ -79,6 +82,13 @@ static void take(struct collection *collection, void *state, const struct agent_
     struct wire_sample sample;
     unsigned flags = samples_read_tick(event, &sample);
     uint64_t weight = MINIMUM(sample.weight, LARGEST_WEIGHT);
+    if (cpu->sampler.engine == WIRE_ENGINE_TIMER) {
+        weight = tick_drift_correct(&cpu->drift,
+                                    (struct tick){header->tid, sample.thread_cpu_ns, weight});
+    }
+    if (weight == 0) {
+        return;
+    }
     samples_walk(&collection->samples, event, flags);
     recorder_thread_name(collection->recorder, header->tid, sample.thread_name);
     samples_record(&collection->samples,

@@ -39,6 +39,7 @@ struct wire_sample {
     uint32_t weight; // in periods
     uint32_t in_gc;  // this thread has suspended the runtime to collect
     char thread_name[16];
+    uint64_t thread_cpu_ns;
 };
 
 // Each of these events starts the epoch that it carries.

@@ -64,6 +64,7 @@ static bool take_sample(const siginfo_t *signal, const ucontext_t *context)
         }
         if (!is_captured) {
             prctl(PR_GET_NAME, sample.thread_name);
+            sample.thread_cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
             stack_capture(context, &stack);
             is_captured = true;
         }

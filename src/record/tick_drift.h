@@ -1,0 +1,31 @@
+// Keeps each thread's samples in step with its CPU clock. Where threads compete for a core, the
+// scheduler takes a busy one off at a tick and puts it back between two, so it meets more ticks
+// than its time is worth, and a thread that often sleeps meets fewer. The drift is worked off over
+// dozens of samples, at random: charging it to the next one would be biased around sleeps.
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    TICK_DRIFT_THREADS = 4096 // a thread that loses its place to another starts afresh
+};
+
+// Zeroed at first, but for the period.
+struct tick_drift {
+    uint64_t period_ns;
+    unsigned short random[3];
+    struct tick_drift_thread {
+        uint32_t tid;
+        float surplus; // in periods
+        uint64_t clock_ns;
+    } threads[TICK_DRIFT_THREADS];
+};
+
+struct tick {
+    uint32_t tid;
+    uint64_t clock_ns; // the thread's CPU time; 0 if unknown
+    uint64_t weight;   // in periods
+};
+
+// The weight to record, which is at most 1 off the tick's own, and may be 0.
+uint64_t tick_drift_correct(struct tick_drift *drift, struct tick tick);
