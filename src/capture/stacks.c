@@ -22,6 +22,16 @@ struct stack {
     uint64_t base;
 };
 
+// A Thread has fields that are never set, so numbers that merely fit prove nothing.
+static bool is_stack(struct walker *walker, const struct stack *stack)
+{
+    uint64_t word;
+    return stack->limit != 0 && stack->limit < stack->frame && stack->frame < stack->base &&
+           stack->base - stack->limit < LARGEST_STACK && stack->base % 4096 == 0 &&
+           stack->limit % 4096 == 0 && walker_read(walker, stack->frame, &word, sizeof word) &&
+           walker_read(walker, stack->base - sizeof word, &word, sizeof word);
+}
+
 // A Thread has its newest Frame near its start, and later a base and a limit that enclose that.
 static bool find_stack(struct walker *walker, uint64_t thread, struct stack *stack)
 {
@@ -36,9 +46,7 @@ static bool find_stack(struct walker *walker, uint64_t thread, struct stack *sta
         }
         for (size_t i = frame + 1; i + 1 < THREAD_WORDS; i++) {
             *stack = (struct stack){words[i + 1], words[frame], words[i]};
-            if (stack->limit < stack->frame && stack->frame < stack->base &&
-                stack->base - stack->limit < LARGEST_STACK && stack->base % 4096 == 0 &&
-                stack->limit % 4096 == 0) {
+            if (is_stack(walker, stack)) {
                 return true;
             }
         }
@@ -68,7 +76,6 @@ static void scan_stack(struct walker *walker, const struct stack *stack,
 bool roots_scan_stacks(struct roots *roots, const inspect_threads *threads,
                        const struct gc_layout *layout, word_list *candidates)
 {
-
     bool has_frames = false;
     array_for_each (thread, threads) {
         struct stack stack;

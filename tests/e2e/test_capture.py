@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from harness.footprint import Footprint
+from harness.lab import staged_native
 from harness.tools import Runtime, oracle
 from heap.live import by_name, snapshot
 
@@ -15,6 +16,8 @@ SERVER = {"DOTNET_gcServer": "1", "DOTNET_GCDynamicAdaptationMode": "0"}
 SEGMENTS = {"DOTNET_GCName": "libclrgc.so"}
 OBJECT = 24
 PAYLOAD = 1024
+# Stacks are scanned conservatively, so stale words keep a few objects, of 129,000.
+STRAYS = 32
 
 ROOTS = {
     "Old": r"static Workloads\.Menagerie\.Shapes",
@@ -58,6 +61,12 @@ def own_counts(report, scenario):
             if row["name"].startswith(prefix)}
 
 
+def assert_finds_the_living(report, alive):
+    counts = own_counts(report, "Menagerie")
+    assert {name: counts.get(name) for name in alive} == alive
+    assert "WeaklyHeld" not in counts and counts.get("Litter", 0) <= STRAYS
+
+
 @pytest.mark.parametrize("gc", [{}, SERVER], ids=["workstation", "server"])
 def test_types_agree_with_clrmd(lab, runtime, gc):
     target = lab.start(runtime, "Menagerie", env={**QUIET, **gc}, root=True)
@@ -71,17 +80,23 @@ def test_types_agree_with_clrmd(lab, runtime, gc):
     dumped = lab.run([*oracle("heap"), target.pid, access_library], root=True)
     assert dumped.returncode == 0, dumped.stderr
     ours, theirs = totals(report["types"]), totals(json.loads(dumped.stdout))
-    assert {key: (ours[key], theirs[key]) for key in ours | theirs
-            if abs(ours[key] - theirs[key]) > theirs[key] / 1000} == {}
-    assert own_counts(report, "Menagerie").items() >= before["alive"].items()
+    off = {kind: ours[kind, "count"] - theirs[kind, "count"] for kind, unit in ours | theirs
+           if abs(ours[kind, unit] - theirs[kind, unit]) > theirs[kind, unit] / 1000}
+    assert all(extra > 0 for extra in off.values()) and sum(off.values()) <= STRAYS, off
+    assert_finds_the_living(report, before["alive"])
     assert (report["route"], report["unrooted_bytes"], report["warnings"]) == ("fork", 0, [])
 
 
 @pytest.mark.parametrize("gc", [SEGMENTS, {**SEGMENTS, **SERVER}], ids=["workstation", "server"])
 def test_a_gc_with_segments(lab, gc):
     target = lab.start(Runtime(8), "Menagerie", env=gc)
-    counts = own_counts(snapshot(lab, target), "Menagerie")
-    assert counts.items() >= target.report()["alive"].items() and "Litter" not in counts
+    assert_finds_the_living(snapshot(lab, target), target.report()["alive"])
+
+
+def test_stacks_are_found_whatever_lies_in_a_threads_unset_fields(lab, runtime):
+    dirty = {"LD_PRELOAD": str(staged_native("dirty_malloc.so"))}
+    target = lab.start(runtime, "Menagerie", env=dirty)
+    assert_finds_the_living(snapshot(lab, target), target.report()["alive"])
 
 
 def test_each_kind_of_root_is_named_and_a_walk_in_place_finds_the_same(lab, runtime):

@@ -20,7 +20,12 @@ sealed class Menagerie : Scenario
 
     public override void Start(string[] arguments)
     {
-        Spawn("builder", Build);
+        // On a thread that ends, so that no stack keeps stale pointers to what is to be garbage,
+        // and first, so that its GCs move nothing under the other threads' stale pointers.
+        var maker = new Thread(MakeAll);
+        maker.Start();
+        maker.Join();
+        Spawn("keeper", HoldInThreadStatic);
         Spawn("holder", HoldOnStack);
         Spawn("interior", HoldByInteriorPointer);
         Spawn("caller", HoldInNativeCall);
@@ -79,12 +84,10 @@ sealed class Menagerie : Scenario
         }
     }
 
-    static void Build()
+    static void HoldInThreadStatic()
     {
-        // On a thread that ends, so that no stack keeps stale pointers to what is meant to be garbage.
-        var maker = new Thread(MakeAll);
-        maker.Start();
-        maker.Join();
+        // The oracle finds a thread's statics by its Thread, which this puts among them.
+        GC.KeepAlive(Thread.CurrentThread);
         PerThread = Make<InThreadStatic>(1003);
         Park();
     }
@@ -106,7 +109,7 @@ sealed class Menagerie : Scenario
         InStatic.Last = Make<InStaticStruct>(1006);
         GCHandle.Alloc(Make<ByHandle>(1007));
         GCHandle.Alloc(new long[777], GCHandleType.Pinned);
-        GCHandle.Alloc(new Litter(), GCHandleType.Weak);
+        GCHandle.Alloc(new WeaklyHeld(), GCHandleType.Weak);
         // Each value is the next key, and the later links come first in the handle table.
         Dependent[] chain = Make<Dependent>(50);
         for (int i = chain.Length - 1; i > 0; i--)
@@ -114,7 +117,7 @@ sealed class Menagerie : Scenario
             Table.Add(chain[i - 1], chain[i]);
         }
         Shapes.Add(chain[0]);
-        Table.Add(new object(), new Litter());
+        Table.Add(new object(), new WeaklyHeld());
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
@@ -157,6 +160,8 @@ sealed class Menagerie : Scenario
     }
 
     sealed class Litter;
+
+    sealed class WeaklyHeld;
 
     sealed class Old;
 
