@@ -135,10 +135,10 @@ def test_deleted_socket(lab, newest):
 @pytest.mark.parametrize("suffix", ["", "_IPC", "_Profiler"])
 def test_disabled_diagnostics_are_named_and_honoured(lab, newest, prefix, suffix):
     variable = f"{prefix}_EnableDiagnostics{suffix}"
-    pid = lab.start(newest, "Idle", env={variable: "0"}).pid
+    pid = lab.start(newest, "Busy" if suffix == "_Profiler" else "Idle", env={variable: "0"}).pid
     if suffix == "_Profiler":
         assert f"{variable}=0" in listed(lab)[pid]["reason"]
-        assert f"{variable}=0" in lab.record("-d", "100ms", pid).summary["warnings"][-1]
+        assert f"{variable}=0" in lab.record("-d", "1s", pid).summary["warnings"][-1]
     else:
         assert_refused(lab, pid, f"{variable}=0")
 
