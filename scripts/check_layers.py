@@ -13,7 +13,7 @@ MAY_USE = {
     "manual": "base cli/verb.h",
     "wire": "base",
     "agent": "base/array.h base/buffer.h base/unicode.h symbols/managed_name.h symbols/metadata.h "
-             "symbols/metadata_name.h symbols/pe_image.h "
+             "symbols/metadata_name.h symbols/pe_image.h symbols/reflection_name.h "
              "wire base/macros.h base/clock.h base/cpu.h base/cursor.h",
     "target": "base wire",
     "nettrace": "base",

@@ -19,7 +19,7 @@ file(GLOB sources CONFIGURE_DEPENDS ${processor}/*.[cS] calls/*.c clr/*.c host/*
 # Plug-ins get their names from the code that gives the CLI its own.
 set(naming ../base/buffer.c ../base/error.c ../base/unicode.c ../symbols/managed_name.c
   ../symbols/metadata.c ../symbols/metadata_name.c ../symbols/metadata_schema.c
-  ../symbols/pe_image.c)
+  ../symbols/pe_image.c ../symbols/reflection_name.c)
 dnprof_injected_library(agent ${sources} ${naming} old_glibc/stat.c)
 dnprof_injected_library(placeholder placeholder/placeholder.c clr/com.c)
 

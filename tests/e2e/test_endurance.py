@@ -31,7 +31,7 @@ VERBS = {
     "record": "record -d 700ms -o OUT/page.html -o OUT/cpu.nettrace PID",
     "record, all kinds": "record -d 1 -e cpu,wall,alloc,live,lock,exception -o OUT/all.json PID",
     "record, no agent": "record -d 500ms --no-agent -o OUT/cpu.json PID",
-    "record, a plug-in": "record -d 500ms --plugin OUT/logRUN.so=OUT/jit.txt -o OUT/cpu.nettrace PID",
+    "record, a plug-in": "record -d 500ms --plugin OUT/logRUN.so=OUT/jit.txt -o OUT/cpu.json PID",
     "trace": "trace -d 500ms --clrevents gc+exception -o OUT/trace.nettrace PID",
     "counters": "counters -d 1500ms --format json PID",
     "threads": "threads PID",
