@@ -57,3 +57,26 @@ find_sdk() {
     done
     return 1
 }
+
+# The caller makes the folder $scratch.
+# shellcheck disable=SC2154
+# Unpacks NuGet package $1, version $2, under $scratch, and prints its folder.
+nuget_download() {
+    cat >"$scratch/download.csproj" <<PROJECT
+<Project Sdk="Microsoft.NET.Sdk">
+  <PropertyGroup><TargetFramework>net10.0</TargetFramework></PropertyGroup>
+  <ItemGroup><PackageDownload Include="$1" Version="[$2]" /></ItemGroup>
+</Project>
+PROJECT
+    "$(find_sdk)" restore "$scratch/download.csproj" --packages "$scratch/packages" \
+        -v quiet --disable-build-servers -p:ImportDirectoryBuildProps=false >&2 9>&- ||
+        fail "NuGet did not supply $1 $2"
+    echo "$scratch/packages/${1,,}/$2"
+}
+
+# apt for arm64, with its lists in $scratch.
+arm64_apt() {
+    apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 \
+        -o Dir::State="$scratch" -o Dir::State::status=/dev/null -o Dir::Cache="$scratch" \
+        -o Acquire::Languages=none -o APT::Sandbox::User="$(id -un)" "$@" >&2
+}

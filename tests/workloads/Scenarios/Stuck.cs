@@ -196,7 +196,8 @@ sealed class Stuck : Scenario
     }
 
     const int SetDumpable = 4;
-    const long GetTid = 186;
+    static readonly long GetTid =
+        RuntimeInformation.ProcessArchitecture == Architecture.Arm64 ? 178 : 186;
 
     [DllImport("libc")]
     static extern int prctl(int option, long value);
