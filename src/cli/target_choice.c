@@ -1,6 +1,8 @@
 // Checks that a command line names its target in just one way, and opens it.
 #include "cli/target_choice.h"
 
+#include "cli/console.h"
+
 static bool set_once(void *field, const char *value, struct error *error)
 {
     if (*(const char **)field) {
@@ -42,6 +44,9 @@ bool target_choice_settle(struct target_choice *choice, const struct operands *o
         return error_set(error, "without a verb the target must be a pid; put the verb first, as "
                                 "in `dnprof record [OPTION]... NAME`");
     }
+#ifdef __aarch64__
+    console_say("on arm64, this version has been tested only under emulation");
+#endif
     return true;
 }
 

@@ -19,8 +19,13 @@ enum {
     MOST_IDS = 1 << 20,
     PLACEHOLDER_LIMIT = 8,
     // Where a Thread has the kernel's id for it.
+#ifdef __aarch64__
+    THREAD_TID_8 = 464,
+    THREAD_TID = 336,
+#else
     THREAD_TID_8 = 424,
     THREAD_TID = 296,
+#endif
 };
 
 static bool read_now(void *context, uint64_t address, void *bytes, size_t size)

@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import re
 import select
 import signal
 import subprocess
@@ -15,6 +16,8 @@ from . import procfs
 
 # Only a hang should reach this, however loaded the machine is.
 PATIENCE_SECONDS = 120.0
+# dnprof begins every run there with it.
+ARM64_NOTICE = re.compile(r"^dnprof: on arm64, this version .*\n", re.MULTILINE)
 
 
 def wait_until(condition: Callable[[], object], what: str,
@@ -50,7 +53,8 @@ class Process:
     @property
     def stderr(self) -> str:
         """All that it has written there so far."""
-        return os.pread(self._errors.fileno(), 1 << 24, 0).decode(errors="replace")
+        text = os.pread(self._errors.fileno(), 1 << 24, 0).decode(errors="replace")
+        return ARM64_NOTICE.sub("", text)
 
     def read_line(self) -> str:
         assert self.popen.stdout

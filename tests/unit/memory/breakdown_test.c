@@ -77,6 +77,7 @@ static void owners_are_found_in_the_middle_of_a_mapping(UNUSED void **state)
     memset(guard + 2 * PAGE, 1, 8 * PAGE);
     uint64_t *control_block = (uint64_t *)(guard + 4 * PAGE - 2368);
     control_block[0] = control_block[2] = (uintptr_t)control_block;
+    control_block[1] = (uint64_t)-32; // as on arm64
     memcpy(guard + 6 * PAGE, (uint64_t[]){0, 4 * PAGE | 2}, 16);
 
     struct target target = {.pid = getpid()};
