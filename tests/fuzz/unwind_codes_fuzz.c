@@ -1,4 +1,4 @@
-// Windows x64 and ARM64 unwind codes, epilogs, code with no tables, and the rules that come of them.
+// Windows x64 and ARM64 unwind codes, epilogs, code with no tables, and the rules from them.
 #include "fuzz.h"
 
 #include "unwind/machine.h"
