@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -48,9 +49,39 @@ bool file_write_all(int descriptor, const void *bytes, size_t size)
 int file_open_regular(const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode)
-               ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
-               : -1;
+    if (stat(path, &status) != 0) {
+        return -1;
+    }
+    errno = EINVAL;
+    return S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+}
+
+static volatile sig_atomic_t has_lost_a_page;
+static uintptr_t page_size;
+
+static void replace_page(int number, siginfo_t *fault, void *context UNUSED)
+{
+    char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % page_size;
+    if (fault->si_code == BUS_ADRERR &&
+        mmap(page, page_size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
+            MAP_FAILED) {
+        has_lost_a_page = true;
+    } else {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+void file_survive_shrinking(void)
+{
+    page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = replace_page, .sa_flags = SA_SIGINFO},
+              NULL);
+}
+
+bool file_has_shrunk(void)
+{
+    return has_lost_a_page;
 }
 
 bool file_map(int descriptor, struct file_mapping *mapping, struct error *error)

@@ -21,6 +21,10 @@ struct file_mapping {
 bool file_map(int descriptor, struct file_mapping *mapping, struct error *error);
 // Accepts a zeroed mapping. Fits CLEANUP().
 void file_unmap(struct file_mapping *mapping);
+// From now on, a page that a mapped file has lost reads as zeros, where it would raise SIGBUS. For
+// a program's main function; the other says whether that has happened.
+void file_survive_shrinking(void);
+bool file_has_shrunk(void);
 
 // What follows the last slash.
 const char *file_base_name(const char *path);

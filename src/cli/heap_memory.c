@@ -45,7 +45,7 @@ uint64_t heap_memory_target_can_spare(const struct target *target)
 uint64_t heap_memory_of_target(const struct target *target)
 {
     CLEANUP(buffer_free) struct buffer status = {0};
-    process_read(target->pid, "status", &status);
+    process_read(target_visible_pid(target), "status", &status);
     return process_parse_size(buffer_text(&status), "\nRssAnon:", 0) +
            process_parse_size(buffer_text(&status), "\nVmSwap:", 0);
 }
@@ -62,6 +62,6 @@ bool heap_memory_is_charged(int descriptor, const struct target *target)
     CLEANUP(buffer_free) struct buffer ours = {0};
     CLEANUP(buffer_free) struct buffer theirs = {0};
     process_read(getpid(), "cgroup", &ours);
-    process_read(target->pid, "cgroup", &theirs);
+    process_read(target_visible_pid(target), "cgroup", &theirs);
     return theirs.size == 0 || strcmp(buffer_text(&ours), buffer_text(&theirs)) == 0;
 }

@@ -1,6 +1,7 @@
 // Picks the verb that a command line asks for, and runs it.
 #include <string.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "cli/console.h"
 #include "cli/verb.h"
@@ -58,6 +59,9 @@ static int run_verb(const struct verb *verb, bool implied, int count, char **arg
     int status = request == VERB_REQUEST_RUN    ? verb->run(settings, &operands)
                  : request == VERB_REQUEST_HELP ? print_help(verb)
                                                 : console_fail(EXIT_STATUS_USAGE, &error);
+    if (file_has_shrunk()) {
+        console_say("a file was cut short while dnprof read it, so names may be missing or wrong");
+    }
     if (verb->free_settings) {
         verb->free_settings(settings);
     }
@@ -68,6 +72,7 @@ static int run_verb(const struct verb *verb, bool implied, int count, char **arg
 int main(int count, char **arguments)
 {
     console_reserve_streams();
+    file_survive_shrinking();
     if (count < 2) {
         print_overview(stderr);
         return EXIT_STATUS_USAGE;

@@ -37,7 +37,7 @@ static void copy_folder(const char *path, char folder[PATH_MAX])
     snprintf(folder, PATH_MAX, "%.*s", length ? length : 2, length ? path : "./");
 }
 
-// For a file that does not exist yet.
+// For a path whose last name is no link.
 static void resolve_folder(struct output_file *file)
 {
     char folder[PATH_MAX];
@@ -59,6 +59,36 @@ static bool can_rename_over(const char *path)
                                           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT));
 }
 
+// The kernel has such a rule for links, but only if it is asked to, and only in sticky folders,
+// which a volume that containers share seldom is.
+static bool is_planted(const char *path, const struct stat *status)
+{
+    char folder_path[PATH_MAX];
+    copy_folder(path, folder_path);
+    struct stat folder;
+    return geteuid() == 0 && status->st_uid != 0 && !S_ISREG(status->st_mode) &&
+           !S_ISDIR(status->st_mode) && stat(folder_path, &folder) == 0 &&
+           folder.st_mode & (S_IWGRP | S_IWOTH);
+}
+
+// Looks at each name along the path, and notes whether the last is a link.
+static bool meets_planted(struct output_file *file)
+{
+    for (size_t end = 1; end <= strlen(file->path); end++) {
+        if (file->path[end] == '/' || file->path[end] == '\0') {
+            char part[PATH_MAX];
+            snprintf(part, end + 1, "%s", file->path);
+            struct stat status;
+            bool exists = lstat(part, &status) == 0;
+            file->is_link = exists && S_ISLNK(status.st_mode);
+            if (exists && is_planted(part, &status)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 void output_file_locate(struct output_file *file, const char *path)
 {
     *file = (struct output_file){0};
@@ -67,12 +97,18 @@ void output_file_locate(struct output_file *file, const char *path)
     bool exists = stat(path, &status) == 0;
     if (strcmp(path, "-") == 0 || (exists && is_stdout(path, &status))) {
         file->place = OUTPUT_PLACE_STDOUT;
+    } else if (meets_planted(file)) {
+        file->place = OUTPUT_PLACE_PLANTED;
+        memcpy(file->resolved, file->path, PATH_MAX);
     } else if (exists && (!S_ISREG(status.st_mode) || names_descriptor(path))) {
         file->place = OUTPUT_PLACE_SPECIAL;
-    } else if (!exists || !realpath(path, file->resolved)) {
-        resolve_folder(file);
-    } else if (!can_rename_over(file->resolved)) {
-        file->place = OUTPUT_PLACE_OVERWRITTEN;
+    } else {
+        // A link that has come since it was looked for is replaced, not followed.
+        if (!exists || !file->is_link || !realpath(path, file->resolved)) {
+            resolve_folder(file);
+        }
+        file->place = exists && !can_rename_over(file->resolved) ? OUTPUT_PLACE_OVERWRITTEN
+                                                                 : OUTPUT_PLACE_REPLACED;
     }
 }
 
@@ -114,7 +150,7 @@ static bool may_take_over(const struct output_file *file)
 
 bool output_file_check(struct output_file *file, struct error *error)
 {
-    if (file->place == OUTPUT_PLACE_STDOUT || file->place == OUTPUT_PLACE_SPECIAL) {
+    if (file->place != OUTPUT_PLACE_REPLACED && file->place != OUTPUT_PLACE_OVERWRITTEN) {
         return output_file_open(file, error);
     }
     if (!may_take_over(file)) {
@@ -155,7 +191,8 @@ static int open_descriptor(struct output_file *file)
         return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     }
     if (file->place == OUTPUT_PLACE_SPECIAL) {
-        return open(file->path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+        return open(file->path,
+                    O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC | (file->is_link ? 0 : O_NOFOLLOW));
     }
     int descriptor = file->place == OUTPUT_PLACE_REPLACED
                          ? create_scratch(file)
@@ -168,6 +205,12 @@ static int open_descriptor(struct output_file *file)
 
 bool output_file_open(struct output_file *file, struct error *error)
 {
+    if (file->place == OUTPUT_PLACE_PLANTED) {
+        return error_set(error,
+                         "cannot write %s: another user has put a link or a special file there, "
+                         "which root does not follow; choose another place with -o",
+                         file->path);
+    }
     if (!file->stream) {
         int descriptor = open_descriptor(file);
         file->stream = descriptor < 0 ? NULL : fdopen(descriptor, "w");

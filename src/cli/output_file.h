@@ -12,6 +12,7 @@ enum output_place {
     OUTPUT_PLACE_OVERWRITTEN, // a regular file that no rename can replace
     OUTPUT_PLACE_SPECIAL,     // a device, a pipe, or a descriptor that we were given
     OUTPUT_PLACE_STDOUT,
+    OUTPUT_PLACE_PLANTED, // another user's link, FIFO or device, in a shared folder, for root
 };
 
 struct output_file {
@@ -19,6 +20,7 @@ struct output_file {
     char resolved[PATH_MAX]; // absolute and free of links, for a regular file
     char scratch[PATH_MAX];  // "" unless that file exists
     enum output_place place;
+    bool is_link;
     FILE *stream;
 };
 

@@ -38,6 +38,17 @@ static bool make_absolute(const char *path, struct buffer *absolute, struct erro
     return true;
 }
 
+// libdnprof knows a process by its pid, which one outside our namespace may share with another.
+static bool check_pid(const struct target *target, struct error *error)
+{
+    CLEANUP(target_close) struct target same = {.temp_folder = -1};
+    return !target->is_outside || (target_open(target->pid, &same, error) && same.is_outside) ||
+           error_set(error,
+                     "cannot attach to %s: another .NET process has its pid, %d, too; share its "
+                     "PID namespace, or give it a temp folder of its own",
+                     target->name, target->pid);
+}
+
 static int attach(const struct settings *settings, const char *path, const struct target *target)
 {
     struct dnprof_profiler profiler = {
@@ -75,7 +86,7 @@ static int run(void *settings_pointer, const struct operands *operands)
     CLEANUP(buffer_free) struct buffer path = {0};
     CLEANUP(target_close) struct target target = {.temp_folder = -1};
     if (!make_absolute(settings->path, &path, &error) ||
-        !target_choice_find(&settings->target, &target, &error)) {
+        !target_choice_find(&settings->target, &target, &error) || !check_pid(&target, &error)) {
         return console_fail(EXIT_STATUS_FAILED, &error);
     }
     return attach(settings, path.data, &target);

@@ -124,7 +124,8 @@ static bool keep_going(void *context, uint64_t objects)
 
 static bool offer_no_agent(const struct target *target, struct error *error)
 {
-    if (target->socket_name[0] && target_is_alive(target) && !target_is_stopped(target)) {
+    if (target->socket_name[0] && !target->is_outside && target_is_alive(target) &&
+        !target_is_stopped(target)) {
         CLEANUP(buffer_free) struct buffer text = {0};
         buffer_append_format(&text, "%s; or add --no-agent, which ", error->message);
         heap_no_agent_describe_cost(&text, target);

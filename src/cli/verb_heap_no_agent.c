@@ -54,7 +54,7 @@ static bool approve(const struct target *target, const struct capture_options *o
     uint64_t size = heap_memory_of_target(target);
     if (size == 0) {
         return error_set(error, "its /proc is hidden, so the cost of --no-agent cannot be "
-                                "estimated; run dnprof as its user or as root");
+                                "estimated; run dnprof in its PID namespace");
     }
     struct cost cost = estimate(size);
     CLEANUP(buffer_free) struct buffer text = {0};

@@ -70,7 +70,7 @@ static int run(void *settings_pointer, const struct operands *operands)
         print_table(list);
     } else {
         console_say("no .NET process is running; to see one in a container, run dnprof in that "
-                    "container or on its host");
+                    "container, on its host, or as its user in a container that shares its /tmp");
     }
     dnprof_process_list_destroy(list);
     return console_flush();

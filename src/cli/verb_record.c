@@ -210,6 +210,9 @@ static int trace_and_answer(struct settings *settings, struct session *session, 
                                  .command = options->command,
                                  .show_child_io = true,
                                  .stdout_is_taken = options->command_output_to_stderr};
+    if (options->target && options->target->is_outside) {
+        choice.target = settings->target; // its pid may not be its alone
+    }
     struct port port = PORT_CLOSED;
     struct eventpipe eventpipe = {0};
     int status;

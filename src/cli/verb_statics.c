@@ -11,6 +11,7 @@
 #include "memory/access.h"
 #include "profile/filter.h"
 #include "record/agent.h"
+#include "target/thread_ids.h"
 
 #define INTERRUPT_CHECK (100 * MILLISECOND)
 
@@ -41,6 +42,7 @@ struct session {
     const struct settings *settings;
     const struct target *target;
     struct inspect *inspect;
+    struct thread_ids thread_ids;
     struct buffer suggestion; // a type that was nearly asked for
     struct map printed;       // the fingerprint of each row
     uint64_t began;
@@ -190,6 +192,7 @@ static bool show_reading(struct session *session, struct error *error)
     struct map now = {0};
     size_t kept = 0;
     array_for_each (row, &survey.rows) {
+        row->tid = thread_ids_translate(&session->thread_ids, row->tid);
         if (is_news(session, row, &now)) {
             session->unread += row->state >= SURVEY_UNSETTLED;
             survey.rows.items[kept++] = *row;
@@ -257,6 +260,7 @@ static int show(const struct settings *settings, const struct target *target)
         .target = target,
         .inspect = access.link ? inspect_open(access.link, &error) : NULL,
     };
+    thread_ids_open(&session.thread_ids, target);
     int status =
         session.inspect ? follow(&session, access.link) : fail(target, EXIT_STATUS_FAILED, &error);
     if (session.inspect && inspect_has_mended_hearing(session.inspect)) {
@@ -265,6 +269,7 @@ static int show(const struct settings *settings, const struct target *target)
     inspect_close(session.inspect);
     buffer_free(&session.suggestion);
     map_free(&session.printed);
+    thread_ids_free(&session.thread_ids);
     if (!access_close(&access, &error)) {
         console_say("%s", error.message);
     }

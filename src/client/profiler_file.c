@@ -43,14 +43,14 @@ bool profiler_file_check(const struct target *target, const char *path, struct e
     if (!S_ISREG(status.st_mode)) {
         return error_set(error, "%s is not a regular file; give the profiler's library", path);
     }
-    CLEANUP(cleanup_close) int file = target_open_path(target, path, O_RDONLY | O_NONBLOCK);
+    CLEANUP(cleanup_close) int file = target_open_file(target, path);
     return !is_cut(file, (uint64_t)status.st_size) ||
            error_set(error, "%s is cut short, and would crash the process; copy it again", path);
 }
 
 static const char *fault_of(const struct target *target, const char *path)
 {
-    CLEANUP(cleanup_close) int file = target_open_path(target, path, O_RDONLY | O_NONBLOCK);
+    CLEANUP(cleanup_close) int file = target_open_file(target, path);
     if (file < 0 && (errno == ENOENT || errno == ENOTDIR)) {
         return access(path, F_OK) == 0
                    ? "it is not in the process's own file system; copy it into its container, and "

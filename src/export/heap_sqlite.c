@@ -141,7 +141,8 @@ static int build(const struct heap_report *report, const char *path)
 {
     struct database database = {0};
     database.status =
-        sqlite3_open_v2(path, &database.handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+        sqlite3_open_v2(path, &database.handle,
+                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW, NULL);
     if (database.status == SQLITE_OK) {
         database.status = sqlite3_exec(database.handle, schema, NULL, NULL, NULL);
     }
@@ -156,7 +157,9 @@ bool export_heap_sqlite(const struct heap_report *report, FILE *out, struct erro
 {
     const char *folder = file_temporary_folder();
     CLEANUP(buffer_free) struct buffer path = {0};
-    buffer_append_format(&path, "%s/dnprof-XXXXXX", folder);
+    // SQLite opens the file by name, and is to follow no link: the target may share the folder.
+    CLEANUP(cleanup_free) char *real = realpath(folder, NULL);
+    buffer_append_format(&path, "%s/dnprof-XXXXXX", real ? real : folder);
     CLEANUP(cleanup_close) int descriptor = mkostemp(path.data, O_CLOEXEC);
     int status = descriptor < 0 ? SQLITE_CANTOPEN : build(report, path.data);
     if (status != SQLITE_OK) {

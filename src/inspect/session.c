@@ -259,7 +259,7 @@ struct inspect *inspect_open(struct link *link, struct error *error)
 {
     struct inspect *inspect = memory_allocate(1, sizeof *inspect);
     inspect->link = link;
-    inspect->memory = process_open(link->target->pid, "mem", O_RDONLY);
+    inspect->memory = process_open(target_visible_pid(link->target), "mem", O_RDONLY);
     inspect->live = (struct inspect_memory){read_live, inspect};
     inspect_moment(inspect);
     if (layout_find(inspect, error) && check_threads(inspect, error)) {

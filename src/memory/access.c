@@ -2,7 +2,6 @@
 #include "memory/access.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -20,7 +19,7 @@ void access_open(struct access *access, const struct target *target)
 {
     // Yama's ptrace_scope closes this file to all but root and the process's ancestors.
     *access = (struct access){.target = target};
-    access->memory = process_open(target->pid, "mem", O_RDONLY);
+    access->memory = process_open(target_visible_pid(target), "mem", O_RDONLY);
     if (access->memory < 0) {
         access->link = agent_connect(target, &access->refusal);
     }
@@ -52,12 +51,9 @@ int access_open_file(void *access_pointer, const char *path)
         return link_open_file(access->link, path);
     }
     if (strncmp(path, OWN_PROC, strlen(OWN_PROC)) == 0) {
-        return process_open(access->target->pid, path + strlen(OWN_PROC), O_RDONLY);
+        return process_open(target_visible_pid(access->target), path + strlen(OWN_PROC), O_RDONLY);
     }
-    CLEANUP(cleanup_close) int place = target_open_path(access->target, path, O_PATH);
-    char own_path[64];
-    snprintf(own_path, sizeof own_path, OWN_PROC "fd/%d", place);
-    return place < 0 ? -1 : file_open_regular(own_path);
+    return target_open_file(access->target, path);
 }
 
 bool access_read_file(struct access *access, const char *path, struct buffer *out)

@@ -38,6 +38,8 @@ struct waiting_sample {
 struct recorder {
     struct nettrace_writer *writer;
     uint64_t start_unix_ns;
+    uint64_t (*translate_tid)(void *context, uint64_t tid);
+    void *translation_context;
     uint64_t latest_ns;
     uint32_t metadata[RECORDING_EVENT_COUNT]; // 0 until first used
     struct buffer payload;
@@ -107,6 +109,8 @@ struct recorder *recorder_create(const struct recorder_setup *setup)
     struct recorder *recorder = memory_allocate(1, sizeof *recorder);
     recorder->writer = nettrace_writer_create(&header, setup->sink, setup->sink_context);
     recorder->start_unix_ns = setup->start_unix_ns;
+    recorder->translate_tid = setup->translate_tid;
+    recorder->translation_context = setup->translation_context;
     recorder->names = profile_create();
     write_event(recorder, RECORDING_EXISTING_PROCESS,
                 VALUES({.number = setup->pid}, {.text = setup->process_name}));
@@ -181,6 +185,12 @@ const struct profile_function *recorder_function_at(const struct recorder *recor
     return &recorder->names->functions.items[number];
 }
 
+static uint64_t shown_tid(const struct recorder *recorder, uint64_t tid)
+{
+    return recorder->translate_tid ? recorder->translate_tid(recorder->translation_context, tid)
+                                   : tid;
+}
+
 static const char *thread_name(struct recorder *recorder, uint64_t tid, const char *new_name)
 {
     uint32_t thread = profile_add_thread(recorder->names, tid, new_name);
@@ -189,6 +199,7 @@ static const char *thread_name(struct recorder *recorder, uint64_t tid, const ch
 
 void recorder_thread_name(struct recorder *recorder, uint64_t tid, const char *name)
 {
+    tid = shown_tid(recorder, tid);
     const char *former = thread_name(recorder, tid, NULL);
     if (thread_name(recorder, tid, name) != former) {
         struct nettrace_row row = {.thread = nettrace_writer_thread(recorder->writer, tid, name)};
@@ -227,8 +238,9 @@ static void add_waiting(struct recorder *recorder, const struct recorder_sample 
                         struct waiting_sample waiting)
 {
     waiting.time_ns = sample->time_ns;
-    waiting.thread = nettrace_writer_thread(recorder->writer, sample->tid,
-                                            thread_name(recorder, sample->tid, NULL));
+    uint64_t tid = shown_tid(recorder, sample->tid);
+    waiting.thread =
+        nettrace_writer_thread(recorder->writer, tid, thread_name(recorder, tid, NULL));
     waiting.stack = write_stack(recorder, sample->addresses, sample->depth);
     array_push(&recorder->waiting, waiting);
     recorder->latest_ns = MAXIMUM(recorder->latest_ns, sample->time_ns);
@@ -276,9 +288,10 @@ void recorder_status(struct recorder *recorder, const struct recorder_status *st
 void recorder_gc_step(struct recorder *recorder, const struct gc_step *step)
 {
     write_event(recorder, RECORDING_GC_STEP,
-                VALUES({.number = step->time_ns}, {.number = step->tid}, {.number = step->kind},
-                       {.number = step->number}, {.number = step->generation},
-                       {.number = step->reason}, {.number = step->is_background}));
+                VALUES({.number = step->time_ns}, {.number = shown_tid(recorder, step->tid)},
+                       {.number = step->kind}, {.number = step->number},
+                       {.number = step->generation}, {.number = step->reason},
+                       {.number = step->is_background}));
 }
 
 void recorder_heap_sizes(struct recorder *recorder, const uint64_t figures[TIMELINE_HEAP_FIGURES])
@@ -294,7 +307,7 @@ void recorder_compilation(struct recorder *recorder, uint64_t tid,
                           const struct compilation *compilation, const char *method)
 {
     write_event(recorder, RECORDING_COMPILATION,
-                VALUES({.number = compilation->start_ns}, {.number = tid},
+                VALUES({.number = compilation->start_ns}, {.number = shown_tid(recorder, tid)},
                        {.number = compilation->duration_ns}, {.number = compilation->own_ns},
 
                        {.text = method}));

@@ -19,6 +19,9 @@ struct recorder_setup {
     uint64_t start_unix_ns; // every other time counts from here
     recorder_sink *sink;
     void *sink_context;
+    // Gives the id to be written for each thread id that is passed in. May be NULL.
+    uint64_t (*translate_tid)(void *context, uint64_t tid);
+    void *translation_context;
 };
 
 // Totals since the start; the last one in the stream holds.

@@ -4,10 +4,10 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/unicode.h"
 #include "target/libc.h"
 #include "target/process.h"
 
@@ -74,10 +74,12 @@ struct link *agent_connect(const struct target *target, struct error *error)
         } else {
             // Most often another dnprof's agent came first.
             retry = ++declines < 3;
+            CLEANUP(buffer_free) struct buffer folder = {0};
+            utf8_append_printable(&folder, target->temp_path);
             error_set(error,
                       "the agent could not make its socket in %s; see that the folder is "
                       "writable and the process has descriptors to spare",
-                      target->temp_path);
+                      buffer_text(&folder));
         }
         if (!retry || clock_now() >= deadline) {
             return NULL;
@@ -97,7 +99,7 @@ bool agent_mend_hearing(const struct target *target, struct error *error)
 static bool is_agent_mapped(const struct target *target)
 {
     CLEANUP(buffer_free) struct buffer maps = {0};
-    process_read(target->pid, "maps", &maps);
+    process_read(target_visible_pid(target), "maps", &maps);
     return strstr(buffer_text(&maps), "/" WIRE_AGENT_STEM "-") != NULL;
 }
 
@@ -124,7 +126,7 @@ bool agent_await_unload(struct link *link)
 
 void agent_remove_socket(const struct target *target)
 {
-    unlinkat(target->temp_folder, socket_place(target).socket_name, 0);
+    attach_remove_socket(target, socket_place(target).socket_name);
 }
 
 bool agent_confirm_departure(struct link *link, uint32_t departure, struct error *notice)

@@ -36,7 +36,7 @@ static bool find_extent(pid_t pid, struct aot_names *names)
 void aot_names_open(struct aot_names *names, const struct target *target)
 {
     struct target examined = *target;
-    if (identify_runtime(&examined) != RUNTIME_KIND_NATIVE_AOT ||
+    if (target->is_outside || identify_runtime(&examined) != RUNTIME_KIND_NATIVE_AOT ||
         !find_extent(target->pid, names)) {
         return;
     }
@@ -54,7 +54,7 @@ void aot_names_open(struct aot_names *names, const struct target *target)
         elf_image_debug_paths(names->image, names->path, &paths);
     }
     for (struct cursor rest = cursor_make(paths.data, paths.size); cursor_remaining(&rest);) {
-        file = target_open_path(target, cursor_string(&rest), O_RDONLY | O_NONBLOCK | O_NOCTTY);
+        file = target_open_file(target, cursor_string(&rest));
         if (file >= 0 && elf_image_add_debug_file(names->image, file)) {
             return;
         }

@@ -14,7 +14,9 @@
 static uint64_t ring_capacity(const struct target *target, uint64_t headroom)
 {
     cpu_set_t cores;
-    int count = sched_getaffinity(target->pid, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    // Pid 0 is dnprof, which runs on the same machine.
+    pid_t pid = target->is_outside ? 0 : target->pid;
+    int count = sched_getaffinity(pid, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
     uint64_t capacity = (count > 16 ? 16 : 8) * MEBIBYTE;
     while (capacity > headroom / 4) {
         capacity /= 2;
@@ -61,6 +63,7 @@ void event_source_close(struct event_source *source)
         munmap(source->ring.memory, RING_HEADER_SIZE + source->ring.capacity);
         source->ring.memory = NULL;
     }
+    buffer_free(&source->payload);
 }
 
 bool event_source_enable(struct link *link, const char *name, uint32_t *provider,
@@ -85,7 +88,10 @@ enum ring_result event_source_next(struct event_source *source, struct agent_eve
     struct cursor size_field = record;
     wire_read_struct(cursor_slice(&record, cursor_u16(&size_field)), &event->header,
                      sizeof event->header);
-    event->payload = cursor_slice(&record, event->header.payload_size);
+    struct cursor payload = cursor_slice(&record, event->header.payload_size);
+    buffer_truncate(&source->payload, 0);
+    buffer_append(&source->payload, payload.size ? (const void *)payload.data : "", payload.size);
+    event->payload = cursor_make(source->payload.data, payload.size);
     cursor_seek(&record, ALIGN_UP(record.position, 8));
     struct cursor stack = cursor_slice(&record, event->header.stack_size);
     cursor_read(&stack, &event->registers, sizeof event->registers);

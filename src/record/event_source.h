@@ -7,9 +7,11 @@
 
 struct event_source {
     struct ring ring; // zeroed until it is opened
+    // A copy, since the target could change a text in the ring after its end has been found.
+    struct buffer payload;
 };
 
-// Points into the ring until the next one is taken.
+// Lasts until the next one is taken.
 struct agent_event {
     struct wire_event header;
     struct cursor payload;

@@ -62,6 +62,9 @@ static bool prepare(struct collection *collection, void *state, struct error *er
         error_set(error, "the runtime did not turn its events on in time; it may be in a long GC");
     } else {
         link_explain(collection->link, status, error);
+        if (error->number == ENOTSUP && wanted.subjects & WIRE_SUBJECTS(SURVIVORS)) {
+            error_set(error, "-e live needs .NET 7 or later; leave it out");
+        }
     }
     events->refusal = *error;
     return wanted.subjects == WIRE_SUBJECTS(TIMELINE) ||

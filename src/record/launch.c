@@ -16,6 +16,7 @@
 
 #include "base/memory.h"
 #include "record/agent.h"
+#include "target/sdk.h"
 #include "wire/plugins.h"
 
 // Bound with no name, it gets a unique one from the kernel.
@@ -85,7 +86,8 @@ static bool spawn(const struct record_options *options, const char *library, con
     return started;
 }
 
-// The socket is open to every process on the machine, so look at who came.
+// The socket is open to every process on the machine, so look at who came. An agent that is hung up
+// on declines to load.
 static struct link *accept_agent(int listener, struct target *target)
 {
     int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
@@ -93,7 +95,8 @@ static struct link *accept_agent(int listener, struct target *target)
     socklen_t size = sizeof peer;
     struct error ignored;
     if (socket < 0 || getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
-        peer.uid != geteuid() || !target_open(peer.pid, target, &ignored)) {
+        peer.uid != geteuid() || sdk_is_preparing(peer.pid, getpid()) ||
+        !target_open(peer.pid, target, &ignored)) {
         cleanup_close(&socket);
         return NULL;
     }

@@ -4,7 +4,8 @@
 #include "record/link.h"
 #include "record/record.h"
 
-// Returns the link to the first .NET process that the command starts, which waits for WIRE_RESUME,
-// and fills `target` for it. After a failure there is no child left to wait for.
+// Returns the link to the first .NET process that the command starts, other than those that prepare
+// for `dotnet run`. It waits for WIRE_RESUME. Fills `target` for it. After a failure there is no
+// child left to wait for.
 struct link *launch_command(const struct record_options *options, struct target *target,
                             pid_t *child, struct error *error);

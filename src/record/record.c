@@ -11,6 +11,7 @@
 #include "record/cgroup.h"
 #include "record/kind.h"
 #include "record/launch.h"
+#include "target/thread_ids.h"
 
 #define DRAIN_INTERVAL (25 * MILLISECOND)
 #define PROGRESS_INTERVAL (100 * MILLISECOND)
@@ -37,6 +38,7 @@ struct record {
     struct record_options options;
     struct target launched;
     const struct target *target;
+    struct thread_ids thread_ids;
     pid_t child;
     struct collection collection;
     ARRAY(struct running_kind) running;
@@ -62,6 +64,11 @@ struct record {
         }                                                                                          \
     }
 
+static uint64_t translate_tid(void *ids, uint64_t tid)
+{
+    return thread_ids_translate(ids, (uint32_t)tid);
+}
+
 static bool start_recorder(struct record *record, struct error *error)
 {
     struct collection *collection = &record->collection;
@@ -71,6 +78,7 @@ static bool start_recorder(struct record *record, struct error *error)
     }
     link_answer(collection->link, &collection->at_start);
     collection->status = collection->at_start;
+    thread_ids_open(&record->thread_ids, record->target);
     collection->recorder = recorder_create(&(struct recorder_setup){
         .process_name = record->target->name,
         .runtime = record->target->runtime,
@@ -78,6 +86,8 @@ static bool start_recorder(struct record *record, struct error *error)
         .start_unix_ns = clock_read(CLOCK_REALTIME),
         .sink = record->options.sink,
         .sink_context = record->options.context,
+        .translate_tid = translate_tid,
+        .translation_context = &record->thread_ids,
     });
     code_map_setup(&collection->samples.sites.code, collection->link, collection->recorder);
     return true;
@@ -372,6 +382,7 @@ void record_destroy(struct record *record)
     array_free(&record->running);
     sites_free(&record->collection.samples.sites);
     recorder_destroy(record->collection.recorder);
+    thread_ids_free(&record->thread_ids);
     event_source_close(&record->source);
     cleanup_close(&record->throttling_file);
     link_close(record->collection.link);

@@ -1,7 +1,6 @@
 // A thread that is blocked before and after a copy, with no context switch between, has not run.
 #include "record/wall_hidden.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 
 #include "base/file.h"
@@ -18,7 +17,7 @@ static bool read_proc(const struct link *link, uint32_t thread, const char *name
 {
     CLEANUP(buffer_free) struct buffer path = {0};
     buffer_append_format(&path, "/proc/%u/task/%u/%s", thread, thread, name);
-    CLEANUP(cleanup_close) int descriptor = target_open_path(link->target, path.data, O_RDONLY);
+    CLEANUP(cleanup_close) int descriptor = target_open_file(link->target, path.data);
     return descriptor >= 0 && file_read_all(descriptor, LARGEST_FILE, text);
 }
 

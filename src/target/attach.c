@@ -1,10 +1,11 @@
 // Asks a runtime to load a profiler library, and explains its answer.
 #include "target/attach.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "target/ipc.h"
@@ -51,7 +52,8 @@ static const struct explanation {
     {0x80131384, "the runtime could not decode the request; check that it is .NET 8 or later"},
     {0x80131385, "the runtime does not know the request; check that it is CoreCLR 8 or later"},
     {0x80131386, "the runtime speaks another version of the diagnostics protocol; update dnprof"},
-    {NO_PROFILERS, "this runtime does not support profilers; run the application on CoreCLR"},
+    {NO_PROFILERS, "this runtime does not support profilers, as that of NativeAOT does not; run "
+                   "the application on CoreCLR"},
 };
 
 static const char *find_explanation(uint32_t hresult)
@@ -124,6 +126,12 @@ bool attach_load_library(const struct target *target, const struct attach_librar
     memcpy(request.clsid, library->clsid, sizeof request.clsid);
     bool loaded = attach_send(target, &request, deadline, hresult, error);
     attach_remove_library(target, path);
+    if (*hresult == ATTACH_DLOPEN_FAILED && target->is_outside) {
+        error_set(error, "the process could not load the agent from the temp folder that it shares "
+                         "with dnprof; mount that without noexec, or share its PID namespace "
+                         "(0x8007007e)");
+        error->number = ATTACH_IMPOSSIBLE;
+    }
     return loaded;
 }
 
@@ -132,5 +140,6 @@ bool attach_finds_agent(const struct target *target)
     char name[NAME_MAX];
     snprintf(name, sizeof name, WIRE_SOCKET_NAME_FORMAT, target->inner_pid,
              (unsigned long long)target->start_time);
-    return faccessat(target->temp_folder, name, F_OK, 0) == 0;
+    struct stat status;
+    return fstatat(target->temp_folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }

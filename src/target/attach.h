@@ -19,6 +19,8 @@ bool attach_write_library(const struct target *target, const struct attach_libra
 
 // Removes what attach_write_library wrote. A library that is loaded stays loaded.
 void attach_remove_library(const struct target *target, const char *path);
+// Removes a socket from its temp folder, with no more right to do so than its user has.
+void attach_remove_socket(const struct target *target, const char *name);
 
 struct attach_request {
     uint8_t clsid[16];

@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -26,15 +27,20 @@ enum {
     LISTENING_FLAG = 0x10000,
 };
 
-static void set_temp_folder(struct target *target, const char *path, size_t length)
+static void set_temp_path(struct target *target, const char *path, size_t length)
 {
     while (length > 0 && path[length - 1] == '/') {
         length--;
     }
     snprintf(target->temp_path, sizeof target->temp_path, "%.*s", (int)length, path);
+}
+
+static void set_temp_folder(struct target *target, const char *path, size_t length)
+{
+    set_temp_path(target, path, length);
     cleanup_close(&target->temp_folder);
-    target->temp_folder =
-        target_open_path(target, length ? target->temp_path : "/", O_PATH | O_DIRECTORY);
+    target->temp_folder = target_open_path(target, target->temp_path[0] ? target->temp_path : "/",
+                                           O_PATH | O_DIRECTORY);
 }
 
 static bool adopt_socket(struct target *target, const char *name)
@@ -183,21 +189,55 @@ bool endpoint_connect(int connection, const struct sockaddr_un *address, uint64_
     return true;
 }
 
-int target_connect(const struct target *target, const char *name, int type, uint64_t deadline,
-                   struct error *error)
+int endpoint_reach(int folder, const char *name, int type, uint64_t deadline, struct ucred *peer)
 {
     // Going through a descriptor lifts the limit on the path's length, and follows no link.
-    CLEANUP(cleanup_close)
-    int file = openat(target->temp_folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    CLEANUP(cleanup_close) int file = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", file);
     int connection = file < 0 ? -1 : socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    socklen_t size = sizeof *peer;
+    if (connection >= 0 && (!endpoint_connect(connection, &address, deadline) ||
+                            getsockopt(connection, SOL_SOCKET, SO_PEERCRED, peer, &size) != 0)) {
+        cleanup_close(&connection);
+    }
+    return connection;
+}
+
+void endpoint_learn_folder(struct target *target, int connection)
+{
+    char bound[sizeof(struct sockaddr_un) + 1] = {0};
+    socklen_t size = sizeof bound - 1;
+    getpeername(connection, (struct sockaddr *)bound, &size);
+    const char *path = bound + offsetof(struct sockaddr_un, sun_path);
+    if (path[0] == '/') {
+        set_temp_path(target, path, (size_t)(file_base_name(path) - path));
+    }
+}
+
+// The agent admits its own user and root. In a user namespace that leaves our root out, it would
+// take that for a stranger. The raw call changes the calling thread alone.
+static int reach_as_owner(const struct target *target, const char *name, int type,
+                          uint64_t deadline, struct ucred *peer)
+{
+    bool has_changed = type == SOCK_SEQPACKET && geteuid() == 0 && getuid() == 0 &&
+                       syscall(SYS_setresuid, -1, target->uid, -1) == 0;
+    int connection = endpoint_reach(target->temp_folder, name, type, deadline, peer);
+    if (has_changed) {
+        syscall(SYS_setresuid, -1, 0, -1);
+    }
+    return connection;
+}
+
+int target_connect(const struct target *target, const char *name, int type, uint64_t deadline,
+                   struct error *error)
+{
     struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (connection < 0 || !endpoint_connect(connection, &address, deadline) ||
-        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
+    int connection = reach_as_owner(target, name, type, deadline, &peer);
+    if (connection < 0) {
         error_set_errno(error, "cannot connect to the socket %s of process %d", name, target->pid);
-    } else if (peer.pid != target->pid) {
+    } else if (target->is_outside ? peer.pid != 0 || peer.uid != target->uid
+                                  : peer.pid != target->pid) {
         error_set(error,
                   "the socket %s belongs to another process than %d; give each its own "
                   "TMPDIR",

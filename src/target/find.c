@@ -37,15 +37,16 @@ bool target_find_name(const char *name, struct target *target, struct error *err
     }
     CLEANUP(buffer_free) struct buffer shown = {0};
     size_t count = 0;
-    pid_t pid = 0;
+    const struct target *found = NULL;
     array_for_each (candidate, &all) {
         if (match_name(candidate, name) == best && count++ < MOST_CANDIDATES_SHOWN) {
-            pid = candidate->pid;
-            buffer_append_format(&shown, "%s%d (%s)", count > 1 ? ", " : "", pid, candidate->name);
+            found = candidate;
+            buffer_append_format(&shown, "%s%d (%s)", count > 1 ? ", " : "", found->pid,
+                                 found->name);
         }
     }
     if (count == 1) {
-        return target_open(pid, target, error);
+        return target_open_listed(found, target, error);
     }
     *target = (struct target){.temp_folder = -1};
     const char *more = count > MOST_CANDIDATES_SHOWN ? ", ..." : "";

@@ -7,6 +7,7 @@
 #include <gelf.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -56,11 +57,12 @@ bool identify_version_stamp(const void *bytes, size_t size, struct target *targe
 static Elf_Data *find_section(Elf *elf, const char *wanted)
 {
     size_t names;
-    if (elf_getshdrstrndx(elf, &names) != 0) {
+    GElf_Shdr header;
+    if (elf_getshdrstrndx(elf, &names) != 0 || !gelf_getshdr(elf_getscn(elf, names), &header) ||
+        header.sh_size > LARGEST_DATA_SECTION || header.sh_flags & SHF_COMPRESSED) {
         return NULL;
     }
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
         const char *name =
             gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
         if (name && strcmp(name, wanted) == 0 && header.sh_size <= LARGEST_DATA_SECTION) {
@@ -81,7 +83,11 @@ static enum runtime_kind examine_file(int descriptor, struct target *target)
 {
     CLEANUP(cleanup_close) int file = descriptor;
     elf_version(EV_CURRENT);
-    Elf *elf = file < 0 ? NULL : elf_begin(file, ELF_C_READ, NULL);
+    // A count of 0 stands for one that is kept elsewhere and has no bound; libelf allocates by it.
+    Elf64_Ehdr header;
+    bool is_modest = pread(file, &header, sizeof header, 0) == sizeof header &&
+                     header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_shnum != 0;
+    Elf *elf = is_modest ? elf_begin(file, ELF_C_READ, NULL) : NULL;
     if (!elf) {
         return RUNTIME_KIND_NONE;
     }
@@ -143,7 +149,7 @@ enum runtime_kind identify_runtime(struct target *target)
     }
     const char *framework = strstr(library, SHARED_FRAMEWORK);
     if (!framework || !identify_version_text(framework + strlen(SHARED_FRAMEWORK), target)) {
-        examine_file(target_open_path(target, library, O_RDONLY | O_NONBLOCK | O_NOCTTY), target);
+        examine_file(target_open_file(target, library), target);
     }
     return RUNTIME_KIND_CORECLR;
 }
@@ -181,6 +187,11 @@ static void set_printable(char *field, size_t size, const char *path, const char
         length--;
     }
     snprintf(field, size, "%.*s", (int)length, buffer_text(&text));
+}
+
+void identify_set_name(struct target *target, const char *name)
+{
+    set_printable(target->name, sizeof target->name, name, ".dll");
 }
 
 void identify_name(struct target *target, const char *command)

@@ -14,6 +14,8 @@ enum runtime_kind {
 enum runtime_kind identify_runtime(struct target *target);
 // Sets `name` and `executable`. `command` is the kernel's short name for the process.
 void identify_name(struct target *target, const char *command);
+// Sets `name` from what the process says of itself.
+void identify_set_name(struct target *target, const char *name);
 
 // The application in the NUL-separated arguments of the `dotnet` host, or NULL.
 const char *identify_entry_assembly(const struct buffer *arguments);

@@ -185,8 +185,8 @@ bool ipc_request(const struct target *target, enum ipc_command command,
     return connection >= 0 && ipc_exchange(connection, command, payload, deadline, reply, error);
 }
 
-bool ipc_runtime_version(const struct target *target, uint64_t deadline, struct buffer *version,
-                         struct error *error)
+bool ipc_process_info(const struct target *target, uint64_t deadline, struct buffer *name,
+                      struct buffer *version, struct error *error)
 {
     CLEANUP(ipc_reply_free) struct ipc_reply reply = {0};
     if (!ipc_request(target, IPC_PROCESS_INFO_2, NULL, deadline, &reply, error)) {
@@ -197,9 +197,14 @@ bool ipc_runtime_version(const struct target *target, uint64_t deadline, struct 
     }
     struct cursor cursor = cursor_make(reply.payload.data, reply.payload.size);
     cursor_bytes(&cursor, 8 + 16); // the pid and the cookie
-    // The command line, the system, the CPU and the entry assembly.
-    for (int skipped = 0; skipped < 4; skipped++) {
+    CLEANUP(buffer_free) struct buffer command = {0};
+    ipc_read_string(&cursor, &command);
+    // The system and the CPU.
+    for (int skipped = 0; skipped < 2; skipped++) {
         cursor_bytes(&cursor, (size_t)cursor_u32(&cursor) * 2);
+    }
+    if (ipc_read_string(&cursor, name) && name->size == 0) {
+        buffer_append(name, buffer_text(&command), strcspn(buffer_text(&command), " "));
     }
     return ipc_read_string(&cursor, version) || malformed(error);
 }

@@ -60,9 +60,10 @@ bool ipc_request(const struct target *target, enum ipc_command command,
                  const struct buffer *payload, uint64_t deadline, struct ipc_reply *reply,
                  struct error *error);
 
-// Appends the runtime's product version.
-bool ipc_runtime_version(const struct target *target, uint64_t deadline, struct buffer *version,
-                         struct error *error);
+// Appends the name of the entry assembly, or else of the program; and the runtime's product
+// version.
+bool ipc_process_info(const struct target *target, uint64_t deadline, struct buffer *name,
+                      struct buffer *version, struct error *error);
 // Appends NAME=VALUE texts, each ending in a NUL.
 bool ipc_environment(const struct target *target, uint64_t deadline, struct buffer *environment,
                      struct error *error);

@@ -10,6 +10,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -26,13 +27,21 @@ enum {
 
 // The library that was written last, until it is removed.
 static int locked_file = -1;
+// Root's supplementary groups, while it acts as another user.
+static gid_t own_groups[1024];
+static int own_group_count;
 
 // Root works on files as the target's user. The target chooses its TMPDIR, so it must gain no file
 // in a folder that it could not write itself; and the file is its own from the first moment.
+// The raw calls change the calling thread alone.
 static bool act_as(uid_t uid, gid_t gid)
 {
     if (geteuid() != 0) {
         return true;
+    }
+    own_group_count = uid == 0 ? 0 : getgroups(COUNT_OF(own_groups), own_groups);
+    if (own_group_count > 0) {
+        syscall(SYS_setgroups, 0, NULL);
     }
     setfsgid(gid);
     setfsuid(uid);
@@ -43,8 +52,27 @@ static bool act_as(uid_t uid, gid_t gid)
 static void act_as_ourselves(void)
 {
     int cause = errno;
-    act_as(geteuid(), getegid());
+    if (geteuid() == 0) {
+        setfsuid(0);
+        setfsgid(getegid());
+    }
+    if (geteuid() == 0 && own_group_count > 0) {
+        syscall(SYS_setgroups, own_group_count, own_groups);
+    }
     errno = cause;
+}
+
+static void remove_as_target(const struct target *target, int folder, const char *name)
+{
+    if (act_as(target->uid, target->gid)) {
+        unlinkat(folder, name, 0);
+    }
+    act_as_ourselves();
+}
+
+void attach_remove_socket(const struct target *target, const char *name)
+{
+    remove_as_target(target, target->temp_folder, name);
 }
 
 static bool is_library_name(const char *name, const char *stem)
@@ -131,12 +159,12 @@ static const char *write_into(const struct target *target, const char *folder_pa
 static void list_folders(const struct target *target, struct buffer *folders)
 {
     char working_folder[PATH_MAX];
-    process_read_link(target->pid, "cwd", working_folder);
+    process_read_link(target_visible_pid(target), "cwd", working_folder);
     CLEANUP(buffer_free) struct buffer temp = {0};
     buffer_append_format(&temp, "%s%s%s", target->temp_path[0] == '/' ? "" : working_folder,
                          target->temp_path[0] == '/' ? "" : "/", target->temp_path);
     CLEANUP(buffer_free) struct buffer environment = {0};
-    process_read(target->pid, "environ", &environment);
+    process_read(target_visible_pid(target), "environ", &environment);
     const char *candidates[] = {
         temp.data,
         "/tmp",
@@ -147,7 +175,7 @@ static void list_folders(const struct target *target, struct buffer *folders)
         working_folder,
     };
     CLEANUP(intern_free) struct intern seen = {0};
-    for (size_t index = 0; index < COUNT_OF(candidates); index++) {
+    for (size_t index = 0; index < (target->is_outside ? 1 : COUNT_OF(candidates)); index++) {
         const char *path = candidates[index];
         bool added = false;
         if (path && path[0] == '/' && strlen(path) < PATH_MAX - NAME_MAX - 1) {
@@ -185,10 +213,10 @@ bool attach_write_library(const struct target *target, const struct attach_libra
         utf8_append_printable(&faults, folder);
         buffer_append_format(&faults, ": %s", fault);
     }
-    error_set(error,
-              "it has no folder that is writable and allows execution (%s); mount one at "
-              "/var/tmp, or restart it with TMPDIR set to one",
-              buffer_text(&faults));
+    error_set(error, "it has no folder that is writable and allows execution (%s); %s",
+              buffer_text(&faults),
+              target->is_outside ? "share one as its TMPDIR, or share its PID namespace"
+                                 : "mount one at /var/tmp, or restart it with TMPDIR set to one");
     error->number = ATTACH_IMPOSSIBLE;
     return false;
 }
@@ -199,10 +227,7 @@ void attach_remove_library(const struct target *target, const char *path)
     char folder_path[PATH_MAX];
     snprintf(folder_path, sizeof folder_path, "%.*s", (int)(name - path), path);
     CLEANUP(cleanup_close) int folder = target_open_path(target, folder_path, O_PATH | O_DIRECTORY);
-    if (act_as(target->uid, target->gid)) {
-        // The root of a target that has ended is out of reach, but its temp folder is still open.
-        unlinkat(folder >= 0 ? folder : target->temp_folder, name, 0);
-    }
-    act_as_ourselves();
+    // The root of a target that has ended is out of reach, but its temp folder is still open.
+    remove_as_target(target, folder >= 0 ? folder : target->temp_folder, name);
     cleanup_close(&locked_file);
 }

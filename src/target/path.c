@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/memory.h"
 #include "target/process.h"
 #include "target/target.h"
 
@@ -88,12 +90,28 @@ static int walk_open(struct walk *walk, int flags)
     }
 }
 
+// Returns the folder from which to follow the path, and cuts off what leads there.
+static int open_root(const struct target *target, const char **path)
+{
+    size_t length = strlen(target->temp_path);
+    if (target->proc_hidden && target->temp_folder >= 0 && length > 0 &&
+        strncmp(*path, target->temp_path, length) == 0 && strchr("/", (*path)[length])) {
+        *path = (*path)[length] ? *path + length : "/";
+        return fcntl(target->temp_folder, F_DUPFD_CLOEXEC, 0);
+    }
+    if (target->is_outside) {
+        errno = EXDEV;
+        return -1;
+    }
+    return target->proc_hidden ? open("/", O_PATH | O_DIRECTORY | O_CLOEXEC)
+                               : process_open(target->pid, "root", O_PATH | O_DIRECTORY);
+}
+
 int target_open_path(const struct target *target, const char *path, int flags)
 {
     CLEANUP(walk_free) struct walk walk = {0};
     array_reserve(&walk.folders, 1);
-    int root = target->proc_hidden ? open("/", O_PATH | O_DIRECTORY | O_CLOEXEC)
-                                   : process_open(target->pid, "root", O_PATH | O_DIRECTORY);
+    int root = open_root(target, &path);
     if (root < 0) {
         return -1;
     }
@@ -107,4 +125,12 @@ int target_open_path(const struct target *target, const char *path, int flags)
         return -1;
     }
     return walk_open(&walk, flags);
+}
+
+int target_open_file(const struct target *target, const char *path)
+{
+    CLEANUP(cleanup_close) int place = target_open_path(target, path, O_PATH);
+    char own_path[64];
+    snprintf(own_path, sizeof own_path, "/proc/self/fd/%d", place);
+    return place < 0 ? -1 : file_open_regular(own_path);
 }

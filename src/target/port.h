@@ -30,7 +30,8 @@ enum port_streams {
 
 bool port_open_path(struct port *port, const char *path, struct error *error);
 // After these two, port_await tells when the first runtime has come. It is the port's from then
-// on, and is held before its start until port_resume. Every other runtime is let go at once.
+// on, and is held before its start until port_resume. Every other runtime is let go at once, as
+// are those that prepare for `dotnet run`.
 bool port_listen(struct port *port, const char *path, struct error *error);
 bool port_launch(struct port *port, char *const *command, enum port_streams streams,
                  struct error *error);

@@ -18,6 +18,7 @@
 #include "base/memory.h"
 #include "target/ipc.h"
 #include "target/process.h"
+#include "target/sdk.h"
 
 #define ANSWER_TIME (2 * SECOND)
 #define CENSUS_PERIOD (500 * MILLISECOND)
@@ -44,6 +45,7 @@ struct keeper {
     ARRAY(struct pollfd) waits;
     ARRAY(struct advertisement) resumed; // and not yet back
     struct advertisement first;
+    pid_t launcher;
     pid_t heir; // the last process that was seen to have the path
 };
 
@@ -118,7 +120,8 @@ static bool may_be_first(const struct keeper *keeper, int connection)
     socklen_t size = sizeof peer;
     return !keeper->inherited ||
            (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-            (peer.uid == geteuid() || is_heir(keeper, peer.pid)));
+            (peer.uid == geteuid() || is_heir(keeper, peer.pid)) &&
+            !sdk_is_preparing(peer.pid, keeper->launcher));
 }
 
 static void admit(struct keeper *keeper)
@@ -181,20 +184,19 @@ static void serve(struct keeper *keeper)
 }
 
 // Holds nothing of dnprof's, so that no reader of its output waits for the keeper.
-static _Noreturn void become_keeper(const char *path, bool inherited, int listener, int link)
+static _Noreturn void become_keeper(struct keeper keeper, int listener, int link)
 {
     prctl(PR_SET_NAME, "dnprof-port");
     signal(SIGTERM, SIG_DFL);
     // Its working folder could not be unmounted; a path that the user gave may be relative.
-    UNUSED int moved = inherited ? chdir("/") : 0;
+    UNUSED int moved = keeper.inherited ? chdir("/") : 0;
     dup2(listener, LISTENER);
     dup2(link, LINK);
     closefrom(FIRST_GUEST);
-    struct keeper keeper = {.path = path, .inherited = inherited};
     array_push(&keeper.waits, (struct pollfd){LISTENER, POLLIN, 0});
     array_push(&keeper.waits, (struct pollfd){LINK, POLLIN, 0});
     serve(&keeper);
-    unlink(path);
+    unlink(keeper.path);
     _exit(0);
 }
 
@@ -230,13 +232,14 @@ int port_keeper_start(const char *path, bool inherited, struct error *error)
     if (listener < 0) {
         return -1;
     }
+    struct keeper setup = {.path = path, .inherited = inherited, .launcher = getpid()};
     int ends[2] = {-1, -1};
     pid_t middle = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (middle == 0) {
         setsid();
         pid_t keeper = fork();
         if (keeper == 0) {
-            become_keeper(path, inherited, listener, ends[1]);
+            become_keeper(setup, listener, ends[1]);
         }
         _exit(keeper < 0 ? errno : 0);
     }

@@ -56,11 +56,13 @@ bool process_parse_status(const char *text, struct process_status *status)
 {
     long thread_group = status_number(text, "\nTgid:", 0);
     long inner_pid = status_number(text, "\nNSpid:", UINT_MAX);
+    long parent = status_number(text, "\nPPid:", 0);
     long uid = status_number(text, "\nUid:", 1);
     long gid = status_number(text, "\nGid:", 1);
     *status = (struct process_status){
         .thread_group = (pid_t)thread_group,
         .inner_pid = (pid_t)(inner_pid > 0 ? inner_pid : thread_group),
+        .parent = (pid_t)parent,
         .uid = (uid_t)uid,
         .gid = (gid_t)gid,
     };
@@ -149,8 +151,8 @@ bool process_is_frozen(pid_t pid)
         CLEANUP(buffer_free) struct buffer state = {0};
         buffer_append_format(&path, "%s%.*s/%s", freezer->mount, (int)strcspn(group, "\n"), group,
                              freezer->file);
-        if (file_read_path(path.data, 4096, &state) &&
-            strstr(buffer_text(&state), freezer->frozen)) {
+        CLEANUP(cleanup_close) int file = file_open_regular(path.data);
+        if (file_read_all(file, 4096, &state) && strstr(buffer_text(&state), freezer->frozen)) {
             return true;
         }
     }

@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 #include "target/endpoint.h"
 #include "target/identify.h"
 #include "target/ipc.h"
+#include "target/outside.h"
 #include "target/process.h"
 
 // How long after its start a process may still be loading the runtime.
@@ -20,7 +22,7 @@
 #define ANSWER_TIME (2 * SECOND)
 
 enum {
-    OLDEST_RUNTIME = 8
+    OLDEST_RUNTIME = 6
 };
 
 // For all but the first and the last, `reason` says more.
@@ -39,6 +41,9 @@ static bool has_ended(const struct process_stat *stat)
 
 bool target_is_alive(const struct target *target)
 {
+    if (target->is_outside) {
+        return outside_is_alive(target);
+    }
     struct process_stat stat;
     return process_read_stat(target->pid, &stat) && !has_ended(&stat) &&
            stat.start_time == target->start_time;
@@ -48,7 +53,7 @@ bool target_is_alive(const struct target *target)
 static const char *stop_cause(const struct target *target)
 {
     struct process_stat stat;
-    if (!process_read_stat(target->pid, &stat)) {
+    if (!process_read_stat(target_visible_pid(target), &stat)) {
         return NULL;
     }
     if (stat.state == 'T') {
@@ -188,23 +193,73 @@ static void complete_by_asking(struct target *target)
 {
     uint64_t deadline = clock_now() + ANSWER_TIME;
     if (target->attachable && target->proc_hidden) {
+        struct error ignored;
+        CLEANUP(cleanup_close) int connection = ipc_connect(target, deadline, &ignored);
+        endpoint_learn_folder(target, connection);
+        cleanup_close(&connection);
         CLEANUP(buffer_free) struct buffer environment = {0};
         target->attachable = ipc_environment(target, deadline, &environment, &target->reason) &&
                              target_check_switches(&environment, &target->reason);
     }
+    CLEANUP(buffer_free) struct buffer name = {0};
     CLEANUP(buffer_free) struct buffer version = {0};
     struct error ignored;
-    if (target->attachable && !target->runtime[0] &&
-        ipc_runtime_version(target, deadline, &version, &ignored)) {
+    if ((target->attachable || target->is_outside) && !target->runtime[0] &&
+        ipc_process_info(target, deadline, &name, &version, &ignored)) {
         identify_version_text(buffer_text(&version), target);
-        target->attachable = check_runtime(target, RUNTIME_KIND_CORECLR);
+        target->attachable = target->attachable && check_runtime(target, RUNTIME_KIND_CORECLR);
     }
+    if (target->is_outside) {
+        identify_set_name(target, name.size ? name.data : "?");
+    }
+}
+
+static uid_t list_outside(pid_t pid, target_list *list)
+{
+    size_t first = list->count;
+    uid_t stranger = outside_find(pid, list);
+    for (size_t index = first; index < list->count; index++) {
+        list->items[index].attachable = true;
+        complete_by_asking(&list->items[index]);
+    }
+    return stranger;
+}
+
+// For a pid that is no .NET process here. Leaves the error alone if it has nothing to add.
+static bool open_outside(pid_t pid, struct target *target, struct error *error)
+{
+    CLEANUP(target_list_free) target_list found = {0};
+    uid_t stranger = pid > 0 ? list_outside(pid, &found) : (uid_t)-1;
+    if (found.count > 1) {
+        return error_set(error,
+                         "%zu .NET processes in other PID namespaces have the pid %d; give a name "
+                         "that `dnprof ps` shows, or give each a temp folder of its own",
+                         found.count, pid);
+    }
+    if (found.count == 0 && stranger != (uid_t)-1) {
+        return error_set(error,
+                         "no .NET process here has the pid %d, and its socket is that of uid %u, "
+                         "while you are uid %u; if it runs in another container, run dnprof as "
+                         "that user",
+                         pid, stranger, geteuid());
+    }
+    return found.count == 1 && target_open_listed(&found.items[0], target, error);
+}
+
+bool target_open_listed(const struct target *listed, struct target *target, struct error *error)
+{
+    if (!listed->is_outside) {
+        return target_open(listed->pid, target, error);
+    }
+    *target = *listed;
+    target->temp_folder = fcntl(listed->temp_folder, F_DUPFD_CLOEXEC, 0);
+    return target->temp_folder >= 0 || error_set_errno(error, "cannot open the temp folder");
 }
 
 bool target_open(pid_t pid, struct target *target, struct error *error)
 {
     enum finding finding = examine(pid, target);
-    while ((finding == FINDING_NOT_DOTNET || finding == FINDING_NO_SOCKET_YET) &&
+    while ((finding == FINDING_NOT_DOTNET || finding == FINDING_NO_SOCKET_YET) && pid != getpid() &&
            process_is_younger(target->start_time, STARTING_TIME)) {
         target_close(target);
         clock_sleep(10 * MILLISECOND);
@@ -219,11 +274,12 @@ bool target_open(pid_t pid, struct target *target, struct error *error)
         error_set(error, "there is no running process %d; `dnprof ps` lists the .NET processes",
                   pid);
         error->number = ESRCH;
-        return false;
+    } else {
+        *error = target->reason;
     }
-    *error = target->reason;
-    return finding == FINDING_NOT_OURS &&
-           error_prefix(error, "cannot attach to %s (%d)", target->name, pid);
+    return finding == FINDING_NOT_OURS
+               ? error_prefix(error, "cannot attach to %s (%d)", target->name, pid)
+               : open_outside(pid, target, error);
 }
 
 void target_close(struct target *target)
@@ -247,6 +303,7 @@ void target_list_all(target_list *list)
             target.temp_folder = -1;
         }
     }
+    list_outside(0, list);
 }
 
 void target_list_free(target_list *list)

@@ -11,7 +11,7 @@
 #include "base/error.h"
 
 struct target {
-    pid_t pid;       // as we see it
+    pid_t pid;       // as we see it; for /proc and system calls, use target_visible_pid
     pid_t inner_pid; // as it sees itself
     uid_t uid;
     gid_t gid;
@@ -24,8 +24,17 @@ struct target {
     bool attachable;            // our agent may be loaded
     struct error reason;        // if not: why, and the fix
     char executable[256];       // "dotnet"
-    bool proc_hidden; // its /proc is closed to us; we share its files, as its socket shows
+    bool proc_hidden; // its /proc is closed to us; we share its temp folder, as its socket shows
+    // It is outside our PID namespace, and we share nothing else. `pid` is then its own number,
+    // which may be another process's here.
+    bool is_outside;
 };
+
+// A number that no process has, if it is outside.
+static inline pid_t target_visible_pid(const struct target *target)
+{
+    return target->is_outside ? -1 : target->pid;
+}
 
 typedef ARRAY(struct target) target_list;
 
@@ -33,7 +42,9 @@ typedef ARRAY(struct target) target_list;
 bool target_open(pid_t pid, struct target *target, struct error *error);
 // `word` is a pid, a name, or NULL for the only .NET process.
 bool target_find(const char *word, struct target *target, struct error *error);
-// The same, where even digits are a name.
+// Completes an item of target_list_all, which stays the list's.
+bool target_open_listed(const struct target *listed, struct target *target, struct error *error);
+// The same as target_find, where even digits are a name.
 bool target_find_name(const char *name, struct target *target, struct error *error);
 // Whether target_find takes the word for a pid.
 bool target_is_pid(const char *word);
@@ -56,8 +67,12 @@ int target_connect(const struct target *target, const char *name, int type, uint
 
 // Opens a path as the target would resolve it: no link leads outside the target's root. Returns a
 // descriptor, or -1 with the cause in errno.
+// For O_PATH alone: the target may have put a device or a FIFO there.
 int target_open_path(const struct target *target, const char *path, int flags);
+// Opens such a path for reading, if it is a regular file.
+int target_open_file(const struct target *target, const char *path);
 
-// In order of pid, other users' too. Sends nothing to any of them.
+// In order of pid, other users' too; then those outside our PID namespace, which alone are sent a
+// request.
 void target_list_all(target_list *list);
 void target_list_free(target_list *list);

@@ -81,7 +81,7 @@ static bool confirm(struct look *look, suspect_list *suspects, struct error *err
         }
     }
     dump_warn(look->dump, "thread %u may be deadlocked, but something keeps waking its cycle",
-              suspects->items[0].thread->tid);
+              thread_ids_translate(&look->thread_ids, suspects->items[0].thread->tid));
     look->dump->knows_locks = false;
     return false;
 }

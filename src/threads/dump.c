@@ -96,12 +96,27 @@ static void warn_of_flaws(struct look *look)
     }
 }
 
+static void translate_ids(struct dump *dump, struct thread_ids *ids)
+{
+    array_for_each (thread, &dump->threads) {
+        thread->tid = thread_ids_translate(ids, thread->tid);
+        thread->wait.owner = thread_ids_translate(ids, thread->wait.owner);
+    }
+    array_for_each (cycle, &dump->deadlocks) {
+        array_for_each (tid, cycle) {
+            *tid = thread_ids_translate(ids, *tid);
+        }
+    }
+    dump_sort(dump);
+}
+
 bool dump_take(struct dump *dump, struct link *link, struct error *error)
 {
     CLEANUP(cleanup_free) struct look *look = memory_allocate(1, sizeof *look);
     look->dump = dump;
     look->link = link;
     look->major_version = (unsigned)strtoul(link->target->runtime, NULL, 10);
+    thread_ids_open(&look->thread_ids, link->target);
     bool has_stacks = watch_open(look, error) && watch_fill_dump(look, error);
     struct error cause;
     if (has_stacks && !examine_runtime(look, &cause)) {
@@ -114,6 +129,8 @@ bool dump_take(struct dump *dump, struct link *link, struct error *error)
         dump->knows_locks = false;
     }
     warn_of_flaws(look);
+    translate_ids(dump, &look->thread_ids);
+    thread_ids_free(&look->thread_ids);
     inspect_close(look->inspect);
     map_free(&look->runtime_threads);
     map_free(&look->globals);

@@ -3,11 +3,13 @@
 
 #include "inspect/objects.h"
 #include "record/wall_threads.h"
+#include "target/thread_ids.h"
 #include "threads/dump.h"
 
 struct look {
     struct dump *dump;
     struct link *link;
+    struct thread_ids thread_ids; // a dump has the target's own until it is complete
     struct event_source source;
     uint32_t code_provider;
     struct samples samples;

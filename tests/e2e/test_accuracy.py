@@ -33,7 +33,7 @@ def test_leaves_libraries_system_calls_and_naps(lab, runtime, frameless):
 
 
 def test_split_beside_sleepers_with_perf_denied(lab, runtime):
-    target = lab.start(runtime, "Split", wrapper=[staged_native("deny_perf")])
+    target = lab.start(runtime, "Split", wrapper=[staged_native("confine")])
     comparison = Comparison.record(lab, target, cpu_seconds=2)
     assert_accurate(comparison)
     assert "Workloads.Busy.Sleeper" not in comparison.profile.stacks.frames

@@ -1,5 +1,6 @@
 """The agent's socket, spoken to directly while a dnprof keeps the agent loaded."""
 import os
+import random
 import socket
 import stat
 import struct
@@ -13,7 +14,7 @@ from harness.lab import IS_ROOT
 HELLO = struct.Struct("<8sIIII")  # magic, version, oldest version, greeting, reserved
 MAGIC = b"dnprof\0\1"
 READY, DENIED, MISMATCH = 0, 3, 4
-BAD_REQUEST, NOT_FOUND, FIND_CODE, READ = 1, 3, 7, 9
+BAD_REQUEST, NOT_FOUND, FIND_CODE, READ, LEAVE = 1, 3, 7, 9, 12
 PREPARE_EVENTS, START_EVENTS, IDENTIFY = 40, 41, 46
 EXCEPTIONS = 4
 GUESSED, EXACT = 1, 4
@@ -40,8 +41,8 @@ def greet(path, version=1, oldest=1):
     return connection, HELLO.unpack(connection.recv(99))
 
 
-def ask(connection, code, body=b""):
-    connection.send(struct.pack("<II", 8 + len(body), code) + body)
+def ask(connection, code, body=b"", data=b""):
+    connection.send(struct.pack("<II", 8 + len(body), code) + body + data)
     return struct.unpack_from("<II", connection.recv(1 << 17))[1]
 
 
@@ -86,6 +87,25 @@ def test_any_address_that_a_stack_might_hold_is_safe_to_ask_about(agent_socket):
         statuses = {ask(connection, FIND_CODE, struct.pack("<QII", address, 0, GUESSED))
                     for begin, end in ranges for address in (begin, (begin + end) // 2, end - 1)}
     assert NOT_FOUND in statuses and statuses <= {0, NOT_FOUND}
+
+
+@pytest.mark.soak
+def test_no_request_harms_the_process(agent_socket, soak):
+    """Every code, with arguments made of edges and noise."""
+    chance = random.Random(None if soak else 1)
+    edges = [0, 1, 2, 4, 7, 255, 1 << 12, 1 << 22, (1 << 24) + 1, (2 << 24) + 1, (1 << 31) - 1,
+             1 << 31, (1 << 32) - 1]
+    texts = [b"", b"*\0", b"/\0", b"/proc/self/stat\0", b"Dnprof.Agent.Sampler\0", b"x" * 5000]
+    statuses = set()
+    for _ in range(2000 if soak else 20):
+        connection, _ = greet(agent_socket)
+        with connection:
+            for code in chance.choices([code for code in range(110) if code != LEAVE], k=200):
+                words = [chance.choice([0, chance.choice(edges), chance.getrandbits(32)])
+                         for _ in range(chance.choice([0, 1, 2, 4, 8, 300]))]
+                statuses.add(ask(connection, code, struct.pack(f"<{len(words)}I", *words),
+                                 chance.choice(texts)))
+    assert {0, BAD_REQUEST, NOT_FOUND} <= statuses
 
 
 @pytest.mark.skipif(not IS_ROOT, reason="needs root, to be a second user")

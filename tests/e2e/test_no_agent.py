@@ -4,9 +4,10 @@ import json
 import pytest
 
 from harness.lab import workload_command
+from harness.portable import native_aot
 from harness.process import wait_until
 from test_errors import ABSENT, assert_fails
-from test_ps import contained, needs_namespaces, published, started
+from test_ps import contained, needs_namespaces, started
 from test_trace import traceevent
 
 HOT = "Workloads.Busy.Operate"
@@ -75,9 +76,9 @@ def test_falls_back_where_no_folder_allows_execution(lab, newest):
 
 
 def test_falls_back_on_native_aot_and_names_its_code(lab):
-    target = started(lab, [published("Native.Events", "PublishAot", "EventSourceSupport")])
+    target = started(lab, [native_aot()])
     profile = lab.record("-d", "300ms", target.pid)
-    assert_falls_back(profile, "NativeAOT", "S_P_CoreLib_System_Guid__NewGuid")
+    assert_falls_back(profile, "NativeAOT", "Native_Events_Portable_Program__AwaitGate")
 
 
 @pytest.mark.parametrize("option", ["-i 4ms", "--engine perf", "-e cpu"])

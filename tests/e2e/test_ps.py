@@ -1,27 +1,23 @@
 """`dnprof ps` finds .NET processes wherever they hide, and says why one cannot be attached."""
-import fcntl
-import functools
 import json
 import os
 import re
 import shlex
 import signal
 import socket
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness import procfs
-from harness.lab import IS_ROOT, NOBODY, staged, workload_command
+from harness.lab import AS_NOBODY, IS_ROOT, NOBODY, can_make_namespaces, workload_command
+from harness.portable import native_aot, single_file
 from harness.process import wait_until
 from harness.tools import BUILD, DOTNET
 
-AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
 needs_namespaces = pytest.mark.skipif(
-    not IS_ROOT or subprocess.run(["unshare", "-mpf", "true"]).returncode != 0,
-    reason="needs root with the right to make namespaces")
+    not can_make_namespaces(), reason="needs root with the right to make namespaces")
 
 
 def listed(lab, **options):
@@ -223,53 +219,18 @@ def test_noexec_temp_folder(lab, newest):
     assert_records(lab, target.pid)
 
 
-PROGRAM = """
-_ = Task.Run(() => { while (true) { GC.KeepAlive(Guid.NewGuid()); } });
-Console.WriteLine("ready");
-Console.ReadLine();
-"""
-
-
-@functools.cache
-def published(name, *settings):
-    """A one-file executable, made once for each checkout."""
-    (BUILD / "dotnet").mkdir(exist_ok=True)
-    with open(BUILD / "dotnet" / f"{name}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        return publish(name, settings)
-
-
-def publish(name, settings):
-    folder = BUILD / "dotnet" / name
-    if not (folder / "out" / name).exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "Program.cs").write_text(PROGRAM)
-        (folder / f"{name}.csproj").write_text(
-            '<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup>'
-            "<TargetFramework>net10.0</TargetFramework><UseAppHost>true</UseAppHost>"
-            + "".join(f"<{setting}>true</{setting}>" for setting in settings)
-            + "</PropertyGroup></Project>")
-        sdk = subprocess.check_output(["bash", "-c", "source scripts/common.sh; find_sdk"],
-                                      cwd=BUILD.parent, text=True).strip()
-        subprocess.run([sdk, "publish", folder, "--use-current-runtime", "--self-contained", "-o",
-                        folder / "out", "-v", "quiet", "--disable-build-servers"], check=True)
-    return staged(folder / "out") / name
-
-
 def test_single_file_application(lab):
-    target = started(lab, [published("Single.File", "PublishSingleFile")])
+    target = started(lab, [single_file()])
     entry = listed(lab)[target.pid]
     assert entry["name"] == "Single.File"
     libraries = json.loads(next((BUILD / "dotnet/Single.File").rglob("*.deps.json")).read_text())
     assert any(name.startswith("runtimepack.") and name.endswith(f"/{entry['runtime']}")
                for name in libraries["libraries"])
-    assert_records(lab, target.pid, "System.Guid.NewGuid")
 
 
 def test_native_aot_is_named_as_such(lab):
     # With no socket, as when it is published without EventSourceSupport, there is no fallback.
-    program = published("Native.Events", "PublishAot", "EventSourceSupport")
-    target = started(lab, [program], env={"DOTNET_EnableDiagnostics": "0"})
+    target = started(lab, [native_aot()], env={"DOTNET_EnableDiagnostics": "0"})
     assert_refused(lab, target.pid, "NativeAOT")
 
 

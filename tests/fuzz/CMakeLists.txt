@@ -12,3 +12,20 @@ foreach(harness ${harnesses})
   dnprof_sanitize(${name})
   add_dependencies(fuzzers ${name})
 endforeach()
+
+# Calls to each NAME go to __wrap_NAME.
+function(wrap_calls target)
+  list(TRANSFORM ARGN PREPEND "LINKER:--wrap=")
+  target_link_options(${target} PRIVATE ${ARGN})
+endfunction()
+
+target_sources(agent_answers PRIVATE fake_agent.c)
+target_link_libraries(agent_answers PRIVATE dnprof_capture dnprof_threads)
+wrap_calls(agent_answers agent_connect wire_send wire_receive ring_next send recv poll nanosleep
+  clock_gettime)
+
+# For tests/e2e/test_untrusted.py.
+add_executable(garbled_dnprof EXCLUDE_FROM_ALL garble.c ${CMAKE_SOURCE_DIR}/src/cli/main.c)
+target_link_libraries(garbled_dnprof PRIVATE dnprof_cli)
+wrap_calls(garbled_dnprof wire_receive ring_next pread recv)
+dnprof_sanitize(garbled_dnprof)

@@ -25,12 +25,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     CLEANUP(cleanup_free) uint8_t *memory = memory_allocate(RING_HEADER_SIZE + CAPACITY, 1);
     memcpy(memory + RING_HEADER_SIZE, data, MINIMUM(size, CAPACITY));
-    struct event_source source = {{memory, CAPACITY, 0, 0}};
+    struct event_source source = {.ring = {memory, CAPACITY, 0, 0}};
     struct agent_event event;
     while (event_source_next(&source, &event) == RING_RECORD) {
         read_all(event.payload);
         read_all(event.stack);
     }
+    buffer_free(&source.payload);
 
     // The writer, in the target, must stay within the ring whatever the reader's index says.
     struct ring writer = {memory, CAPACITY, 0, 0};

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,6 +15,10 @@
 
 #include "agent/host/process.h"
 #include "wire/protocol.h"
+
+enum {
+    WELCOME_WAIT_MS = 10000
+};
 
 static int listener = -1;
 static char socket_path[PATH_MAX];
@@ -93,6 +98,15 @@ void endpoint_close(void)
     }
 }
 
+// dnprof speaks first to the process that it wants, and hangs up on the others.
+static bool is_wanted(int connection)
+{
+    struct pollfd wait = {connection, POLLIN, 0};
+    while (poll(&wait, 1, WELCOME_WAIT_MS) < 0 && errno == EINTR) {
+    }
+    return wait.revents == POLLIN;
+}
+
 int endpoint_connect(const char *name)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -100,8 +114,8 @@ int endpoint_connect(const char *name)
     memcpy(address.sun_path + 1, name, length);
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
     int connection = new_socket();
-    if (connection >= 0 &&
-        (connect(connection, &address, size) != 0 || !endpoint_trusts(connection))) {
+    if (connection >= 0 && (connect(connection, &address, size) != 0 ||
+                            !endpoint_trusts(connection) || !is_wanted(connection))) {
         close(connection);
         return -1;
     }

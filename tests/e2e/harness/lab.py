@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,12 @@ from .tools import BUILD, Runtime, build_native, build_project
 
 NOBODY = 65534
 IS_ROOT = os.geteuid() == 0
+AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+
+
+@functools.cache
+def can_make_namespaces() -> bool:
+    return IS_ROOT and subprocess.run(["unshare", "-mpf", "true"]).returncode == 0
 
 
 @functools.cache
@@ -108,7 +115,7 @@ class Lab:
               wrapper: Sequence[object] = (), env: Optional[Mapping[str, str]] = None) -> Process:
         words = [str(part) for part in (*wrapper, *command)]
         if IS_ROOT and not root:
-            words = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", *words]
+            words = [*AS_NOBODY, *words]
         environment = {**os.environ, "TMPDIR": str(self.temporary), "HOME": str(self.temporary)}
         self._processes.append(Process(words, self.folder, {**environment, **(env or {})}))
         return self._processes[-1]

@@ -20,6 +20,13 @@ def cpu_ns(pid: int) -> int:
     return time.clock_gettime_ns(~pid << 3 | 2)
 
 
+def thread_name(task: Path) -> str:
+    """From its folder in /proc; empty if it has ended."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return (task / "comm").read_text().strip()
+    return ""
+
+
 def named_threads_cpu_ns(pid: int, name: str) -> int:
     total = 0
     for thread in os.listdir(f"/proc/{pid}/task"):

@@ -14,6 +14,20 @@ NATIVE = BUILD / "native" / os.environ.get("PYTEST_XDIST_WORKER", "alone")
 # PerfView's test inputs, which are not part of the project.
 PUBLIC = Path(os.environ.get("DNPROF_TRACES", TOP.parent / "shared/traces"))
 MAJOR_VERSIONS = (8, 9, 10)
+# Installed on first use.
+OTHER_VERSIONS = {6: "6.0.36", 7: "7.0.20", 11: "11.0.0"}
+
+
+@functools.cache
+def install(peer_or_version: str) -> None:
+    subprocess.run([TOP / "scripts/install-dotnet", peer_or_version], check=True)
+
+
+@functools.cache
+def sdk() -> Path:
+    """The `dotnet` that can build."""
+    return Path(subprocess.check_output(["bash", "-c", "source scripts/common.sh; find_sdk"],
+                                        cwd=TOP, text=True).strip())
 
 
 @dataclass(frozen=True)
@@ -23,6 +37,8 @@ class Runtime:
     @property
     def folder(self) -> Path:
         """The newest installed Microsoft.NETCore.App of this major version."""
+        if self.major in OTHER_VERSIONS:
+            install(OTHER_VERSIONS[self.major])
         found = list((DOTNET.parent / "shared/Microsoft.NETCore.App").glob(f"{self.major}.*"))
         if not found:
             raise FileNotFoundError(f".NET {self.major} is missing: run scripts/install-dotnet")
@@ -61,9 +77,8 @@ def oracle(name: str) -> list[str]:
     return Runtime(10).command(build_project(f"tests/oracles/{name}"))
 
 
-@functools.cache
 def peer_folder(name: str) -> Path:
-    subprocess.run([TOP / "scripts/install-dotnet", name], check=True)
+    install(name)
     return TOOLS / "peers" / name
 
 

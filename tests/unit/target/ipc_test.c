@@ -104,7 +104,8 @@ TEST(version_and_environment_are_decoded)
     CLEANUP(buffer_free) struct buffer version = {0};
     CLEANUP(buffer_free) struct buffer environment = {0};
     struct error error;
-    assert_true(ipc_runtime_version(&mock->target, mock_deadline(), &version, &error));
+    CLEANUP(buffer_free) struct buffer name = {0};
+    assert_true(ipc_process_info(&mock->target, mock_deadline(), &name, &version, &error));
     assert_true(ipc_environment(&mock->target, mock_deadline(), &environment, &error));
     mock_runtime_finish(mock);
     assert_string_equal(version.data, "9.1");

@@ -1,0 +1,9 @@
+// Tells the application from the SDK's own processes, under a command such as `dotnet run`.
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+// Whether a .NET process is such a command, or a part of the build that one runs first. Of its
+// ancestors, `launcher` and those above it do not count.
+bool sdk_is_preparing(pid_t pid, pid_t launcher);

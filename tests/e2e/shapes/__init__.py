@@ -1,0 +1,1 @@
+"""Every verb, tried on the program in tests/portable wherever and however that runs."""

@@ -1,0 +1,58 @@
+"""Every verb in every shape of deployment, and on other runtimes: it works, or says why not."""
+import pytest
+
+from harness.tools import MAJOR_VERSIONS, Runtime
+from shapes import places
+from shapes.verbs import KINDS, VERBS, check_all, record
+from test_ps import needs_namespaces
+
+
+def all_but(words, *working):
+    return {verb: words for verb in VERBS if verb not in working}
+
+
+EVENT_PIPE = ("trace", "counters")
+# Each shape's runtime in CI, and what its verbs say where they cannot work.
+SHAPES = {
+    places.container: (8, {}),
+    places.rootless: (9, {}),
+    places.remapped: (10, {}),
+    places.sidecar: (10, {}),
+    places.sidecar_noexec: (8, all_but("share its PID namespace", "ps", "attach", *EVENT_PIPE)),
+    places.confined: (9, {}),
+    places.noexec: (8, {}),
+    places.read_only: (9, all_but("is read-only; restart it with TMPDIR", "mem")),
+    places.stranger: (10, all_but("it runs as uid 0 and you are uid 65534")),
+    places.no_diagnostics: (8, all_but("DOTNET_EnableDiagnostics=0", "mem")),
+    places.no_profiler: (9, all_but("COMPlus_EnableDiagnostics_Profiler=0", "mem", *EVENT_PIPE)),
+    places.one_file: (None, {}),
+    places.native: (None, {**all_but("NativeAOT", *EVENT_PIPE), "mem": "counted as unidentified"}),
+    places.native_sidecar: (None, all_but("NativeAOT", "ps", *EVENT_PIPE)),
+}
+UNKNOWN_TYPES = dict.fromkeys(("threads", "heap", "statics"), "how that runtime is laid out")
+UNKNOWN_GC = {**UNKNOWN_TYPES, "mem": "the GC heap is counted as unidentified"}
+OTHER_RUNTIMES = {6: {**UNKNOWN_GC, "kinds": "live needs .NET 7"}, 7: UNKNOWN_GC, 11: UNKNOWN_TYPES}
+
+
+def pytest_generate_tests(metafunc):
+    if "shape" in metafunc.fixturenames:
+        is_whole = metafunc.config.getoption("--soak")
+        metafunc.parametrize("shape, major", [
+            pytest.param(shape, major, id=f"{shape.__name__}-net{major}")
+            for shape, (usual, _) in SHAPES.items()
+            for major in (MAJOR_VERSIONS if usual and is_whole else [usual or 10])])
+
+
+@pytest.mark.soak
+@needs_namespaces
+def test_every_verb(lab, shape, major):
+    check_all(shape(lab, Runtime(major)), SHAPES[shape][1])
+
+
+@pytest.mark.parametrize("major", OTHER_RUNTIMES, ids=lambda major: f"net{major}")
+def test_other_runtimes(lab, major):
+    scene = places.plain(lab, Runtime(major))
+    if "kinds" in OTHER_RUNTIMES[major]:
+        record(scene, *(kind for kind in KINDS if kind != "live"))
+    assert "Portable.Program.AwaitGate" in scene.start("threads").finish().stdout
+    check_all(scene, OTHER_RUNTIMES[major])

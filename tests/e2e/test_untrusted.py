@@ -1,0 +1,153 @@
+"""Root profiles a process whose files, and whose agent's messages, are not to be trusted."""
+import itertools
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from harness import procfs
+from harness.lab import AS_NOBODY, IS_ROOT, NOBODY, staged, staged_project
+from harness.portable import portable_command
+from harness.process import wait_until
+from harness.tools import BUILD, DOTNET
+from shapes import places
+from shapes.verbs import Refused, check_record
+from test_ps import listed, needs_namespaces
+
+pytestmark = pytest.mark.skipif(not IS_ROOT, reason="needs root")
+
+
+@pytest.fixture
+def vault(lab):
+    """A folder that only root may write, and which must stay as it is."""
+    folder = lab.folder / "vault"
+    folder.mkdir(mode=0o755)
+    (folder / "precious").write_text("precious")
+    yield folder
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {"precious": "precious"}
+
+
+def plant(link, destination):
+    link.symlink_to(destination)
+    os.lchown(link, NOBODY, NOBODY)
+
+
+def test_nothing_in_a_shared_folder_redirects_an_output(lab, newest, vault):
+    pid = places.plain(lab, newest).pid
+    lab.temporary.chmod(0o777)  # as a volume is, where the kernel protects no link
+    plant(lab.temporary / "file.json", vault / "precious")
+    plant(lab.temporary / "dangling.json", vault / "new")
+    plant(lab.temporary / "folder", vault)
+    os.mkfifo(lab.temporary / "fifo.json")
+    os.chown(lab.temporary / "fifo.json", NOBODY, NOBODY)
+    for verb, name in itertools.product(
+            ("record", "trace", "counters", "heap"),
+            ("file.json", "dangling.json", "folder/new.json", "fifo.json")):
+        result = lab.dnprof(verb, "-o", lab.temporary / name, pid, root=True)
+        assert result.returncode == 1 and "another user has put a link" in result.stderr, result
+
+
+def test_links_in_place_of_its_folder_and_sockets_gain_it_nothing(lab, newest, vault):
+    own = lab.temporary / "own"
+    own.mkdir()
+    os.chown(own, NOBODY, NOBODY)
+    scene = places.start(lab, portable_command(newest), {"root": True}, env={"TMPDIR": str(own)})
+    socket, = own.glob("dotnet-diagnostic-*")
+    plant(own / socket.name.replace("dotnet-diagnostic", "dnprof"), vault / "precious")
+    with pytest.raises(Refused, match="could not make its socket"):
+        check_record(scene)
+    own.rename(lab.temporary / "former")
+    plant(own, vault)
+    with pytest.raises(Refused, match="socket was deleted"):
+        check_record(scene)
+
+
+def test_the_agent_is_not_written_where_only_roots_group_may_write(lab, newest):
+    scene = places.plain(lab, newest)
+    lab.temporary.chmod(0o775)
+    written = lab.temporary.stat().st_mtime_ns
+    result = lab.dnprof("threads", scene.pid, root=True, wrapper=["setpriv", "--groups=0"])
+    assert "could not make its socket" in result.stderr
+    assert lab.temporary.stat().st_mtime_ns == written
+
+
+def start_copy(lab, runtime):
+    folder = shutil.copytree(staged_project("tests/portable").parent, lab.folder / "app")
+    return places.start(lab, runtime.command(folder / "Portable.dll"), {"root": True}), folder
+
+
+@pytest.mark.parametrize("replace", [
+    os.mkfifo, lambda path: path.symlink_to("/dev/zero"),
+    lambda path: path.touch() or os.truncate(path, 1 << 40)], ids=["fifo", "device", "huge"])
+def test_its_files_are_not_what_they_were(lab, newest, replace):
+    scene, folder = start_copy(lab, newest)
+    for name in ("Portable.dll", "Portable.pdb"):
+        (folder / name).unlink()
+        replace(folder / name)
+    check_record(scene)
+
+
+def test_a_file_shrinks_while_it_is_mapped(lab, newest):
+    scene, folder = start_copy(lab, newest)
+    symbols = folder / "Portable.pdb"
+    tool = scene.start("record", "-e", "wall,alloc", "-o", "-")
+    wait_until(lambda: str(symbols) in procfs.mapped_files(tool.pid), "dnprof to map the symbols")
+    os.truncate(symbols, 0)
+    scene.target.report("work")  # runs methods whose lines have not been looked up
+    tool.popen.terminate()
+    result = tool.finish()
+    assert result.returncode == 0 and "a file was cut short" in result.stderr, result
+
+
+@needs_namespaces
+def test_a_fifo_in_place_of_its_runtime_is_not_opened(lab, newest):
+    # Away from the shared framework's path, the library itself is read for its version.
+    home = lab.folder / "alone"
+    (home / "shared").mkdir(parents=True)
+    (home / "host").symlink_to(DOTNET.parent / "host")
+    shutil.copy(DOTNET, home)
+    frameworks = lab.folder / "frameworks"
+    frameworks.mkdir()
+    (home / "shared/Microsoft.NETCore.App").symlink_to(frameworks)
+    command = [home / "dotnet", *portable_command(newest)[1:]]
+    scene = places.start(lab, [*places.after(f"mount --bind {newest.folder.parent} {frameworks}"),
+                               *AS_NOBODY, *command], root=True)
+    assert listed(lab, root=True)[scene.pid]["runtime"] == newest.version
+    fifo = lab.folder / "fifo"
+    os.mkfifo(fifo)
+    subprocess.run(["nsenter", "-m", "-t", str(scene.pid), "mount", "--bind", fifo,
+                    frameworks / newest.version / "libcoreclr.so"], check=True)
+    writer = lab.spawn(["sh", "-c", f"echo waiting; echo unopened > {fifo}"], root=True)
+    assert writer.read_line() == "waiting"
+    assert listed(lab, root=True)[scene.pid]["runtime"] is None
+    assert lab.run(["cat", fifo], root=True).stdout == "unopened\n"
+
+
+GARBLED_VERBS = [
+    ["record", "-e", "cpu,wall,alloc,live,lock,exception", "-d", "300ms", "-o", "-", "-o", "a.html"],
+    ["threads", "--all", "--async"], ["heap", "-o", "-"], ["mem"], ["plugin", "list"],
+    ["statics", "--type", "Workloads.*", "--type", "System.Threading.*", "--depth", "3",
+     "--show-strings"],
+    ["calls", "--main-slot", "--method", "Workloads.Work.*", "-d", "100ms"]]
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("scenario", ["Statics", "Menagerie"])
+def test_no_garbled_message_crashes_or_hangs_it(lab, runtime, soak, scenario):
+    """What a real target says is damaged on its way in: see tests/fuzz/garble.c."""
+    if not soak:
+        pytest.skip("needs --soak")
+    subprocess.run(["make", "-C", BUILD.parent, "sanitized"], check=True)
+    subprocess.run(["cmake", "--build", BUILD / "fuzz", "--target", "garbled_dnprof"], check=True)
+    program = staged(BUILD / "fuzz/tests/fuzz/garbled_dnprof")
+    target = None
+    for seed, verb in zip(range(700), itertools.cycle(GARBLED_VERBS)):
+        # Misled, dnprof may ask for what does harm.
+        if not target or not target.alive:
+            target = lab.start(runtime, scenario)
+        result = lab.run([program, *verb, target.pid], env={"GARBLE_SEED": str(seed)})
+        assert result.returncode in (0, 1, 3), (seed, verb, result.stderr)
+        assert not re.search("Sanitizer|runtime error", result.stderr), (seed, verb, result.stderr)
+        assert not re.search("[\0-\b\v-\x1f]", result.stdout + result.stderr), (seed, verb)

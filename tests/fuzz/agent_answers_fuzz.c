@@ -1,0 +1,149 @@
+// All that the CLI hears from an agent. The first byte picks who listens.
+#include "fuzz.h"
+
+#include "base/clock.h"
+#include "calls/figures.h"
+#include "capture/stream.h"
+#include "fake_agent.h"
+#include "inspect/state.h"
+#include "inspect/survey.h"
+#include "record/agent.h"
+#include "record/record.h"
+#include "threads/dump.h"
+
+static struct error error;
+static struct cursor whole;
+
+static void keep(void *recording, const void *bytes, size_t size)
+{
+    buffer_append(recording, bytes, size);
+}
+
+static bool go_on(void *context UNUSED, const struct record_progress *progress UNUSED)
+{
+    return true;
+}
+
+static void record_all_kinds(struct link *link)
+{
+    CLEANUP(buffer_free) struct buffer recording = {0};
+    struct record_options options = {.target = link->target,
+                                     .kinds = (1U << PROFILE_KIND_COUNT) - 1,
+                                     .duration_ns = SECOND,
+                                     .sink = keep,
+                                     .keep_going = go_on,
+                                     .context = &recording};
+    struct record *record = record_start(&options, &error);
+    if (record) {
+        record_run(record);
+        fuzz_report_trace(recording.data, recording.size);
+    }
+    record_destroy(record);
+}
+
+static void dump_threads(struct link *link)
+{
+    CLEANUP(dump_free) struct dump dump = {0};
+    dump_take(&dump, link, &error);
+}
+
+static void list_plugins(struct link *link)
+{
+    struct plugin_list list = {0};
+    plugin_list(link, &list, &error);
+    array_for_each (plugin, &list.plugins) {
+        plugin_explain(plugin, &error);
+    }
+    array_free(&list.plugins);
+    plugin_unload(link, "any", 0, &error);
+}
+
+static void read_call_figures(struct link *link UNUSED)
+{
+    size_t start = offsetof(struct wire_calls_memory, slots);
+    size_t size = sizeof(struct wire_calls_memory) + 65536;
+    CLEANUP(cleanup_free) char *memory = memory_allocate(1, size);
+    memcpy(memory + start, whole.data, MINIMUM(whole.size, size - start));
+    CLEANUP(figures_free) struct figures figures = {.tick_ns = 1};
+    array_push(&figures.methods, (struct method_figures){.name = "any"});
+    figures_read(&figures, cursor_make(memory, size), 1000);
+    figures_percentile(&figures.methods.items[0], 0.99);
+}
+
+static bool read_memory(void *inspect, uint64_t address, void *bytes, size_t size)
+{
+    return session_read(inspect, address, bytes, size);
+}
+
+// As if its layout had passed the self-check, which made-up memory never does.
+static struct inspect *open_unchecked(struct link *link)
+{
+    struct inspect *inspect = memory_allocate(1, sizeof *inspect);
+    *inspect = (struct inspect){.link = link, .memory = -1, .live = {read_memory, inspect}};
+    inspect->layout = (struct layout){whole.size % 2, 8, 16, 24, 32, 40, 48};
+    inspect->core = module_at(inspect, 4096);
+    return inspect;
+}
+
+static bool wants_any(void *context UNUSED, const char *name UNUSED)
+{
+    return true;
+}
+
+static void inspect_memory(struct link *link)
+{
+    struct inspect *inspect = open_unchecked(link);
+    for (uint64_t address = 4096; inspect->core && address < 4160; address += WORD) {
+        inspect_type_name(inspect, address);
+        inspect_reference_name(inspect, address, WORD);
+        inspect_read_field(inspect, address, "a");
+        inspect_element_address(inspect, address, 1);
+        inspect_loader_allocator(inspect, &inspect->live, address);
+    }
+    CLEANUP(survey_free) struct survey survey = {0};
+    if (inspect->core) {
+        survey_take(&survey, inspect, &(struct survey_choice){wants_any, NULL, {3, 3, true}},
+                    &error);
+    }
+    inspect_close(inspect);
+}
+
+static bool drop(void *context UNUSED, const void *bytes UNUSED, size_t size UNUSED,
+                 struct error *failure UNUSED)
+{
+    return true;
+}
+
+static void take_walker_stream(struct link *link UNUSED)
+{
+    CLEANUP(walker_close)
+    struct walker walker = {
+        .socket = -1, .deadline = UINT64_MAX, .options = &(struct capture_options){0}};
+    CLEANUP(roots_free) struct roots roots = {.walker = &walker};
+    walker_list_types(&walker, &roots.types);
+    while (roots.allocators.count < roots.types.count) {
+        array_push(&roots.allocators, 0);
+    }
+    roots_add(&roots, 4096, HEAP_ROOT_OTHER, "any");
+    roots_number(&roots);
+    CLEANUP(stream_free)
+    struct stream stream = {.writer = dnheap_writer_open(drop, NULL),
+                            .totals = &(struct capture_result){0}};
+    stream_write_graph(&stream, &roots);
+    dnheap_writer_close(stream.writer);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static void (*const listeners[])(struct link *) = {record_all_kinds, dump_threads,
+                                                       list_plugins,     read_call_figures,
+                                                       inspect_memory,   take_walker_stream};
+    if (size > 1) {
+        whole = cursor_make(data + 1, size - 1);
+        fake_agent_begin(whole);
+        struct link *link = agent_connect(fake_agent_target(), &error);
+        listeners[data[0] % COUNT_OF(listeners)](link);
+        link_close(link);
+    }
+    return 0;
+}
