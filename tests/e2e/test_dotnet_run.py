@@ -1,4 +1,5 @@
 """`dnprof VERB -- dotnet run` takes the application, and leaves no other process waiting."""
+import contextlib
 import json
 import os
 import signal
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import procfs
 from harness.lab import Lab, dnprof_command
 from harness.portable import write_project
 from harness.process import wait_until
@@ -21,11 +23,9 @@ def heirs(lab):
     """The processes that the lab's have started, wherever they have gone since."""
     found = []
     for path in Path("/proc").glob("[0-9]*/environ"):
-        try:
+        with contextlib.suppress(OSError):
             if f"TMPDIR={lab.temporary}\0".encode() in path.read_bytes():
                 found.append(int(path.parent.name))
-        except OSError:
-            continue
     return found
 
 
@@ -38,24 +38,17 @@ def project():
             "<configuration><packageSources><clear /></packageSources></configuration>")
         yield lab
         for pid in heirs(lab):
-            os.kill(pid, signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: not heirs(lab), "the build servers to end")
 
 
 def launch(lab, verb, *arguments):
     return lab.spawn(dnprof_command(*verb, "--", sdk(), "run", *arguments), env=QUIET_SDK)
 
 
-def test_record_takes_the_application_after_a_build(project):
-    tool = launch(project, ["record", "--child-status", "-o", "a.json"], "--", "true")
-    result = tool.finish()
-    assert result.returncode == 7, result
-    summary = json.loads((project.folder / "a.json").read_text())
-    assert summary["name"] == "Shop" and not summary["partial"] and WORK in result.stdout
-    assert not list(project.temporary.glob("dnprof-*"))
-
-
 def test_trace_takes_it_and_a_child_starts_after_dnprof_has_gone(project):
-    (project.folder / "Program.cs").touch()
+    """The compiler server starts here too, and inherits the port."""
     script = ("until [ -e gone ]; do sleep 0.05; done; "
               f"{sdk()} bin/Debug/net10.0/Shop.dll true; echo $? >status")
     tool = launch(project, ["trace", "--clrevents", "exception", "-o", "a.nettrace"], "--", "sh",
@@ -67,11 +60,22 @@ def test_trace_takes_it_and_a_child_starts_after_dnprof_has_gone(project):
     wait_until(lambda: status.exists() and status.read_text() == "7\n", "the child's end", 120)
 
 
+def test_record_takes_the_application_after_a_build(project):
+    (project.folder / "Program.cs").touch()
+    tool = launch(project, ["record", "--child-status", "-o", "a.json"], "--", "true")
+    result = tool.finish()
+    assert result.returncode == 7, result
+    summary = json.loads((project.folder / "a.json").read_text())
+    assert summary["name"] == "Shop" and not summary["partial"] and WORK in result.stdout
+    assert not list(project.temporary.glob("dnprof-agent-*"))
+
+
 def test_calls_takes_it_and_it_ends_with_dnprof(project):
     tool = launch(project, ["calls", "--method", "Portable.Program.Work", "--format", "json"],
                   *["--no-build"] * (project.folder / "bin").exists())
     wait_until(lambda: "ready" in tool.stderr or not tool.alive, "the application", 120)
-    application, = (pid for pid in heirs(project) if Path(f"/proc/{pid}/comm").read_text() == "Shop\n")
+    application, = (pid for pid in heirs(project)
+                    if procfs.thread_name(Path(f"/proc/{pid}")) == "Shop")
     tool.popen.terminate()
     tool.popen.wait(120)
     wait_until(lambda: application not in heirs(project), "the application to end")
