@@ -61,7 +61,9 @@ struct dnprof_process {
 
 struct dnprof_process_list;
 
-// The .NET processes in order of pid, other users' too. Sends nothing to any of them.
+// The .NET processes in order of pid, other users' too. Sends nothing to any of them. After them
+// come those of other PID namespaces whose sockets are in our temp folder, which are asked their
+// names.
 struct dnprof_process_list *dnprof_process_list_create(struct dnprof_client_error *error);
 // NULL past the end. The process and its texts last as long as the list.
 const struct dnprof_process *dnprof_process_list_get(const struct dnprof_process_list *list,

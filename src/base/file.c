@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -46,14 +47,22 @@ bool file_write_all(int descriptor, const void *bytes, size_t size)
     return true;
 }
 
-int file_open_regular(const char *path)
+int file_reopen_regular(int place)
 {
     struct stat status;
-    if (stat(path, &status) != 0) {
+    if (place < 0 || fstat(place, &status) != 0) {
         return -1;
     }
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", place);
     errno = EINVAL;
-    return S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    return S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+}
+
+int file_open_regular(const char *path)
+{
+    CLEANUP(cleanup_close) int place = open(path, O_PATH | O_CLOEXEC);
+    return file_reopen_regular(place);
 }
 
 static volatile sig_atomic_t has_lost_a_page;

@@ -11,6 +11,9 @@ bool file_write_all(int descriptor, const void *bytes, size_t size);
 
 // Opens for reading, unless that might block or have an effect, as on a FIFO or a device. Else -1.
 int file_open_regular(const char *path);
+// The same for what an O_PATH descriptor refers to, which nobody can exchange meanwhile. Accepts
+// -1.
+int file_reopen_regular(int place);
 
 struct file_mapping {
     const uint8_t *data;

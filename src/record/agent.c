@@ -14,6 +14,10 @@
 #define ATTACH_WAIT (5 * SECOND)
 #define UNLOAD_WAIT (800 * MILLISECOND)
 
+enum {
+    LARGEST_MAPS = 64 << 20
+};
+
 extern const char agent_library_start[], agent_library_end[];
 extern const char placeholder_library_start[], placeholder_library_end[];
 
@@ -40,6 +44,14 @@ static struct wire_attach socket_place(const struct target *target)
     return attach;
 }
 
+// Through the agent, since a sidecar cannot see the process's /proc.
+static bool has_musl(struct link *link)
+{
+    CLEANUP(buffer_free) struct buffer maps = {0};
+    link_read_file(link, "/proc/self/maps", LARGEST_MAPS, &maps);
+    return libc_is_musl(buffer_text(&maps));
+}
+
 struct link *agent_connect(const struct target *target, struct error *error)
 {
     if (!target->attachable) {
@@ -57,7 +69,7 @@ struct link *agent_connect(const struct target *target, struct error *error)
         if (socket >= 0) {
             struct link *link = link_open(socket, target, &retry, error);
             if (link) {
-                link->has_loaded_agent = has_loaded;
+                link->has_loaded_for_good = has_loaded && has_musl(link);
                 return link;
             }
         } else if (error->number != ENOENT && error->number != ECONNREFUSED) {
@@ -103,13 +115,6 @@ static bool is_agent_mapped(const struct target *target)
     return strstr(buffer_text(&maps), "/" WIRE_AGENT_STEM "-") != NULL;
 }
 
-static bool has_musl(const struct target *target)
-{
-    CLEANUP(buffer_free) struct buffer maps = {0};
-    process_read(target->pid, "maps", &maps);
-    return libc_is_musl(buffer_text(&maps));
-}
-
 bool agent_await_unload(struct link *link)
 {
     uint64_t deadline = clock_now() + UNLOAD_WAIT;
@@ -131,7 +136,7 @@ void agent_remove_socket(const struct target *target)
 
 bool agent_confirm_departure(struct link *link, uint32_t departure, struct error *notice)
 {
-    if (departure == WIRE_IN_USE && link->has_loaded_agent && has_musl(link->target)) {
+    if (departure == WIRE_IN_USE && link->has_loaded_for_good) {
         return error_set(notice, "the agent stays loaded, and idle, for the next run: musl cannot "
                                  "unload a library");
     }

@@ -12,7 +12,7 @@ struct link {
     int socket;
     const struct target *target;
     bool is_broken;
-    bool has_loaded_agent; // rather than found one there
+    bool has_loaded_for_good; // it loaded the agent, into a process that cannot unload one
     struct error failure;
     // The last answer, until the next request. Take the descriptor by setting it to -1.
     struct wire_message answer;

@@ -28,6 +28,10 @@ bool elf_file_open(struct elf_file *file, const void *bytes, size_t size, struct
     if (file->segments.failed) {
         return error_set(error, "the ELF program headers are cut short");
     }
+    // Such a count is kept elsewhere and has no bound, and libelf allocates by it.
+    if (header.e_shnum == 0 && header.e_shoff != 0) {
+        return error_set(error, "the ELF file has too many sections");
+    }
     elf_version(EV_CURRENT);
     file->elf = elf_memory((char *)bytes, size);
     return file->elf || error_set(error, "damaged ELF file: %s", elf_errmsg(-1));

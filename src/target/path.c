@@ -130,7 +130,5 @@ int target_open_path(const struct target *target, const char *path, int flags)
 int target_open_file(const struct target *target, const char *path)
 {
     CLEANUP(cleanup_close) int place = target_open_path(target, path, O_PATH);
-    char own_path[64];
-    snprintf(own_path, sizeof own_path, "/proc/self/fd/%d", place);
-    return place < 0 ? -1 : file_open_regular(own_path);
+    return file_reopen_regular(place);
 }

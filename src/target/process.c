@@ -52,6 +52,13 @@ static long status_number(const char *text, const char *label, unsigned column)
     return value;
 }
 
+static bool has_second_column(const char *text, const char *label)
+{
+    const char *line = strstr(text, label);
+    const char *end = line ? strpbrk(line + strlen(label), "\t\n") : NULL;
+    return end && *end == '\t';
+}
+
 bool process_parse_status(const char *text, struct process_status *status)
 {
     long thread_group = status_number(text, "\nTgid:", 0);
@@ -62,6 +69,7 @@ bool process_parse_status(const char *text, struct process_status *status)
     *status = (struct process_status){
         .thread_group = (pid_t)thread_group,
         .inner_pid = (pid_t)(inner_pid > 0 ? inner_pid : thread_group),
+        .is_nested = has_second_column(text, "\nNSpid:\t"),
         .parent = (pid_t)parent,
         .uid = (uid_t)uid,
         .gid = (gid_t)gid,

@@ -17,6 +17,7 @@ struct process_stat {
 struct process_status {
     pid_t thread_group;
     pid_t inner_pid;
+    bool is_nested; // in a PID namespace below ours
     pid_t parent;
     uid_t uid; // effective
     gid_t gid;

@@ -173,6 +173,7 @@ static enum finding examine(pid_t pid, struct target *target)
         return FINDING_NOT_DOTNET;
     }
     target->inner_pid = status.inner_pid;
+    target->is_nested = status.is_nested;
     target->uid = status.uid;
     target->gid = status.gid;
     target->start_time = stat.start_time;

@@ -28,6 +28,7 @@ struct target {
     // It is outside our PID namespace, and we share nothing else. `pid` is then its own number,
     // which may be another process's here.
     bool is_outside;
+    bool is_nested; // in a PID namespace below ours
 };
 
 // A number that no process has, if it is outside.

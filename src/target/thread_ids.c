@@ -28,7 +28,7 @@ static bool note_thread(pid_t pid, const char *entry, const void *context)
 
 void thread_ids_open(struct thread_ids *ids, const struct target *target)
 {
-    *ids = (struct thread_ids){.pid = target->pid != target->inner_pid ? target->pid : 0};
+    *ids = (struct thread_ids){.pid = target->is_nested ? target->pid : 0};
     if (ids->pid) {
         process_any_entry(ids->pid, "task", note_thread, ids);
     }

@@ -1,6 +1,12 @@
 """Every verb in every shape of deployment, and on other runtimes: it works, or says why not."""
+import os
+import signal
+
 import pytest
 
+from harness import procfs
+from harness.lab import AS_NOBODY, NOBODY, dnprof_command
+from harness.process import wait_until
 from harness.tools import MAJOR_VERSIONS, Runtime
 from shapes import places
 from shapes.verbs import KINDS, VERBS, check_all, record
@@ -47,6 +53,28 @@ def pytest_generate_tests(metafunc):
 @needs_namespaces
 def test_every_verb(lab, shape, major):
     check_all(shape(lab, Runtime(major)), SHAPES[shape][1])
+
+
+@needs_namespaces
+def test_a_sidecar_tells_its_neighbours_apart(lab, newest):
+    scene = places.sidecar(lab, newest)
+    as_user = scene.options
+
+    def from_sidecar(*arguments, uid):
+        wrapper = [word.replace(str(NOBODY), str(uid)) for word in as_user["wrapper"]]
+        return lab.dnprof(*arguments, **{**as_user, "wrapper": wrapper})
+
+    assert "AwaitGate" in from_sidecar("threads", 1, uid=0).stdout
+    assert f"uid {NOBODY}, while you are uid 1234" in from_sidecar("threads", 1, uid=1234).stderr
+    other = lab.start(newest, "Idle", root=True, wrapper=[*places.after("true", *places.OWN_PIDS),
+                                                          *AS_NOBODY])
+    assert "give a name" in from_sidecar("threads", 1, uid=NOBODY).stderr
+    assert "AwaitGate" in from_sidecar("threads", "Portable", uid=NOBODY).stdout
+    trace = lab.folder / "cut.nettrace"
+    tool = lab.spawn(dnprof_command("record", "-e", "wall", "-o", trace, "Workloads"), **as_user)
+    wait_until(lambda: trace.exists() and b"Program.Main" in trace.read_bytes(), "samples")
+    os.kill(*procfs.children(other.pid), signal.SIGKILL)
+    assert tool.finish().returncode == 3
 
 
 @pytest.mark.parametrize("major", OTHER_RUNTIMES, ids=lambda major: f"net{major}")

@@ -1,10 +1,11 @@
 """The ways in which a target is deployed. Each function starts one, and needs root."""
+import os
 import socket
 from pathlib import Path
 from typing import Any, Sequence
 
 from harness import procfs
-from harness.lab import AS_NOBODY, Lab, staged_native, staged_project
+from harness.lab import AS_NOBODY, NOBODY, Lab, staged_native, staged_project
 from harness.portable import native_aot, portable_command, single_file
 from harness.tools import DOTNET, Runtime
 
@@ -65,7 +66,7 @@ def remapped(lab: Lab, runtime: Runtime) -> Scene:
     return rootless(lab, runtime, {"root": True})
 
 
-def _sidecar_options(lab: Lab, *namespaces: str, user: Sequence[str] = AS_NOBODY) -> Any:
+def sidecar_options(lab: Lab, *namespaces: str, user: Sequence[str] = AS_NOBODY) -> Any:
     """It has none of the target's files, and the shared folder at another path."""
     shared = lab.folder / "shared"
     shared.mkdir()
@@ -77,10 +78,12 @@ def _sidecar_options(lab: Lab, *namespaces: str, user: Sequence[str] = AS_NOBODY
 
 
 def sidecar(lab: Lab, runtime: Runtime, script: str = "true") -> Scene:
-    """Shares the temp folder alone. A process that has ended has left a socket with the same pid."""
+    """Shares the temp folder alone, in which an earlier pid 1 has left its socket."""
+    path = lab.temporary / "dotnet-diagnostic-1-99999999999-socket"
     with socket.socket(socket.AF_UNIX) as stale:
-        stale.bind(str(lab.temporary / "dotnet-diagnostic-1-99999999999-socket"))
-    return start_after(lab, runtime, script, *OWN_PIDS, viewer=_sidecar_options(lab, *OWN_PIDS),
+        stale.bind(str(path))
+    os.chown(path, NOBODY, NOBODY)
+    return start_after(lab, runtime, script, *OWN_PIDS, viewer=sidecar_options(lab, *OWN_PIDS),
                        is_outside=True)
 
 
@@ -92,7 +95,7 @@ def confined(lab: Lab, runtime: Runtime) -> Scene:
     """A pod that shares its PID namespace, under Docker's defaults: root lacks CAP_SYS_PTRACE."""
     confine = str(staged_native("confine"))
     kept = ",".join(f"+{name}" for name in DOCKER_CAPABILITIES.split())
-    viewer = _sidecar_options(lab, user=["setpriv", f"--bounding-set=-all,{kept}", confine])
+    viewer = sidecar_options(lab, user=["setpriv", f"--bounding-set=-all,{kept}", confine])
     return start(lab, [confine, *portable_command(runtime)], viewer)
 
 
@@ -126,4 +129,4 @@ def native(lab: Lab, _: Runtime) -> Scene:
 
 def native_sidecar(lab: Lab, _: Runtime) -> Scene:
     return start(lab, [*after("true", *OWN_PIDS), *AS_NOBODY, native_aot()],
-                 _sidecar_options(lab, *OWN_PIDS), True, root=True)
+                 sidecar_options(lab, *OWN_PIDS), True, root=True)
