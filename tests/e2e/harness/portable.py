@@ -29,14 +29,16 @@ def write_project(folder: Path, name: str, *settings: str) -> None:
 def _published(name: str, *settings: str) -> Path:
     folder = BUILD / "dotnet" / name
     program = folder / "out" / name
+    stamp = folder / "published.txt"
     folder.parent.mkdir(exist_ok=True)
     with open(f"{folder}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not program.exists() or program.stat().st_mtime < SOURCE.stat().st_mtime:
+        if not stamp.exists() or stamp.read_text() != SOURCE.read_text():
             write_project(folder, name, "UseAppHost", *settings)
             subprocess.run([sdk(), "publish", folder, "--use-current-runtime", "--self-contained",
                             "-o", program.parent, "-v", "quiet", "--disable-build-servers"],
                            check=True)
+            stamp.write_text(SOURCE.read_text())
     return staged(program.parent) / name
 
 
