@@ -57,8 +57,8 @@ unit-clang: sanitized
 arm64-setup:
 	@scripts/install-packages build arm64
 	@scripts/install-arm64
-	@cmake -S . -B build/arm64 -DCMAKE_TOOLCHAIN_FILE=cmake/arm64.cmake -DDNPROF_TESTS=ON \
-		-DDNPROF_WERROR=ON >/dev/null
+	@cmake -S . -B build/arm64 -DCMAKE_TOOLCHAIN_FILE=cmake/arm64.cmake --no-warn-unused-cli \
+		-DDNPROF_TESTS=ON -DDNPROF_WERROR=ON >/dev/null
 
 arm64: arm64-setup
 	@cmake --build build/arm64 --target release_parts -j $(JOBS)
