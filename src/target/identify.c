@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cpu.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/unicode.h"
@@ -109,7 +110,7 @@ static enum runtime_kind examine_file(int descriptor, struct target *target)
 }
 
 // The path of libcoreclr.so, cut out of the text of the maps; or NULL.
-static const char *cut_runtime_path(struct buffer *maps)
+static const char *cut_runtime_path(struct buffer *maps, bool must_be_executable)
 {
     for (char *found = maps->data; found && (found = strstr(found, RUNTIME_LIBRARY)); found++) {
         char *end = found + strlen(RUNTIME_LIBRARY);
@@ -117,7 +118,8 @@ static const char *cut_runtime_path(struct buffer *maps)
         line = line ? line + 1 : maps->data;
         // A tool that merely reads the file, as a debugger does, maps none of it executable.
         const char *permissions = strchr(line, ' ');
-        if ((*end == '\n' || *end == ' ') && permissions && permissions[3] == 'x') {
+        if ((*end == '\n' || *end == ' ') && permissions &&
+            (permissions[3] == 'x' || !must_be_executable)) {
             *end = '\0';
             return strchr(line, '/');
         }
@@ -134,6 +136,15 @@ static bool is_runtime_thread(pid_t pid, const char *entry, const void *context)
     return process_read(pid, path.data, &name) && strncmp(buffer_text(&name), ".NET ", 5) == 0;
 }
 
+static bool is_foreign(const struct target *target, const char *library)
+{
+    CLEANUP(cleanup_close) int file = library ? target_open_file(target, library) : -1;
+    Elf64_Ehdr header;
+    return file >= 0 && pread(file, &header, sizeof header, 0) == sizeof header &&
+           memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_machine != CPU_ELF_MACHINE &&
+           process_any_entry(target->pid, "task", is_runtime_thread, NULL);
+}
+
 enum runtime_kind identify_runtime(struct target *target)
 {
     CLEANUP(buffer_free) struct buffer maps = {0};
@@ -143,7 +154,11 @@ enum runtime_kind identify_runtime(struct target *target)
                    ? RUNTIME_KIND_CORECLR
                    : RUNTIME_KIND_NONE;
     }
-    const char *library = cut_runtime_path(&maps);
+    const char *library = cut_runtime_path(&maps, true);
+    // An emulator only reads the code that it runs.
+    if (is_foreign(target, library ? library : cut_runtime_path(&maps, false))) {
+        return RUNTIME_KIND_FOREIGN;
+    }
     if (!library) {
         return examine_file(process_open(target->pid, "exe", O_RDONLY), target);
     }

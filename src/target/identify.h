@@ -8,6 +8,7 @@ enum runtime_kind {
     RUNTIME_KIND_NONE,
     RUNTIME_KIND_CORECLR,
     RUNTIME_KIND_NATIVE_AOT,
+    RUNTIME_KIND_FOREIGN, // for another processor than ours, so one of us runs under an emulator
 };
 
 // Sets `runtime`, where the process's files give it.

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/cpu.h"
 #include "base/memory.h"
 #include "target/endpoint.h"
 #include "target/identify.h"
@@ -111,6 +112,12 @@ bool target_check_switches(const struct buffer *environment, struct error *reaso
 
 static bool check_runtime(struct target *target, enum runtime_kind kind)
 {
+    if (kind == RUNTIME_KIND_FOREIGN) {
+        return error_set(
+            &target->reason,
+            "its runtime is for another processor than this dnprof, which is for " CPU_NAME
+            "; run both on a machine of their own kind, with no emulator");
+    }
     if (kind == RUNTIME_KIND_NATIVE_AOT) {
         return error_set(&target->reason,
                          "it is a NativeAOT program, which has no profiler interface; use a native "

@@ -13,6 +13,7 @@ TESTS = {
     "calls": ("hooks_count_exactly_and_change_no_result", "rejit_counts_exactly_again_and_again"),
     "capture": ("each_kind_of_root_is_named_and_a_walk_in_place_finds_the_same",),
     "kinds": ("waits_and_exceptions",),
+    "mem": ("the_part_that_grows_is_named",),
     "plugin_callbacks": ("after_attach",),
     "stacks": ("managed_to_native_to_managed",),
     "statics": ("scalars_are_as_the_program_prints_them", "thread_statics",

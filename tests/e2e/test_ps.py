@@ -228,6 +228,22 @@ def test_single_file_application(lab):
                for name in libraries["libraries"])
 
 
+def test_a_runtime_for_another_processor_is_named_as_such(lab):
+    # What an emulator looks like from outside: it reads the library, and names its threads.
+    other = {"x86_64": 183, "aarch64": 62}[os.uname().machine]
+    header = b"\x7fELF".ljust(18, b"\0") + other.to_bytes(46, "little")
+    (lab.folder / "libcoreclr.so").write_bytes(header)
+    target = started(lab, ["/usr/bin/python3", "-uc", """if True:
+        import mmap, os, threading
+        library = mmap.mmap(os.open("libcoreclr.so", os.O_RDONLY), 0, prot=mmap.PROT_READ)
+        thread = threading.Thread(target=input)
+        thread.start()
+        with open(f"/proc/self/task/{thread.native_id}/comm", "w") as name:
+            name.write(".NET Finalizer")
+        print("ready")"""])
+    assert_refused(lab, target.pid, "another processor")
+
+
 def test_native_aot_is_named_as_such(lab):
     # With no socket, as when it is published without EventSourceSupport, there is no fallback.
     target = started(lab, [native_aot()], env={"DOTNET_EnableDiagnostics": "0"})
