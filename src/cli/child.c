@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "cli/console.h"
 #include "cli/interrupt.h"
+#include "target/sdk.h"
 
 #define POLL_TIME (5 * MILLISECOND)
 // Time for a command that is ending anyway, as after a Ctrl-C that it too received.
@@ -47,6 +48,7 @@ int child_finish(pid_t child, bool end_it)
         }
     } while (!end_it && !interrupt_requested());
     console_say("the recording is over, so the command (pid %d) gets SIGTERM", child);
+    sdk_end_watching(child);
     kill(child, SIGTERM);
     if (!reap_within(child, SHUTDOWN_TIME, &status)) {
         kill(child, SIGKILL);

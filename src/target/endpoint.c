@@ -232,7 +232,7 @@ static int reach_as_owner(const struct target *target, const char *name, int typ
 int target_connect(const struct target *target, const char *name, int type, uint64_t deadline,
                    struct error *error)
 {
-    struct ucred peer;
+    struct ucred peer = {0};
     int connection = reach_as_owner(target, name, type, deadline, &peer);
     if (connection < 0) {
         error_set_errno(error, "cannot connect to the socket %s of process %d", name, target->pid);

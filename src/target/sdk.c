@@ -3,16 +3,20 @@
 #include "target/sdk.h"
 
 #include <fnmatch.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/cursor.h"
 #include "base/file.h"
+#include "base/memory.h"
 #include "target/identify.h"
 #include "target/process.h"
 
 enum role {
     ROLE_OTHER,
     ROLE_TOOL,
+    ROLE_WATCHER,
     ROLE_RUNNER,
 };
 
@@ -38,6 +42,9 @@ static enum role role_of(pid_t pid)
     const char *application = strcmp(file_base_name(program), "dotnet") == 0
                                   ? identify_entry_assembly(&arguments)
                                   : program;
+    if (application && strcmp(file_base_name(application), "dotnet-watch.dll") == 0) {
+        return ROLE_WATCHER;
+    }
     if (application) {
         return matches_any(tool_paths, application) ? ROLE_TOOL : ROLE_OTHER;
     }
@@ -64,4 +71,28 @@ bool sdk_is_preparing(pid_t pid, pid_t launcher)
     }
     return ancestor > 0 && ancestor != launcher &&
            (role_of(pid) != ROLE_OTHER || role_of(parent_of(pid)) == ROLE_OTHER);
+}
+
+static pid_t find_child(pid_t parent, enum role role)
+{
+    CLEANUP(cleanup_close_folder) DIR *processes = parent ? opendir("/proc") : NULL;
+    for (struct dirent *entry; processes && (entry = readdir(processes));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (parent_of(pid) == parent && role_of(pid) == role) {
+            return pid;
+        }
+    }
+    return 0;
+}
+
+void sdk_end_watching(pid_t command)
+{
+    pid_t watcher = role_of(command) == ROLE_RUNNER ? find_child(command, ROLE_WATCHER) : 0;
+    pid_t run = find_child(watcher, ROLE_RUNNER);
+    if (watcher) {
+        kill(watcher, SIGTERM);
+    }
+    if (run) {
+        kill(run, SIGTERM);
+    }
 }

@@ -7,3 +7,5 @@
 // Whether a .NET process is such a command, or a part of the build that one runs first. Of its
 // ancestors, `launcher` and those above it do not count.
 bool sdk_is_preparing(pid_t pid, pid_t launcher);
+// If the command is `dotnet watch`, which passes no signal on, sends SIGTERM to its parts.
+void sdk_end_watching(pid_t command);

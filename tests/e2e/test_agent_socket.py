@@ -10,6 +10,7 @@ import pytest
 
 from harness.footprint import Footprint
 from harness.lab import IS_ROOT
+from harness.process import wait_until
 
 HELLO = struct.Struct("<8sIIII")  # magic, version, oldest version, greeting, reserved
 MAGIC = b"dnprof\0\1"
@@ -71,7 +72,9 @@ def test_bad_requests_are_answered_or_hung_up_on(agent_socket):
             for wrong_id in (0, 8, 1 << 40):
                 question = struct.pack("<QIIQ", wrong_id, 0, is_method, 0)
                 assert ask(connection, IDENTIFY, question) == BAD_REQUEST
-        assert ask(connection, PREPARE_EVENTS, struct.pack("<I", EXCEPTIONS)) == 0
+        # On a busy machine, the first answers say that the runtime's session is still starting.
+        wait_until(lambda: ask(connection, PREPARE_EVENTS, struct.pack("<I", EXCEPTIONS)) == 0,
+                   "the events")
         assert [ask(connection, START_EVENTS) for _ in range(2)] == [0, BAD_REQUEST]
         connection.send(b"\xff" * 5)
         assert connection.recv(99) == b""

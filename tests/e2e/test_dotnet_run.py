@@ -43,8 +43,8 @@ def project():
         wait_until(lambda: not heirs(lab), "the build servers to end")
 
 
-def launch(lab, verb, *arguments):
-    return lab.spawn(dnprof_command(*verb, "--", sdk(), "run", *arguments), env=QUIET_SDK)
+def launch(lab, verb, *arguments, command="run"):
+    return lab.spawn(dnprof_command(*verb, "--", sdk(), command, *arguments), env=QUIET_SDK)
 
 
 def test_trace_takes_it_and_a_child_starts_after_dnprof_has_gone(project):
@@ -70,10 +70,15 @@ def test_record_takes_the_application_after_a_build(project):
     assert not list(project.temporary.glob("dnprof-agent-*"))
 
 
-def test_calls_takes_it_and_it_ends_with_dnprof(project):
+@pytest.mark.soak
+@pytest.mark.parametrize("command", ["run", "watch"])
+def test_calls_takes_it_and_it_ends_with_dnprof(project, soak, command):
+    if command == "watch" and not soak:
+        pytest.skip("needs --soak")
+    is_built = command == "run" and (project.folder / "bin").exists()
     tool = launch(project, ["calls", "--method", "Portable.Program.Work", "--format", "json"],
-                  *["--no-build"] * (project.folder / "bin").exists())
-    wait_until(lambda: "ready" in tool.stderr or not tool.alive, "the application", 120)
+                  *["--no-build"] * is_built, command=command)
+    wait_until(lambda: "ready\n" in tool.stderr or not tool.alive, "the application", 120)
     application, = (pid for pid in heirs(project)
                     if procfs.thread_name(Path(f"/proc/{pid}")) == "Shop")
     tool.popen.terminate()

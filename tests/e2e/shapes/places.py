@@ -44,7 +44,7 @@ def container(lab: Lab, runtime: Runtime) -> Scene:
     root = lab.temporary / "root"
     root.mkdir()
     mounts = {"/dotnet": DOTNET.parent, "/app": staged_project("tests/portable").parent,
-              **{name: name for name in ("/lib", "/lib64", "/proc", "/dev", str(lab.folder))
+              **{name: Path(name) for name in ("/lib", "/lib64", "/proc", "/dev", str(lab.folder))
                  if Path(name).exists()}}
     script = "; ".join([f"mount -t tmpfs -o mode=755 none {root}", f"mkdir -m 1777 {root}/tmp",
                         *(f"mkdir -p {root}{place}; mount --rbind {source} {root}{place}"
