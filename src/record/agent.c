@@ -137,8 +137,7 @@ void agent_remove_socket(const struct target *target)
 bool agent_confirm_departure(struct link *link, uint32_t departure, struct error *notice)
 {
     if (departure == WIRE_IN_USE && link->has_loaded_for_good) {
-        return error_set(notice, "the agent stays loaded, and idle, for the next run: musl cannot "
-                                 "unload a library");
+        return error_set(notice, "the agent stays loaded for the next run: musl cannot unload it");
     }
     // What holds it up is most often one collection.
     bool is_leaving = departure == WIRE_OK || departure == WIRE_LATER;

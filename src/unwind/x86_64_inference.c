@@ -12,6 +12,7 @@
 enum {
     WORD = 8,
     STEP_LIMIT = 20000,
+    VISIT_LIMIT = 3, // ends a loop that pushes
     LARGEST_FRAME = 1 << 20,
     // The processor's numbers.
     RSP = 4,
@@ -50,7 +51,8 @@ enum turn {
 
 struct search {
     ARRAY(struct path) paths; // in the order of their discovery, so that short ones come first
-    struct map seen;
+    struct map seen;          // pairs of a stack depth and a place in the code
+    struct map visits;        // how many depths each place has been seen with
     size_t steps;
 };
 
@@ -160,11 +162,11 @@ static enum turn run(struct search *search, struct path *path)
     enum turn turn = TURN_GO_ON;
     while (turn == TURN_GO_ON) {
         bool is_sane = path->stack == UNKNOWN || llabs(path->stack) < LARGEST_FRAME;
-        uint64_t key = (uint64_t)path->stack << 32 ^ path->code.position;
-        if (!is_sane || search->steps++ >= STEP_LIMIT || map_get_pointer(&search->seen, key)) {
+        uint64_t key = map_pair((uint32_t)path->stack, (uint32_t)path->code.position);
+        if (!is_sane || search->steps++ >= STEP_LIMIT || (*map_insert(&search->seen, key))++ ||
+            (*map_insert(&search->visits, path->code.position))++ >= VISIT_LIMIT) {
             return TURN_DEAD_END;
         }
-        map_put_pointer(&search->seen, key, search);
         turn = step(search, path);
     }
     return path->stack == UNKNOWN || path->stack < path->lowest_intact ? TURN_DEAD_END : turn;
@@ -233,5 +235,6 @@ struct unwind_rule x86_64_inferred_rule(struct cursor code, bool is_interrupted)
     }
     array_free(&search.paths);
     map_free(&search.seen);
+    map_free(&search.visits);
     return rule;
 }

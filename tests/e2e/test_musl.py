@@ -10,7 +10,7 @@ from harness.footprint import Footprint
 from harness.lab import dnprof_command
 from harness.plugins import Witness, listed, plugin
 from harness.process import wait_until
-from harness.self_contained import musl_command, start_ready
+from harness.self_contained import musl_command
 from harness.stacks import TRUNCATED, UNKNOWN
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the runtime is for x86-64")
@@ -30,7 +30,7 @@ def agents(target):
 
 
 def test_one_idle_agent_serves_every_run(lab, soak):
-    target = start_ready(lab, musl_command("Storm"))
+    target = lab.start_command(musl_command("Storm"))
     footprint = Footprint(target, lab.temporary)
     first = lab.record_cpu(target, 1)
     assert STAYS in first.result.stderr
@@ -48,7 +48,7 @@ def test_one_idle_agent_serves_every_run(lab, soak):
 
 
 def test_stacks_run_through_libc(lab):
-    target = start_ready(lab, musl_command("Stuck", "cycle:MM", "cycle:LL"))
+    target = lab.start_command(musl_command("Stuck", "cycle:MM", "cycle:LL"))
     dump = answer(lab, "threads", "--all", target.pid)
     assert len(dump["deadlocks"]) == 2
     waiting = [thread for thread in dump["threads"] if thread["state"] != "running"]
@@ -59,7 +59,7 @@ def test_stacks_run_through_libc(lab):
 
 
 def test_a_snapshot_has_what_only_stacks_hold(lab):
-    target = start_ready(lab, musl_command("Menagerie"))
+    target = lab.start_command(musl_command("Menagerie"))
     alive = target.report()["alive"]
     snapshot = answer(lab, "heap", "-o", "-", target.pid)
     counts = {row["name"]: row["count"] for row in snapshot["types"]}
@@ -70,8 +70,8 @@ def test_a_snapshot_has_what_only_stacks_hold(lab):
 def test_mem_finds_malloc_and_stacks(lab):
     steps = {"mallocs": "malloc", "thread-mallocs": "malloc", "large-mallocs": "malloc",
              "mmap": "other", "stacks": "stacks"}
-    target = start_ready(lab, musl_command("Growing", "nothing", *steps),
-                         env={"DOTNET_TieredCompilation": "0"})
+    target = lab.start_command(musl_command("Growing", "nothing", *steps),
+                               env={"DOTNET_TieredCompilation": "0"})
     target.report()
     before = answer(lab, "mem", target.pid)["parts"]
     for step, group in steps.items():
@@ -94,7 +94,7 @@ def test_the_main_slot_is_taken_at_launch_and_later(lab):
     assert calls_of(launched, "Fibonacci") == 21_891
     assert not list(lab.temporary.glob("dnprof-*"))
 
-    target = start_ready(lab, musl_command("Calls"))
+    target = lab.start_command(musl_command("Calls"))
     tracer = lab.spawn(dnprof_command(*options, "--main-slot", "-d", "10m", target.pid))
     wait_until(lambda: "Ctrl-C" in tracer.stderr or not tracer.alive, "the tracing", 120)
     target.report()
@@ -103,13 +103,13 @@ def test_the_main_slot_is_taken_at_launch_and_later(lab):
 
 
 def test_a_plugin_starts_afresh_after_an_unload(lab):
-    target = start_ready(lab, musl_command("Witnessed"))
-    witness = Witness(lab, "witness", "EXCEPTIONS")
+    target = lab.start_command(musl_command("Witnessed"))
+    witness = Witness(lab, "witness", "THROWS")
     counts = []
     for _ in range(2):
         plugin(lab, "load", witness.option, target.pid)
         target.report()
         plugin(lab, "unload", witness.name, target.pid)
         assert not listed(lab, target)
-        counts.append(witness.counts["exception_thrown"])
+        counts.append(witness.counts["thrown"])
     assert counts[0] == counts[1] > 0

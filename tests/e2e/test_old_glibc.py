@@ -8,7 +8,6 @@ import pytest
 from harness import procfs
 from harness.footprint import Footprint
 from harness.lab import staged_project
-from harness.self_contained import start_ready
 from harness.tools import DOTNET, TOOLS, Runtime
 
 LOADER = b"/lib64/ld-linux-x86-64.so.2"
@@ -32,8 +31,8 @@ def test_attach_and_detach(lab, soak):
     for name in ("host", "shared"):
         (lab.folder / name).symlink_to(DOTNET.with_name(name))
     command = Runtime(8).command(staged_project("tests/workloads"), "Busy")
-    target = start_ready(lab, ["env", f"LD_LIBRARY_PATH={libraries}:{prefix}/lib", dotnet,
-                               *command[1:]])
+    target = lab.start_command(["env", f"LD_LIBRARY_PATH={libraries}:{prefix}/lib", dotnet,
+                                *command[1:]])
     assert any(name.endswith("/libc-2.17.so") for name in procfs.mapped_files(target.pid))
 
     footprint = Footprint(target, lab.temporary)

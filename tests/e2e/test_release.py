@@ -9,10 +9,10 @@ import zipfile
 
 import pytest
 
-from harness.lab import IS_ROOT, NOBODY
-from harness.self_contained import glibc_application, start_ready
+from harness.lab import NOBODY, can_make_namespaces
+from harness.self_contained import glibc_application
 from harness.stacks import Stacks
-from harness.tools import BUILD, TOOLS, TOP
+from harness.tools import BUILD, TOP, sdk
 
 SIZE_LIMIT = 6_000_000
 PLATFORM = {"x86_64": "linux-x64", "aarch64": "linux-arm64"}[platform.machine()]
@@ -103,7 +103,7 @@ def test_dotnet_tool(lab, newest, release):
         '<configuration><packageSources><clear/><add key="local" value="feed"/></packageSources>'
         "</configuration>")
     home = str(lab.temporary)
-    run(TOOLS / "sdk-in-use/dotnet", "tool", "install", "dnprof", "--tool-path", "tools",
+    run(sdk(), "tool", "install", "dnprof", "--tool-path", "tools",
         cwd=lab.folder, env={**os.environ, "HOME": home, "DOTNET_CLI_HOME": home,
                              "NUGET_PACKAGES": home, "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
                              "DOTNET_NOLOGO": "1", "DOTNET_GENERATE_ASPNET_CERTIFICATE": "false"})
@@ -114,8 +114,7 @@ def test_dotnet_tool(lab, newest, release):
     assert for_sdk_8 == (lab.folder / "tools/dnprof").read_bytes()
 
 
-@pytest.mark.skipif(not IS_ROOT or subprocess.run(["unshare", "-mpf", "true"]).returncode != 0,
-                    reason="needs root with the right to make namespaces")
+@pytest.mark.skipif(not can_make_namespaces(), reason="needs the right to make namespaces")
 def test_in_a_chroot_with_only_an_application(lab, release):
     """Besides the application, there are the libraries that it needs, /proc and an empty /tmp."""
     root = lab.folder / "root"
@@ -132,7 +131,7 @@ def test_in_a_chroot_with_only_an_application(lab, release):
     (root / "tmp").chmod(0o1777)
     confined = ["unshare", "--mount", "sh", "-ec", f'mount -t proc proc {root}/proc; exec "$@"',
                 "sh", "env", "-i", shutil.which("chroot"), f"--userspec={NOBODY}:{NOBODY}", root]
-    target = start_ready(lab, [*confined, "/app/Workloads", "Busy"], root=True)
+    target = lab.start_command([*confined, "/app/Workloads", "Busy"], root=True)
     assert_profiles(lab, [*confined, "/dnprof"], target.pid, root=True)
     for verb in ("threads", "mem", "heap"):
         result = lab.run([*confined, "/dnprof", verb, "--format", "json", target.pid,

@@ -128,10 +128,14 @@ class Lab:
 
     def start(self, runtime: Runtime, scenario: str, *arguments: object, **options: Any) -> Process:
         """Starts tests/workloads/Scenarios/SCENARIO.cs and waits until it is ready."""
-        process = self.spawn(workload_command(runtime, scenario, *arguments), **options)
+        return self.start_command(workload_command(runtime, scenario, *arguments), **options)
+
+    def start_command(self, command: Sequence[object], **options: Any) -> Process:
+        """The same for a workload that is started in another way."""
+        process = self.spawn(command, **options)
         greeting = process.read_line()
         if greeting != "ready":
-            raise AssertionError(f"{scenario} said {greeting!r}")
+            raise AssertionError(f"{command} said {greeting!r}")
         return process
 
     def dnprof(self, *arguments: object, **options: Any) -> Result:

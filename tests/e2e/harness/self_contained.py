@@ -6,8 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from .lab import Lab, staged
-from .process import Process
+from .lab import staged
 from .tools import DOTNET, NATIVE, TOOLS, Runtime, build_native, build_project, peer_folder
 
 # Where an apphost has room for the name of its assembly.
@@ -52,12 +51,3 @@ def musl_application() -> Path:
 def musl_command(*arguments: object) -> list[object]:
     program = musl_application()
     return ["env", f"LD_LIBRARY_PATH={program.parent}", program, *arguments]
-
-
-def start_ready(lab: Lab, command: list[object], env: dict[str, str] | None = None,
-                root: bool = False) -> Process:
-    process = lab.spawn(command, env=env, root=root)
-    greeting = process.read_line()
-    if greeting != "ready":
-        raise AssertionError(f"{command} said {greeting!r}")
-    return process
