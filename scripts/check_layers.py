@@ -28,9 +28,10 @@ MAY_USE = {
     "capture": "base wire target heap record memory inspect",
     "threads": "base wire target symbols profile heap record inspect",
     "calls": "base wire target symbols profile record",
+    "watch": "base wire target profile record inspect threads",
     "export": "base profile heap",
     "cli": "base wire target nettrace client symbols unwind profile heap counters record export "
-           "memory inspect capture threads calls",
+           "memory inspect capture threads calls watch",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 

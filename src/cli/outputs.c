@@ -120,19 +120,30 @@ static bool name_defaults(struct outputs *outputs, const char *stem)
     return all_free;
 }
 
-static void choose_default_names(struct outputs *outputs, const char *application)
+void outputs_append_application(struct buffer *name, const char *application)
 {
-    // The target chose its name, so only plain characters of it get into ours.
-    CLEANUP(buffer_free) struct buffer stem = {0};
-    for (const char *next = application; *next && stem.size < LONGEST_APPLICATION_NAME; next++) {
-        bool plain = isalnum((unsigned char)*next) || (stem.size > 0 && strchr(".-", *next));
-        buffer_append(&stem, plain ? next : "_", 1);
+    for (size_t i = 0; application[i] && i < LONGEST_APPLICATION_NAME; i++) {
+        const char *next = &application[i];
+        bool plain = isalnum((unsigned char)*next) || (i > 0 && strchr(".-", *next));
+        buffer_append(name, plain ? next : "_", 1);
     }
-    time_t now = time(NULL);
+    buffer_append_text(name, *application ? "" : "dotnet");
+}
+
+void outputs_append_time(struct buffer *name, time_t time)
+{
     struct tm local;
     char stamp[32];
-    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
-    buffer_append_format(&stem, "%s-%s", stem.size ? "" : "dotnet", stamp);
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&time, &local));
+    buffer_append_text(name, stamp);
+}
+
+static void choose_default_names(struct outputs *outputs, const char *application)
+{
+    CLEANUP(buffer_free) struct buffer stem = {0};
+    outputs_append_application(&stem, application);
+    buffer_append_text(&stem, "-");
+    outputs_append_time(&stem, time(NULL));
     size_t length = stem.size;
     for (unsigned serial = 2; !name_defaults(outputs, stem.data); serial++) {
         buffer_truncate(&stem, length);

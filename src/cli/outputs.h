@@ -1,6 +1,8 @@
 // The outputs of a verb that makes a profile: what -o and --format ask for, and writing it.
 #pragma once
 
+#include <time.h>
+
 #include "base/buffer.h"
 #include "cli/output_file.h"
 #include "cli/output_format.h"
@@ -40,6 +42,9 @@ void outputs_add_defaults(struct outputs *outputs);
 // Adds one file in the working folder, named after the application and the time.
 void outputs_add_named(struct outputs *outputs, const struct export_format *format,
                        const char *application);
+// The parts of such a name. The target chose its own, so only plain characters of that are kept.
+void outputs_append_application(struct buffer *name, const char *application);
+void outputs_append_time(struct buffer *name, time_t time);
 // Fails if an output is the file that is read, which the message calls a `noun`.
 bool outputs_spare_input(const struct outputs *outputs, const char *input, const char *noun,
                          struct error *error);

@@ -5,7 +5,11 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "cli/duration.h"
+
+#define SHORTEST_INTERVAL (100 * MICROSECOND)
+#define LONGEST_INTERVAL SECOND
 
 enum {
     OPERAND_CODE = 1,
@@ -222,6 +226,21 @@ bool option_add_text(void *field, const char *value, struct error *error)
     word_list *list = field;
     array_push(list, value);
     return option_set_text(&list->items[list->count - 1], value, error);
+}
+
+bool option_set_interval(void *field, const char *value, struct error *error)
+{
+    uint64_t *interval = field;
+    if (!duration_parse(value, interval, error)) {
+        return false;
+    }
+    // A bare number means seconds, which nobody who writes `-i 1` intends.
+    bool is_bare = value[strspn(value, "0123456789")] == '\0';
+    return (!is_bare && *interval >= SHORTEST_INTERVAL && *interval <= LONGEST_INTERVAL) ||
+           error_set(error,
+                     "'%s' is not a usable interval; give 100us to 1s, with its unit, as "
+                     "in 4ms",
+                     value);
 }
 
 bool option_set_duration(void *field, const char *value, struct error *error)

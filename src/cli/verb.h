@@ -47,7 +47,7 @@ struct verb {
     const char *name;
     const char *summary;
     const char *forms[4];             // what may follow the verb, a line for each way; ends in NULL
-    struct option_group groups[5];    // ends in a zeroed group
+    struct option_group groups[6];    // ends in a zeroed group
     void (*print_details)(FILE *out); // the end of its help, or NULL
     size_t most_words;
     bool takes_command;   // if not, "--" merely ends the options
@@ -66,6 +66,7 @@ struct verb {
     ROW(verb_heap)                                                                                 \
     ROW(verb_statics)                                                                              \
     ROW(verb_calls)                                                                                \
+    ROW(verb_watch)                                                                                \
     ROW(verb_attach)                                                                               \
     ROW(verb_events)                                                                               \
     ROW(verb_trace)                                                                                \
@@ -95,5 +96,6 @@ option_parser option_set_switch;
 option_parser option_set_text;
 option_parser option_add_text;
 option_parser option_set_duration;
+option_parser option_set_interval; // between samples
 // For a bool, from the format "txt" or "json".
 option_parser option_set_json;

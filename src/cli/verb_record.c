@@ -7,7 +7,6 @@
 #include "cli/answer.h"
 #include "cli/child.h"
 #include "cli/console.h"
-#include "cli/duration.h"
 #include "cli/interrupt.h"
 #include "cli/plugin_options.h"
 #include "cli/port_choice.h"
@@ -17,8 +16,6 @@
 #include "target/attach.h"
 
 #define DEFAULT_DURATION (30 * SECOND)
-#define SHORTEST_INTERVAL (100 * MICROSECOND)
-#define LONGEST_INTERVAL SECOND
 
 struct settings {
     uint64_t duration_ns;
@@ -48,21 +45,6 @@ struct session {
     struct error partial;
 };
 
-static bool parse_interval(void *field, const char *value, struct error *error)
-{
-    uint64_t *interval = field;
-    if (!duration_parse(value, interval, error)) {
-        return false;
-    }
-    // A bare number means seconds, which nobody who writes `-i 1` intends.
-    bool is_bare = value[strspn(value, "0123456789")] == '\0';
-    return (!is_bare && *interval >= SHORTEST_INTERVAL && *interval <= LONGEST_INTERVAL) ||
-           error_set(error,
-                     "'%s' is not a usable interval; give 100us to 1s, with its unit, as "
-                     "in 4ms",
-                     value);
-}
-
 static bool parse_engine(void *field, const char *value, struct error *error)
 {
     bool perf = strcmp(value, "perf") == 0;
@@ -89,10 +71,10 @@ static bool parse_providers(void *field, const char *value, struct error *error)
 static const struct option_row rows[] = {
     {"d", "duration", "TIME", "how long (default: 30s, or until COMMAND ends)", option_set_duration,
      offsetof(struct settings, duration_ns)},
-    {"i", "interval", "TIME", "CPU time between samples of a thread, such as 4ms", parse_interval,
-     offsetof(struct settings, interval_ns)},
+    {"i", "interval", "TIME", "CPU time between samples of a thread, such as 4ms",
+     option_set_interval, offsetof(struct settings, interval_ns)},
     {"", "wall-interval", "TIME", "time between wall samples (default: 50ms; or -i, without cpu)",
-     parse_interval, offsetof(struct settings, wall_interval_ns)},
+     option_set_interval, offsetof(struct settings, wall_interval_ns)},
     {"", "engine", "NAME", "timer (default), or perf for shorter intervals", parse_engine,
      offsetof(struct settings, engine)},
     {"", "providers", "LIST", "record these events of plug-ins: NAME[:KEYWORDS[:LEVEL]],...",

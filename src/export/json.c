@@ -142,6 +142,17 @@ static void write_all_series(struct json_writer *json, const struct profile *pro
     json_end_array(json);
 }
 
+static void write_trigger(struct json_writer *json, const struct profile_trigger *trigger)
+{
+    if (trigger->condition) {
+        json_begin_object(json, "trigger");
+        json_write_string(json, "condition", trigger->condition);
+        json_write_string(json, "finding", trigger->finding);
+        json_write_unsigned(json, "time_ns", trigger->time_ns);
+        json_end_object(json);
+    }
+}
+
 void export_json(const struct profile *profile, const struct export_options *options, FILE *out)
 {
     const struct profile_series *series = export_series(profile, options);
@@ -154,6 +165,7 @@ void export_json(const struct profile *profile, const struct export_options *opt
     json_write_unsigned(&json, "lost_events", profile->lost_events);
     json_write_bool(&json, "partial", profile->partial != NULL);
     json_write_string(&json, "partial_reason", profile->partial);
+    write_trigger(&json, &profile->trigger);
     json_begin_array(&json, "warnings");
     for (size_t index = 0; index < profile->warnings.count; index++) {
         const char *warning = profile->warnings.items[index];

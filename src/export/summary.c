@@ -257,6 +257,11 @@ void export_summary(const struct profile *profile, const struct export_options *
         .screen = {.out = out, .color = options->color, .width = options->width},
     };
     put_run(&summary);
+    if (profile->trigger.condition) {
+        CLEANUP(buffer_free) struct buffer text = {0};
+        wording_trigger(&text, profile);
+        put_notice(&summary, "trigger", text.data);
+    }
     if (*series->kind) {
         put_totals(&summary);
     } else {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/unicode.h"
 
 const struct wording_kind wording_kinds[CODE_KIND_COUNT] = {
@@ -133,9 +134,27 @@ static void append_line(struct buffer *out, const char *label, const char *text)
     buffer_append_text(out, "\n");
 }
 
+void wording_trigger(struct buffer *out, const struct profile *profile)
+{
+    const struct profile_trigger *trigger = &profile->trigger;
+    time_t seconds = (time_t)((profile->start_unix_ns + trigger->time_ns) / SECOND);
+    struct tm parts = {0};
+    gmtime_r(&seconds, &parts);
+    char when[64];
+    strftime(when, sizeof when, "%Y-%m-%d %H:%M:%S UTC", &parts);
+    buffer_append_format(out, "%s at %s, %.1f s in%s%s", trigger->condition, when,
+                         (double)trigger->time_ns / SECOND, *trigger->finding ? ": " : "",
+                         trigger->finding);
+}
+
 void wording_caveats(struct buffer *out, const struct profile *profile,
                      const struct profile_series *series, const struct tally *tally)
 {
+    if (profile->trigger.condition) {
+        CLEANUP(buffer_free) struct buffer text = {0};
+        wording_trigger(&text, profile);
+        append_line(out, "trigger", text.data);
+    }
     const char *note = wording_note(series);
     if (note) {
         append_line(out, "note", note);

@@ -40,3 +40,5 @@ void wording_caveats(struct buffer *out, const struct profile *profile,
 // title.
 void wording_title(struct buffer *out, const struct profile *profile,
                    const struct profile_series *series, const struct tally *tally);
+// For a profile that has a trigger: which, when, and what was found.
+void wording_trigger(struct buffer *out, const struct profile *profile);

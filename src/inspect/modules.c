@@ -136,7 +136,12 @@ uint32_t module_find_definition(struct inspect *inspect, struct inspect_module *
         if (strcmp(metadata_string(metadata, COLUMN_TYPE_NAME, row), dot ? dot + 1 : name) == 0) {
             uint32_t token = TOKEN(TABLE_TYPE_DEF, row);
             const struct definition *definition = module_definition(inspect, module, token);
-            if (!definition->enclosing && strcmp(definition->name, name) == 0) {
+            const char *outer =
+                definition->enclosing && dot
+                    ? module_definition(inspect, module, definition->enclosing)->name
+                    : NULL;
+            if (outer ? strlen(outer) == (size_t)(dot - name) && strstr(name, outer) == name
+                      : !definition->enclosing && strcmp(definition->name, name) == 0) {
                 return token;
             }
         }

@@ -228,6 +228,12 @@ HANDLER(on_warning)
     array_push(&loader->profile->warnings, values[0].text);
 }
 
+HANDLER(on_trigger)
+{
+    loader->profile->trigger =
+        (struct profile_trigger){values[1].text, values[2].text, values[0].number};
+}
+
 HANDLER(on_extent)
 {
     loader->profile->extent = values[0].number ? PROFILE_EXTENT_RUN : PROFILE_EXTENT_WINDOW;
@@ -263,4 +269,5 @@ loader_handler *const loader_handlers[RECORDING_EVENT_COUNT] = {
     [RECORDING_GC_STEP] = on_gc_step,
     [RECORDING_HEAP_SIZES] = on_heap_sizes,
     [RECORDING_COMPILATION] = on_compilation,
+    [RECORDING_TRIGGER] = on_trigger,
 };

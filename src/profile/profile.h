@@ -139,6 +139,13 @@ enum profile_extent {
     PROFILE_EXTENT_RUN, // from its launch to its exit
 };
 
+// Why `dnprof watch` wrote a recording.
+struct profile_trigger {
+    const char *condition; // "cpu>90%", "SIGUSR1" or "exit"; NULL in any other profile
+    const char *finding;   // "CPU use was 97% of a core"
+    uint64_t time_ns;
+};
+
 struct profile {
     const char *process_name; // "Orders.Api", or ""
     const char *runtime;      // "8.0.15", or ""
@@ -152,6 +159,7 @@ struct profile {
     bool is_cut;               // that is because its stream does
     uint64_t lost_events;      // of any kind, dropped by the trace's writer
     enum profile_extent extent;
+    struct profile_trigger trigger;
     ARRAY(const char *) warnings;
 
     struct gc_activity gc;

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "nettrace/writer.h"
-#include "profile/recording.h"
+#include "profile/history_state.h"
 
 // A function's addresses are its lines; a mapping holds functions of one module, and is small
 // enough for readers that keep a module's size in 32 bits.
@@ -36,6 +36,7 @@ struct waiting_sample {
 };
 
 struct recorder {
+    struct history *history; // if there is one, it takes everything, and the rest is unused
     struct nettrace_writer *writer;
     uint64_t start_unix_ns;
     uint64_t latest_ns;
@@ -84,10 +85,14 @@ static void write_row(struct recorder *recorder, enum recording_event event,
     nettrace_writer_event(recorder->writer, &row);
 }
 
-static void write_event(struct recorder *recorder, enum recording_event event,
-                        const struct recording_value *values)
+void recorder_note(struct recorder *recorder, enum recording_event event,
+                   const struct recording_value *values)
 {
-    write_row(recorder, event, (struct nettrace_row){0}, values);
+    if (recorder->history) {
+        history_add_note(recorder->history, event, values);
+    } else {
+        write_row(recorder, event, (struct nettrace_row){0}, values);
+    }
 }
 
 struct recorder *recorder_create(const struct recorder_setup *setup)
@@ -105,12 +110,17 @@ struct recorder *recorder_create(const struct recorder_setup *setup)
         .property_count = COUNT_OF(properties),
     };
     struct recorder *recorder = memory_allocate(1, sizeof *recorder);
+    recorder->history = setup->history;
+    if (setup->history) {
+        history_begin(setup->history, setup);
+        return recorder;
+    }
     recorder->writer = nettrace_writer_create(&header, setup->sink, setup->sink_context);
     recorder->start_unix_ns = setup->start_unix_ns;
     recorder->names = profile_create();
-    write_event(recorder, RECORDING_EXISTING_PROCESS,
-                VALUES({.number = setup->pid}, {.text = setup->process_name}));
-    write_event(recorder, RECORDING_RUNTIME, VALUES({.text = setup->runtime}));
+    recorder_note(recorder, RECORDING_EXISTING_PROCESS,
+                  VALUES({.number = setup->pid}, {.text = setup->process_name}));
+    recorder_note(recorder, RECORDING_RUNTIME, VALUES({.text = setup->runtime}));
     return recorder;
 }
 
@@ -141,9 +151,9 @@ static uint64_t place_function(struct recorder *recorder, const char *module)
     uint64_t *next = map_insert(&recorder->next_addresses, (uintptr_t)module);
     if (*next % MAPPING_SPAN == 0) {
         *next = FIRST_ADDRESS + recorder->mapping_count++ * MAPPING_SPAN;
-        write_event(recorder, RECORDING_MAPPING,
-                    VALUES({.number = mapping_id(*next)}, {.number = *next},
-                           {.number = *next + MAPPING_SPAN}, {.number = 0}, {.text = module}));
+        recorder_note(recorder, RECORDING_MAPPING,
+                      VALUES({.number = mapping_id(*next)}, {.number = *next},
+                             {.number = *next + MAPPING_SPAN}, {.number = 0}, {.text = module}));
     }
     *next += FUNCTION_SPAN;
     return *next - FUNCTION_SPAN;
@@ -151,24 +161,31 @@ static uint64_t place_function(struct recorder *recorder, const char *module)
 
 uint32_t recorder_function(struct recorder *recorder, const struct profile_function *function)
 {
+    if (recorder->history) {
+        return history_names_add(&recorder->history->names, function);
+    }
     uint32_t number = profile_add_function(recorder->names, function);
     if (number == recorder->addresses.count) {
         uint64_t start = place_function(recorder, recorder->names->functions.items[number].module);
         array_push(&recorder->addresses, start);
         *map_insert(&recorder->numbers, start) = number;
         uint64_t id = (uint64_t)number + 1;
-        write_event(recorder, RECORDING_SYMBOL,
-                    VALUES({.number = id}, {.number = mapping_id(start)}, {.number = start},
-                           {.number = start + FUNCTION_SPAN - 1}, {.text = function->name}));
-        write_event(recorder, RECORDING_FUNCTION,
-                    VALUES({.number = id}, {.number = function->kind}, {.text = function->file}));
+        recorder_note(recorder, RECORDING_SYMBOL,
+                      VALUES({.number = id}, {.number = mapping_id(start)}, {.number = start},
+                             {.number = start + FUNCTION_SPAN - 1}, {.text = function->name}));
+        recorder_note(recorder, RECORDING_FUNCTION,
+                      VALUES({.number = id}, {.number = function->kind}, {.text = function->file}));
     }
     return number;
 }
 
 uint64_t recorder_address(struct recorder *recorder, uint32_t function, uint32_t line)
 {
-    return recorder->addresses.items[function] + (line < FUNCTION_SPAN ? line : 0);
+    line = line < FUNCTION_SPAN ? line : 0;
+    if (recorder->history) {
+        return history_address(function, line);
+    }
+    return recorder->addresses.items[function] + line;
 }
 
 const struct profile_function *recorder_function_at(const struct recorder *recorder,
@@ -176,6 +193,9 @@ const struct profile_function *recorder_function_at(const struct recorder *recor
 {
     if (line) {
         *line = (uint32_t)(address % FUNCTION_SPAN);
+    }
+    if (recorder->history) {
+        return history_name_at(recorder->history, address)->function;
     }
     uint64_t number = map_get(&recorder->numbers, address - address % FUNCTION_SPAN);
     return &recorder->names->functions.items[number];
@@ -189,6 +209,10 @@ static const char *thread_name(struct recorder *recorder, uint64_t tid, const ch
 
 void recorder_thread_name(struct recorder *recorder, uint64_t tid, const char *name)
 {
+    if (recorder->history) {
+        history_add_thread_name(recorder->history, tid, name);
+        return;
+    }
     const char *former = thread_name(recorder, tid, NULL);
     if (thread_name(recorder, tid, name) != former) {
         struct nettrace_row row = {.thread = nettrace_writer_thread(recorder->writer, tid, name)};
@@ -211,7 +235,7 @@ static uint32_t write_stack(struct recorder *recorder, const uint64_t *addresses
 void recorder_series(struct recorder *recorder, enum profile_kind kind, uint64_t period_ns,
                      const char *engine)
 {
-    write_event(
+    recorder_note(
         recorder, RECORDING_SERIES,
         VALUES({.text = profile_kinds[kind].name}, {.number = period_ns}, {.text = engine}));
 }
@@ -219,8 +243,8 @@ void recorder_series(struct recorder *recorder, enum profile_kind kind, uint64_t
 void recorder_series_status(struct recorder *recorder, enum profile_kind kind, uint64_t lost,
                             const char *note)
 {
-    write_event(recorder, RECORDING_SERIES_STATUS,
-                VALUES({.text = profile_kinds[kind].name}, {.number = lost}, {.text = note}));
+    recorder_note(recorder, RECORDING_SERIES_STATUS,
+                  VALUES({.text = profile_kinds[kind].name}, {.number = lost}, {.text = note}));
 }
 
 static void add_waiting(struct recorder *recorder, const struct recorder_sample *sample,
@@ -241,6 +265,10 @@ static void add_waiting(struct recorder *recorder, const struct recorder_sample 
 
 void recorder_sample(struct recorder *recorder, const struct recorder_sample *sample)
 {
+    if (recorder->history) {
+        history_add_sample(recorder->history, sample);
+        return;
+    }
     add_waiting(recorder, sample,
                 (struct waiting_sample){
                     .weight = sample->weight, .count = sample->count, .kind = sample->kind});
@@ -266,19 +294,23 @@ void recorder_event(struct recorder *recorder, uint32_t type, const struct recor
 // Its time is a field: as the event's own, it would hold back older samples that are yet to come.
 void recorder_status(struct recorder *recorder, const struct recorder_status *status)
 {
+    if (recorder->history) {
+        history_add_status(recorder->history, status);
+        return;
+    }
     recorder->latest_ns = MAXIMUM(recorder->latest_ns, status->time_ns);
-    write_event(recorder, RECORDING_STATUS,
-                VALUES({.number = status->time_ns}, {.number = status->kernel_cpu_ns},
-                       {.number = status->lost_samples}, {.number = status->cgroup_periods},
-                       {.number = status->cgroup_throttled}));
+    recorder_note(recorder, RECORDING_STATUS,
+                  VALUES({.number = status->time_ns}, {.number = status->kernel_cpu_ns},
+                         {.number = status->lost_samples}, {.number = status->cgroup_periods},
+                         {.number = status->cgroup_throttled}));
 }
 
 void recorder_gc_step(struct recorder *recorder, const struct gc_step *step)
 {
-    write_event(recorder, RECORDING_GC_STEP,
-                VALUES({.number = step->time_ns}, {.number = step->tid}, {.number = step->kind},
-                       {.number = step->number}, {.number = step->generation},
-                       {.number = step->reason}, {.number = step->is_background}));
+    recorder_note(recorder, RECORDING_GC_STEP,
+                  VALUES({.number = step->time_ns}, {.number = step->tid}, {.number = step->kind},
+                         {.number = step->number}, {.number = step->generation},
+                         {.number = step->reason}, {.number = step->is_background}));
 }
 
 void recorder_heap_sizes(struct recorder *recorder, const uint64_t figures[TIMELINE_HEAP_FIGURES])
@@ -287,27 +319,27 @@ void recorder_heap_sizes(struct recorder *recorder, const uint64_t figures[TIMEL
     for (size_t i = 0; i < COUNT_OF(values); i++) {
         values[i] = (struct recording_value){.number = figures[i]};
     }
-    write_event(recorder, RECORDING_HEAP_SIZES, values);
+    recorder_note(recorder, RECORDING_HEAP_SIZES, values);
 }
 
 void recorder_compilation(struct recorder *recorder, uint64_t tid,
                           const struct compilation *compilation, const char *method)
 {
-    write_event(recorder, RECORDING_COMPILATION,
-                VALUES({.number = compilation->start_ns}, {.number = tid},
-                       {.number = compilation->duration_ns}, {.number = compilation->own_ns},
+    recorder_note(recorder, RECORDING_COMPILATION,
+                  VALUES({.number = compilation->start_ns}, {.number = tid},
+                         {.number = compilation->duration_ns}, {.number = compilation->own_ns},
 
-                       {.text = method}));
+                         {.text = method}));
 }
 
 void recorder_warning(struct recorder *recorder, const char *text)
 {
-    write_event(recorder, RECORDING_WARNING, VALUES({.text = text}));
+    recorder_note(recorder, RECORDING_WARNING, VALUES({.text = text}));
 }
 
 void recorder_extent(struct recorder *recorder, bool is_whole_run)
 {
-    write_event(recorder, RECORDING_EXTENT, VALUES({.number = is_whole_run}));
+    recorder_note(recorder, RECORDING_EXTENT, VALUES({.number = is_whole_run}));
 }
 
 static int compare_times(const void *left, const void *right)
@@ -343,6 +375,9 @@ static void write_samples(struct recorder *recorder)
 
 void recorder_flush(struct recorder *recorder)
 {
+    if (recorder->history) {
+        return;
+    }
     write_samples(recorder);
     if (nettrace_writer_window_size(recorder->writer) >= WINDOW_SIZE) {
         nettrace_writer_sequence_point(recorder->writer);
@@ -352,6 +387,10 @@ void recorder_flush(struct recorder *recorder)
 
 void recorder_finish(struct recorder *recorder, const char *partial)
 {
+    if (recorder->history) {
+        history_finish(recorder->history, partial);
+        return;
+    }
     write_samples(recorder);
     struct nettrace_row row = {.timestamp = recorder->start_unix_ns + recorder->latest_ns};
     write_row(recorder, RECORDING_END, row, VALUES({.text = partial}));

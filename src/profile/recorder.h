@@ -7,6 +7,7 @@
 #include "nettrace/trace.h"
 #include "profile/gc_tracker.h"
 #include "profile/kind.h"
+#include "profile/recording.h"
 #include "profile/timeline.h"
 
 // Takes the next bytes of the stream.
@@ -19,6 +20,8 @@ struct recorder_setup {
     uint64_t start_unix_ns; // every other time counts from here
     recorder_sink *sink;
     void *sink_context;
+    // In place of a sink, for an endless recording, which can have no events of plug-ins.
+    struct history *history;
 };
 
 // Totals since the start; the last one in the stream holds.
@@ -46,7 +49,7 @@ void recorder_destroy(struct recorder *recorder);
 
 // A function's number; equal functions get the same one.
 uint32_t recorder_function(struct recorder *recorder, const struct profile_function *function);
-// The made-up address, never 0 and never reused, that stands for a line of a function.
+// The made-up address, never 0, that stands for a line of a function. Only a history reuses one.
 uint64_t recorder_address(struct recorder *recorder, uint32_t function, uint32_t line);
 // What such an address stands for, until the next function is added. `line` may be NULL.
 const struct profile_function *recorder_function_at(const struct recorder *recorder,
@@ -71,6 +74,9 @@ void recorder_heap_sizes(struct recorder *recorder, const uint64_t figures[TIMEL
 // `method` may be NULL.
 void recorder_compilation(struct recorder *recorder, uint64_t tid,
                           const struct compilation *compilation, const char *method);
+// Any event of the table that is no sample or name, with a value for each of its fields.
+void recorder_note(struct recorder *recorder, enum recording_event event,
+                   const struct recording_value *values);
 void recorder_warning(struct recorder *recorder, const char *text);
 // Whether the recording ran from the launch of the process to its exit.
 void recorder_extent(struct recorder *recorder, bool is_whole_run);

@@ -58,6 +58,8 @@ const struct nettrace_metadata recording_events[RECORDING_EVENT_COUNT] = {
               NUMBER("Loh"), NUMBER("Poh"), NUMBER("PromotedGen0"), NUMBER("PromotedGen1")),
     [RECORDING_COMPILATION] = EVENT(DNPROF, 11, "Compilation", NUMBER("TimeNs"), NUMBER("ThreadId"),
                                     NUMBER("DurationNs"), NUMBER("OwnNs"), TEXT("Method")),
+    [RECORDING_TRIGGER] =
+        EVENT(DNPROF, 120, "Trigger", NUMBER("TimeNs"), TEXT("Condition"), TEXT("Finding")),
 };
 
 bool recording_owns_provider(const char *provider)

@@ -51,6 +51,7 @@ static size_t vacate(struct code_map *map, uint64_t begin, uint64_t end)
     if (last > first) {
         memmove(&items[first], &items[last], (map->by_address.count - last) * sizeof *items);
         map->by_address.count -= last - first;
+        map->unloads += last - first;
     }
     return first;
 }
@@ -225,6 +226,7 @@ static void forget_collectible(struct code_map *map)
             map->by_address.items[kept++] = *code;
         }
     }
+    map->unloads += map->by_address.count - kept + 1;
     map->by_address.count = kept;
 }
 

@@ -48,6 +48,7 @@ struct code_map {
     struct arena arena;
     size_t size; // roughly, the arena's bytes
     uint32_t epoch;
+    uint64_t unloads;  // of code that it had, and of modules
     uint64_t refusals; // questions about code that may have been unloaded
     bool is_deaf;      // the agent has said so since this was last cleared
 };

@@ -31,6 +31,14 @@ struct record_kind {
     void (*stop)(struct collection *collection, void *state);
     // Writes the last samples, totals and warnings. The agent still answers.
     void (*finish)(struct collection *collection, void *state);
+    // An endless recording has these three in place of `finish`. The first comes before each
+    // status, and writes the samples, totals and warnings of the time since the last. Its warnings
+    // have no figures, as a span holds many.
+    void (*review)(struct collection *collection, void *state);
+    // Writes samples of what lasts just now, and changes nothing.
+    void (*sum_up)(struct collection *collection, void *state);
+    // Drops its caches, and calls history_hold() for the addresses that it still has.
+    void (*renew)(struct collection *collection, void *state);
     // Comes last, even if `start` failed or did not run.
     void (*free)(void *state);
 };
@@ -44,6 +52,14 @@ extern const struct record_kind record_kind_plugin_events;
 static inline uint64_t collection_since(uint64_t start, uint64_t now)
 {
     return now > start ? now - start : 0;
+}
+
+// For `review`: whether a total has grown since the last call.
+static inline bool collection_has_grown(uint64_t *reviewed, uint64_t total)
+{
+    bool has_grown = total > *reviewed;
+    *reviewed = MAXIMUM(*reviewed, total);
+    return has_grown;
 }
 
 // From the target's clock, as in events, to the recording's.

@@ -6,6 +6,7 @@
 
 #define TIMER_INTERVAL (4 * MILLISECOND)
 #define PERF_INTERVAL MILLISECOND
+#define UNSAMPLED "were not sampled (%s); raise the process's limit on %s"
 
 enum {
     LARGEST_WEIGHT = 1 << 20
@@ -96,15 +97,28 @@ static void stop(struct collection *collection, void *state UNUSED)
     link_request(collection->link, WIRE_STOP_SAMPLER, NULL, 0, NULL);
 }
 
+static const char *lacking_resource(const struct cpu *cpu)
+{
+    return cpu->sampler.engine == WIRE_ENGINE_PERF ? "open files" : "pending signals";
+}
+
+static void review(struct collection *collection, void *state)
+{
+    struct cpu *cpu = state;
+    const struct wire_agent_status *status = &collection->status;
+    if (status->unsampled_threads) {
+        collection_warn(collection, "some threads " UNSAMPLED,
+                        strerror(status->unsampled_error_number), lacking_resource(cpu));
+    }
+}
+
 static void finish(struct collection *collection, void *state)
 {
     const struct cpu *cpu = state;
     const struct wire_agent_status *status = &collection->status;
     if (status->unsampled_threads) {
-        collection_warn(collection,
-                        "%u threads were not sampled (%s); raise the process's limit on %s",
-                        status->unsampled_threads, strerror(status->unsampled_error_number),
-                        cpu->sampler.engine == WIRE_ENGINE_PERF ? "open files" : "pending signals");
+        collection_warn(collection, "%u threads " UNSAMPLED, status->unsampled_threads,
+                        strerror(status->unsampled_error_number), lacking_resource(cpu));
     }
     // The bound leaves room for the sampling error of a short run.
     uint64_t kernel =
@@ -125,4 +139,5 @@ const struct record_kind record_kind_cpu = {
     .take = take,
     .stop = stop,
     .finish = finish,
+    .review = review,
 };

@@ -10,6 +10,9 @@
 
 #define SESSION_PATIENCE (5 * SECOND)
 #define SWEEP_INTERVAL (500 * MILLISECOND)
+#define GAP_WARNING                                                                                \
+    "another dnprof came or went, so the runtime's events of a few milliseconds are missing, as "  \
+    "are the waits that were under way then"
 // More than any one sample can weigh, and little enough for sums to fit.
 #define WEIGHT_LIMIT (UINT64_C(1) << 48)
 
@@ -33,6 +36,7 @@ struct events {
     struct live live;
     struct waits waits;
     struct type_names type_names;
+    struct wire_event_totals reviewed;
 };
 
 static bool is_wanted(const struct collection *collection, enum profile_kind kind)
@@ -151,7 +155,7 @@ static void stop(struct collection *collection, void *state)
     struct events *events = state;
     // A quiet process and a deaf agent look alike.
     link_request(collection->link, WIRE_CHECK_HEARING, NULL, 0, NULL);
-    if (is_wanted(collection, PROFILE_KIND_LOCK)) {
+    if (is_wanted(collection, PROFILE_KIND_LOCK) && !collection->options->history) {
         waits_copy_unfinished(&events->waits, collection->link);
     }
     link_request(collection->link, WIRE_STOP_EVENTS, NULL, 0, NULL);
@@ -174,6 +178,10 @@ static void append_note(struct events *events, struct collection *collection,
         if (!events->abilities.has_wait_handles) {
             buffer_append_text(note, "; .NET 8 does not report waits on handles");
         }
+    } else if (kind == PROFILE_KIND_EXCEPTION && collection->options->history) {
+        buffer_append_text(note, totals->thinned[WIRE_SUBJECT_EXCEPTIONS]
+                                     ? "an estimate where they came too fast to take every stack"
+                                     : "");
     } else if (kind == PROFILE_KIND_EXCEPTION && totals->thinned[WIRE_SUBJECT_EXCEPTIONS]) {
         buffer_append_format(
             note, "an estimate: %s %" PRIu64 " were thrown, too fast to take every stack",
@@ -187,22 +195,29 @@ static void append_note(struct events *events, struct collection *collection,
     }
 }
 
-static void finish(struct collection *collection, void *state)
+// The note of `live` and of `lock` comes with samples.
+static struct wire_event_totals write_statuses(struct events *events, struct collection *collection,
+                                               uint32_t kinds)
 {
-    struct events *events = state;
     struct wire_event_totals totals = {0};
     if (link_request(collection->link, WIRE_EVENT_TOTALS, NULL, 0, NULL) == WIRE_OK &&
         !events->refusal.message[0]) {
         link_answer(collection->link, &totals);
     }
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        if (is_wanted(collection, rows[i].kind)) {
+        if (is_wanted(collection, rows[i].kind) && (kinds & 1U << rows[i].kind)) {
             CLEANUP(buffer_free) struct buffer note = {0};
             append_note(events, collection, rows[i].kind, &totals, &note);
             recorder_series_status(collection->recorder, rows[i].kind,
                                    totals.lost[rows[i].weighed_as], note.data);
         }
     }
+    return totals;
+}
+
+static void finish(struct collection *collection, void *state)
+{
+    struct wire_event_totals totals = write_statuses(state, collection, UINT32_MAX);
     if (totals.was_deaf) {
         collection_warn(collection,
                         "another profiler's failure or detach stopped the runtime's notifications "
@@ -224,10 +239,53 @@ static void finish(struct collection *collection, void *state)
     }
 
     if (totals.gaps && (collection->options->kinds & record_kind_events.kinds)) {
-        collection_warn(collection,
-                        "another dnprof came or went, so the runtime's events of a few "
-                        "milliseconds are missing, as are the waits that were under way then");
+        collection_warn(collection, GAP_WARNING);
     }
+}
+
+static void review(struct collection *collection, void *state)
+{
+    struct events *events = state;
+    struct wire_event_totals *reviewed = &events->reviewed;
+    struct wire_event_totals totals =
+        write_statuses(events, collection, PROFILE_KINDS(ALLOC) | PROFILE_KINDS(EXCEPTION));
+    if (is_wanted(collection, PROFILE_KIND_LOCK)) {
+        recorder_series_status(collection->recorder, PROFILE_KIND_LOCK,
+                               totals.lost[WIRE_SUBJECT_WAITS], NULL);
+    }
+    if (collection_has_grown(&reviewed->was_deaf, totals.was_deaf)) {
+        collection_warn(collection, "another profiler's failure or detach stopped the runtime's "
+                                    "notifications for a time, so some of its events are missing");
+    }
+    if (collection_has_grown(&reviewed->lost_timeline_events, totals.lost_timeline_events)) {
+        collection_warn(collection,
+                        "the timeline lacks events of GC and JIT, as dnprof fell behind");
+    }
+    if (collection_has_grown(&reviewed->unfollowed_waits, totals.unfollowed_waits) &&
+        is_wanted(collection, PROFILE_KIND_LOCK)) {
+        collection_warn(collection, "waits are missing, as thousands of threads waited at once");
+    }
+    if (collection_has_grown(&reviewed->gaps, totals.gaps) &&
+        (collection->options->kinds & record_kind_events.kinds)) {
+        collection_warn(collection, GAP_WARNING);
+    }
+}
+
+static void sum_up(struct collection *collection, void *state)
+{
+    struct events *events = state;
+    if (is_wanted(collection, PROFILE_KIND_LOCK)) {
+        waits_copy_unfinished(&events->waits, collection->link);
+    }
+    write_statuses(events, collection, PROFILE_KINDS(LIVE) | PROFILE_KINDS(LOCK));
+    waits_free(&events->waits);
+}
+
+static void renew(struct collection *collection, void *state)
+{
+    struct events *events = state;
+    type_names_free(&events->type_names);
+    live_renew(&events->live, collection->options->history);
 }
 
 static void free_state(void *state)
@@ -250,5 +308,8 @@ const struct record_kind record_kind_events = {
     .chore = chore,
     .stop = stop,
     .finish = finish,
+    .review = review,
+    .sum_up = sum_up,
+    .renew = renew,
     .free = free_state,
 };

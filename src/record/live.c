@@ -117,7 +117,8 @@ static bool is_proven(const struct live *live, const struct live_object *object)
     return object->survivals > is_short_lived;
 }
 
-static void append_note(const struct live *live, uint64_t unproven, struct buffer *note)
+static void append_note(const struct live *live, uint64_t unproven, bool is_endless,
+                        struct buffer *note)
 {
     uint64_t collections = live->ended[0] + live->ended[1] + live->ended[OLDEST];
     double mebibytes = (double)unproven / (1 << 20);
@@ -129,9 +130,9 @@ static void append_note(const struct live *live, uint64_t unproven, struct buffe
         return;
     }
     buffer_append_format(note,
-                         "an estimate of what was allocated in this time and outlived a GC; %.1f "
-                         "MiB more is too young to judge",
-                         mebibytes);
+                         "an estimate of what was allocated %s and outlived a GC; %.1f MiB more is "
+                         "too young to judge",
+                         is_endless ? "since the watch began" : "in this time", mebibytes);
     if (live->ended[OLDEST] == 0) {
         buffer_append_format(note, "; no gen%d collection ran, so what died in gen%d still counts",
                              live->ended[1] ? 2 : 1, live->ended[1] ? 2 : 1);
@@ -156,7 +157,31 @@ void live_finish(struct live *live, struct collection *collection, struct buffer
                                                  object->weight << live->halvings,
                                                  object->count << live->halvings});
     }
-    append_note(live, unproven, note);
+    append_note(live, unproven, collection->options->history != NULL, note);
+}
+
+void live_renew(struct live *live, struct history *history)
+{
+    struct live kept = {0};
+    for (size_t slot = 0; live->objects && slot < WIRE_SURVIVOR_SLOTS; slot++) {
+        struct live_object *object = &live->objects[slot];
+        if (object->weight == 0) {
+            continue;
+        }
+        const struct intern_entry *stack = &live->stacks.entries.items[object->stack];
+        struct live_site site = live->sites.items[object->stack];
+        bool is_new;
+        object->stack = intern_add(&kept.stacks, stack->bytes, stack->size, &is_new);
+        if (is_new) {
+            array_push(&kept.sites, site);
+            CLEANUP(cleanup_free) uint64_t *aligned = memory_copy(stack->bytes, stack->size);
+            history_hold(history, aligned, stack->size / sizeof *aligned);
+        }
+    }
+    intern_free(&live->stacks);
+    array_free(&live->sites);
+    live->stacks = kept.stacks;
+    live->sites = kept.sites;
 }
 
 void live_free(struct live *live)

@@ -23,4 +23,6 @@ void live_note_step(struct live *live, const struct gc_step *step);
 void live_sweep(struct live *live, struct link *link);
 // Writes the samples, and appends what a reader must know of them.
 void live_finish(struct live *live, struct collection *collection, struct buffer *note);
+// Drops the stacks that no followed object has, and holds the names of the others.
+void live_renew(struct live *live, struct history *history);
 void live_free(struct live *live);

@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "record/agent.h"
 #include "record/cgroup.h"
-#include "record/kind.h"
+#include "record/endless.h"
 #include "record/launch.h"
 
 #define DRAIN_INTERVAL (25 * MILLISECOND)
@@ -40,6 +40,7 @@ struct record {
     pid_t child;
     struct collection collection;
     ARRAY(struct running_kind) running;
+    struct endless endless;
     struct event_source source;
     uint32_t sampler_provider;
     uint32_t code_provider;
@@ -78,6 +79,7 @@ static bool start_recorder(struct record *record, struct error *error)
         .start_unix_ns = clock_read(CLOCK_REALTIME),
         .sink = record->options.sink,
         .sink_context = record->options.context,
+        .history = record->options.history,
     });
     code_map_setup(&collection->samples.sites.code, collection->link, collection->recorder);
     return true;
@@ -191,6 +193,18 @@ struct record *record_start(const struct record_options *options, struct error *
     return NULL;
 }
 
+static void review(struct record *record)
+{
+    if (record->options.history) {
+        EACH_KIND(record, review)
+        endless_review(&record->endless, &record->collection, record->lost_a_library);
+        record->lost_a_library = false;
+        if (endless_renew(&record->endless, &record->collection)) {
+            EACH_KIND(record, renew)
+        }
+    }
+}
+
 static void update_status(struct record *record)
 {
     uint64_t libraries_unloaded = record->collection.status.libraries_unloaded;
@@ -200,6 +214,7 @@ static void update_status(struct record *record)
     if (record->collection.status.libraries_unloaded != libraries_unloaded) {
         record->lost_a_library |= code_map_check_libraries(&record->collection.samples.sites.code);
     }
+    review(record);
     struct throttling throttling = cgroup_read_throttling(record->throttling_file);
     const struct throttling *at_start = &record->throttling_at_start;
     recorder_status(
@@ -300,19 +315,17 @@ static void add_warnings(struct record *record, bool is_drained)
 {
     const struct wire_agent_status *status = &record->collection.status;
     if (status->deaf) {
-        warn(record, "another profiler's failure or detach stopped the runtime's notifications, so "
-                     "managed code could not be named; restart the process");
+        warn(record, ENDLESS_DEAF_WARNING);
     }
     uint64_t refusals = record->collection.samples.sites.code.refusals;
-    if (refusals) {
+    if (refusals && !record->options.history) {
         warn(record,
              "%" PRIu64 " frames are [unknown] because code was unloaded before they "
              "could be named",
              refusals);
     }
     if (record->lost_a_library) {
-        warn(record,
-             "a native library was unloaded, so frames from about that moment may be misnamed");
+        warn(record, ENDLESS_LIBRARY_WARNING);
     }
     if (!is_drained) {
         warn(record, "dnprof fell behind, and the last samples are missing");
@@ -333,14 +346,32 @@ static const char *reason_for_partial(struct record *record, bool was_cut)
     return was_cut && !was_interrupted ? record->collection.link->failure.message : NULL;
 }
 
+void record_sum_up(struct record *record)
+{
+    history_begin_postscript(record->options.history);
+    EACH_KIND(record, sum_up)
+    history_end_postscript(record->options.history);
+}
+
+struct link *record_link(const struct record *record)
+{
+    return record->collection.link;
+}
+
 void record_run(struct record *record)
 {
     collect(record);
     bool was_cut = record->collection.link->is_broken;
+    if (record->options.history) {
+        record_sum_up(record);
+    }
     EACH_KIND(record, stop)
     update_status(record);
     bool is_drained = drain(record, clock_now() + LAST_DRAIN_TIME);
-    EACH_KIND(record, finish)
+    review(record);
+    if (!record->options.history) {
+        EACH_KIND(record, finish)
+    }
     leave(record);
     add_warnings(record, is_drained);
     recorder_extent(record->collection.recorder, record->child && record->collection.is_exiting);

@@ -1,7 +1,7 @@
 // Live collection: from a target, or a command to launch, to a nettrace stream.
 #pragma once
 
-#include "profile/recorder.h"
+#include "profile/history.h"
 #include "record/plugins.h"
 #include "target/provider.h"
 #include "target/target.h"
@@ -30,6 +30,7 @@ struct record_options {
     uint64_t wall_interval_ns; // 0: the default
     provider_list providers;   // of plug-ins; none selects every event
     recorder_sink *sink;
+    struct history *history; // in place of a sink: the recording is endless, in bounded memory
     // Called once sampling runs, then about ten times a second; false ends the recording early,
     // with a complete result. While it waits for a launched runtime, `progress` is NULL.
     bool (*keep_going)(void *context, const struct record_progress *progress);
@@ -41,6 +42,10 @@ struct record *record_start(const struct record_options *options, struct error *
 // Collects until the end, finishes the stream and tells the agent to leave. A target that dies or
 // stops answering is no failure: the stream then says that it is partial.
 void record_run(struct record *record);
+// These two are for `keep_going` of an endless recording. The first writes the history's
+// postscript, as record_run does at the end. The link may be used for requests that change nothing.
+void record_sum_up(struct record *record);
+struct link *record_link(const struct record *record);
 // Waits briefly for the agent to unload. False, with the reason in `notice`, if it stays.
 bool record_await_unload(struct record *record, struct error *notice);
 // The launched command, for the caller to wait for or end; 0 after an attach.

@@ -19,8 +19,9 @@ struct wall {
     uint64_t periods;
     uint64_t rounds;
     uint64_t lost;
-    uint64_t skipped;         // before the last round
-    uint64_t stalled;         // periods
+    uint64_t skipped; // before the last round
+    uint64_t stalled; // periods
+    uint64_t reviewed_stalls;
     uint64_t started_at;      // by our own clock
     uint64_t periods_at_stop; // 0 if the target ended first
 };
@@ -174,6 +175,31 @@ static void finish(struct collection *collection, void *state)
     }
 }
 
+static void review(struct collection *collection, void *state)
+{
+    struct wall *wall = state;
+    map_for_each (entry, &wall->threads.by_tid) {
+        before_change(wall, (struct wall_thread *)entry->value);
+    }
+    recorder_series_status(collection->recorder, PROFILE_KIND_WALL, wall->lost, NULL);
+    if (collection_has_grown(&wall->reviewed_stalls, wall->stalled)) {
+        collection_warn(collection, "threads were not seen for a time, as the process or dnprof "
+                                    "was held up; that wall time counts as lost");
+    }
+}
+
+static void renew(struct collection *collection, void *state)
+{
+    struct history *history = collection->options->history;
+    map_for_each (entry, &((struct wall *)state)->threads.by_tid) {
+        const struct wall_thread *thread = (struct wall_thread *)entry->value;
+        history_hold(history, thread->running.items, thread->running.count);
+        for (size_t i = 0; i < WALL_PLACE_LIMIT; i++) {
+            history_hold(history, thread->places[i].stack.items, thread->places[i].stack.count);
+        }
+    }
+}
+
 static void free_wall(void *state)
 {
     wall_threads_free(&((struct wall *)state)->threads);
@@ -186,5 +212,7 @@ const struct record_kind record_kind_wall = {
     .take = take,
     .stop = stop,
     .finish = finish,
+    .review = review,
+    .renew = renew,
     .free = free_wall,
 };

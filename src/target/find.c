@@ -58,7 +58,9 @@ bool target_find_name(const char *name, struct target *target, struct error *err
                          shown.data, more);
     }
     if (name) {
-        return error_set(error, "no .NET process is named '%s'; `dnprof ps` lists them", name);
+        error_set(error, "no .NET process is named '%s'; `dnprof ps` lists them", name);
+        error->number = ESRCH;
+        return false;
     }
     return error_set(error, "no .NET process is running; start one, or launch it with "
                             "`dnprof record -- COMMAND`");

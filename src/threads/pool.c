@@ -1,4 +1,6 @@
 // The thread pool: its limits and queues from its objects, and its workers from their stacks.
+#include "threads/pool.h"
+
 #include "base/clock.h"
 #include "threads/look.h"
 
@@ -8,6 +10,7 @@
 enum {
     MOST_SEGMENTS = 4096,
     MOST_QUEUES = 4096,
+    MOST_WORKERS = 32768,
 };
 
 static int32_t read_end(struct inspect *inspect, uint64_t segment, const char *end)
@@ -58,15 +61,37 @@ static uint64_t shared_length(struct inspect *inspect, uint64_t work_queue)
     return length;
 }
 
+static uint64_t stealing_length(struct inspect *inspect, uint64_t queue)
+{
+    uint64_t head = inspect_read_field(inspect, queue, "m_headIndex");
+    int32_t length = (int32_t)(inspect_read_field(inspect, queue, "m_tailIndex") - head);
+    return length > 0 ? (uint64_t)length : 0;
+}
+
+uint64_t pool_queued(struct inspect *inspect)
+{
+    static const char list[] = "System.Threading.ThreadPoolWorkQueue.WorkStealingQueueList";
+    struct look look = {.inspect = inspect};
+    uint64_t length = shared_length(
+        inspect, managed_static(&look, "System.Threading.ThreadPool", "s_workQueue", 0));
+    // Its name differs between versions.
+    uint64_t queues =
+        managed_static(&look, list, "s_queues", 0) | managed_static(&look, list, "_queues", 0);
+    uint64_t element;
+    for (uint32_t index = 0;
+         index < MOST_WORKERS && (element = inspect_element_address(inspect, queues, index));
+         index++) {
+        length += stealing_length(inspect, inspect_read_integer(inspect, element, sizeof element));
+    }
+    return length;
+}
+
 static uint64_t local_length(struct look *look, uint32_t tid)
 {
     struct inspect *inspect = look->inspect;
     uint64_t locals = managed_static(look, "System.Threading.ThreadPoolWorkQueueThreadLocals",
                                      "threadLocals", tid);
-    uint64_t queue = inspect_read_field(inspect, locals, "workStealingQueue");
-    uint64_t head = inspect_read_field(inspect, queue, "m_headIndex");
-    int32_t length = (int32_t)(inspect_read_field(inspect, queue, "m_tailIndex") - head);
-    return length > 0 ? (uint64_t)length : 0;
+    return stealing_length(inspect, inspect_read_field(inspect, locals, "workStealingQueue"));
 }
 
 static bool is_worker(const struct dump *dump, const struct dump_thread *thread)

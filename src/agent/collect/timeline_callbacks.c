@@ -3,6 +3,7 @@
 
 #include "agent/collect/identity_check.h"
 #include "agent/collect/runtime_callbacks.h"
+#include "agent/host/hearing.h"
 #include "base/macros.h"
 
 enum {
@@ -64,6 +65,7 @@ static void collection_finished(void *context UNUSED)
 static void write_compilation(uint32_t id, clr_id function, bool is_dynamic)
 {
     struct wire_compilation compilation = {.method.id = function, .is_dynamic = is_dynamic};
+    hearing_note_callback(); // the client is about to ask for the new code
     if (!is_dynamic) {
         compilation.method = identity_check_issue(function, true);
     }

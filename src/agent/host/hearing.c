@@ -15,6 +15,8 @@
 
 // At start-up, callbacks begin a moment after Initialize returns.
 #define ACTIVATION_TIME (100 * MILLISECOND)
+#define ROUTINE_AGE (60 * SECOND)
+#define ROUTINE_AGE_STEP (5 * SECOND)
 #define INCONSISTENT_WITH_FLAGS ((hresult)0x80131374)
 #define NO_SUCH_SNAPSHOT_FLAG UINT32_C(0x80000000)
 
@@ -22,6 +24,7 @@ static _Atomic uint64_t last_heard;
 static _Atomic uint64_t active_from = UINT64_MAX;
 static atomic_bool deaf;
 static uint32_t faults;
+static uint64_t probes;
 static _Atomic uint32_t losses;
 
 static void note_callback(void *context UNUSED)
@@ -41,6 +44,11 @@ static const struct collector listener = {
     .module_load_started = note_callback_about,
     .event_pipe_provider_created = note_callback_about,
 };
+
+void hearing_note_callback(void)
+{
+    note_callback(NULL);
+}
 
 bool hearing_setup(void)
 {
@@ -74,6 +82,7 @@ enum hearing hearing_check_now(void)
     if (clr_event_pipe_create_provider(clr_info, u"Dnprof.Probe", &provider) != CLR_OK) {
         return HEARING_UNKNOWN;
     }
+    probes++;
     bool was_deaf = deaf;
     deaf = last_heard < began;
     losses += !was_deaf && deaf;
@@ -115,4 +124,9 @@ enum hearing hearing_check(uint64_t age_ns)
         return HEARING_DEAF;
     }
     return heard != 0 && clock_now() - heard < age_ns ? HEARING_GOOD : hearing_check_now();
+}
+
+enum hearing hearing_check_routinely(void)
+{
+    return hearing_check(ROUTINE_AGE + probes * ROUTINE_AGE_STEP);
 }

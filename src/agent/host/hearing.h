@@ -26,6 +26,11 @@ enum hearing hearing_check_now(void);
 // The same, unless a callback has come in the last `age_ns`, or the last check found the agent
 // deaf.
 enum hearing hearing_check(uint64_t age_ns);
+// The same with an age of a minute, and more with each provider that checks have left behind, so
+// that a quiet process that is watched for weeks does not fill with them.
+enum hearing hearing_check_routinely(void);
+// Any callback may call this, which can spare a check.
+void hearing_note_callback(void);
 // Goes up with each check that finds that callbacks may have been missed since the one before.
 uint32_t hearing_faults(void);
 // Goes up each time that a check finds the agent newly deaf. For any thread.

@@ -118,7 +118,7 @@ static enum wire_status stop_watching(struct call *call)
 
 static enum wire_status report_status(struct call *call)
 {
-    enum hearing hearing = hearing_check(60 * SECOND);
+    enum hearing hearing = hearing_check_routinely();
     struct wire_agent_status status = {
         .time_ns = clock_now(),
         .cpu_ns = target_cpu_time(),

@@ -1,0 +1,59 @@
+// What the files of `dnprof watch` share.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "cli/answer.h"
+#include "cli/target_choice.h"
+#include "watch/watch.h"
+
+enum watch_step {
+    WATCH_STEP_THREADS,
+    WATCH_STEP_HEAP,
+    WATCH_STEP_COUNT,
+};
+
+// In memory that the processes of --all share.
+struct watch_quota {
+    _Atomic uint64_t numbered;
+    _Atomic uint64_t reserved; // written, or on their way
+    _Atomic uint64_t written;
+};
+
+struct watch_settings {
+    uint64_t last_ns;
+    uint64_t after_ns; // these two are + 1 until the plan is made, as 0 can be given
+    uint64_t cool_down_ns;
+    uint64_t memory_limit;
+    uint64_t count; // 0: no limit
+    uint64_t duration_ns;
+    uint64_t interval_ns;
+    condition_list conditions;
+    bool steps[WATCH_STEP_COUNT];
+    bool all;
+    struct target_choice target;
+    struct answer_settings answer;
+
+    uint64_t deadline;
+    struct watch_quota *quota;
+};
+
+// verb_watch_options.c
+
+extern const struct option_row watch_rows[];
+extern const char *const watch_step_names[WATCH_STEP_COUNT];
+
+// verb_watch.c
+
+// Whether it was interrupted, its time is up, or its files are written.
+bool watch_is_over(const struct watch_settings *settings);
+// Whether SIGUSR1 has come since the last call.
+bool watch_take_signal(void);
+// As fork(), for a child that is told to end if its parent does.
+pid_t watch_fork(void);
+// Watches the process, or each in turn that has the name. Returns an exit status.
+int watch_follow(const struct watch_settings *settings, const struct target_choice *choice);
+
+// verb_watch_all.c
+
+int watch_all(const struct watch_settings *settings);

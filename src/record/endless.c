@@ -1,0 +1,51 @@
+// Asking the agent again costs about as much as it did the first time, so the caches are emptied
+// early only once they hold more unloaded code than loaded.
+#include "record/endless.h"
+
+#include <malloc.h>
+
+#include "base/clock.h"
+
+#define RENEWAL_INTERVAL (60 * SECOND)
+
+enum {
+    MANY_UNLOADS = 500,
+    // With no unloads the tables still grow if the process does, but only by what samples bring.
+    MANY_SAMPLES = 500000,
+};
+
+void endless_review(struct endless *endless, struct collection *collection, bool lost_a_library)
+{
+    if (collection->status.deaf) {
+        collection_warn(collection, ENDLESS_DEAF_WARNING);
+    }
+    if (collection_has_grown(&endless->refusals, collection->samples.sites.code.refusals)) {
+        collection_warn(collection,
+                        "some frames are [unknown] because code was unloaded before they could be "
+                        "named");
+    }
+    if (lost_a_library) {
+        collection_warn(collection, ENDLESS_LIBRARY_WARNING);
+    }
+}
+
+bool endless_renew(struct endless *endless, struct collection *collection)
+{
+    struct sites *sites = &collection->samples.sites;
+    uint64_t now = collection_time(collection, collection->status.time_ns);
+    uint64_t unloads = sites->code.unloads;
+    uint64_t samples = collection->samples.count;
+    bool is_stale = unloads > 0 || samples - endless->samples >= MANY_SAMPLES;
+    if ((!is_stale || now - endless->renewed_ns < RENEWAL_INTERVAL) &&
+        unloads < MAXIMUM(MANY_UNLOADS, sites->code.by_address.count)) {
+        return false;
+    }
+    *endless = (struct endless){.renewed_ns = now, .samples = samples};
+    uint32_t epoch = sites->code.epoch;
+    sites_free(sites);
+    *sites = (struct sites){.code.epoch = epoch};
+    code_map_setup(&sites->code, collection->link, collection->recorder);
+    history_release(collection->options->history);
+    malloc_trim(0);
+    return true;
+}

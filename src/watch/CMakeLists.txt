@@ -1,0 +1,1 @@
+dnprof_library(watch dnprof_record dnprof_threads)
