@@ -5,7 +5,7 @@ import platform
 import time
 
 from . import (accuracy, calls, convert, cost, decode, dispatch, heap, kinds, latency, overhead,
-               plugin_events, stacks, threads, wall)
+               plugin_events, stacks, threads, wall, watch)
 from .figures import Effort
 
 PARTS = {
@@ -16,6 +16,7 @@ PARTS = {
     "kinds": kinds.run,
     "latency": latency.run,
     "wall": wall.run,
+    "watch": watch.run,
     "threads": threads.run,
     "decode": decode.run,
     "convert": convert.run,
@@ -30,6 +31,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench")
     parser.add_argument("parts", nargs="*", help=f"any of: {' '.join(PARTS)}")
     parser.add_argument("--scale", type=float, default=1, help="multiplies counts and durations")
+    parser.add_argument("--core", type=int, help="the core that the services of `watch` get")
     options = parser.parse_args()
     for name in set(options.parts) - PARTS.keys():
         parser.error(f"no benchmark '{name}'; there are: {' '.join(PARTS)}")
@@ -39,7 +41,7 @@ def main() -> None:
     for name in options.parts or PARTS:
         started = time.monotonic()
         print(f"\n## {name}\n", flush=True)
-        PARTS[name](Effort(options.scale))
+        PARTS[name](Effort(options.scale, options.core))
         print(f"\n({time.monotonic() - started:.0f} s)", flush=True)
 
 

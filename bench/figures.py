@@ -2,7 +2,7 @@
 import math
 import statistics
 from dataclasses import dataclass
-from typing import Sequence
+from typing import Optional, Sequence
 
 # Student's t at 95%, two-sided, by degrees of freedom. One between rows takes the wider row.
 T_VALUES = {1: 12.71, 2: 4.30, 3: 3.18, 4: 2.78, 5: 2.57, 7: 2.36, 9: 2.26, 14: 2.14, 19: 2.09,
@@ -12,6 +12,7 @@ T_VALUES = {1: 12.71, 2: 4.30, 3: 3.18, 4: 2.78, 5: 2.57, 7: 2.36, 9: 2.26, 14: 
 @dataclass(frozen=True)
 class Effort:
     scale: float
+    core: Optional[int] = None  # for the services of `watch`
 
     def count(self, full: int) -> int:
         return max(2, round(full * self.scale))

@@ -29,6 +29,7 @@ struct session {
     struct error said; // the last reason for not watching
 
     const struct target *target;
+    bool has_ended;
     bool has_said_shortage;
     bool is_pending; // a trigger has fired, and the time after it is being recorded
     struct profile_trigger trigger;
@@ -143,7 +144,7 @@ static bool keep_going(void *context, struct watch *watch)
 static void note_loss(struct session *session, struct watch *watch, const char *cause)
 {
     bool is_cool = clock_now() >= session->cool_until;
-    bool has_ended = strcmp(cause, "the process ended") == 0;
+    bool has_ended = session->has_ended = strcmp(cause, "the process ended") == 0;
     struct profile_trigger trigger = {has_ended ? "exit" : "lost", cause, watch_now(watch)};
     if (session->is_pending || !(has_ended || is_cool) || !fire(session, &trigger)) {
         say(session, cause);
@@ -156,7 +157,7 @@ static bool watch_one(struct session *session, const struct target *target, stru
     const struct watch_settings *settings = session->settings;
     uint32_t kinds = settings->answer.recorded_kinds;
     session->target = target;
-    session->has_said_shortage = false;
+    session->has_ended = session->has_said_shortage = false;
     struct watch *watch = watch_start(
         &(struct watch_options){
             .target = target,
@@ -227,7 +228,7 @@ static int follow_process(struct session *session, const struct target_choice *c
             wait_a_while(session);
         }
     }
-    return target_is_alive(&target) ? EXIT_STATUS_DONE : EXIT_STATUS_PARTIAL;
+    return !session->has_ended && target_is_alive(&target) ? EXIT_STATUS_DONE : EXIT_STATUS_PARTIAL;
 }
 
 static int follow_name(struct session *session, const struct target_choice *choice)

@@ -279,6 +279,9 @@ void watch_files_write(struct watch_files *files, const struct watch_naming *nam
     if (start_job(files, WATCH_STEP_COUNT)) {
         _exit(run_writer(files->settings, naming, history, trigger));
     }
+    if (count_jobs(files, WATCH_STEP_COUNT) == MOST_WRITERS) {
+        console_say("earlier files are still being written; no trigger is heeded until some are");
+    }
 }
 
 static void reap(struct watch_files *files, int flags)

@@ -196,6 +196,29 @@ static void append_chunk(struct history *history, const struct history_chunk *he
     history->chunk_bytes += sizeof *chunk + chunk->size;
 }
 
+// A postscript's names count as those of the chunk that was open, which it may outlast.
+static void sweep(struct history *history)
+{
+    if (history->postscript.entries.size == 0) {
+        history_names_sweep(&history->names, history->oldest->number);
+    }
+}
+
+static void trim(struct history *history)
+{
+    while (history->oldest != history->newest &&
+           history_now(history) - history->oldest->after.status.time_ns >= history->setup.keep_ns) {
+        drop_oldest(history);
+    }
+    sweep(history);
+    while (history->oldest != history->newest &&
+           history_size(history) > history->setup.memory_limit) {
+        history->crowded_out_ns = history->oldest->after.status.time_ns;
+        drop_oldest(history);
+        sweep(history);
+    }
+}
+
 static void seal(struct history *history)
 {
     // No two chunks end at one time, so a time tells which of them have been given out.
@@ -213,15 +236,7 @@ static void seal(struct history *history)
     open->stack.count = 0;
     map_free(&open->thread_names);
 
-    while (history->oldest != history->newest &&
-           (status->time_ns - history->oldest->after.status.time_ns >= history->setup.keep_ns ||
-            history_size(history) > history->setup.memory_limit)) {
-        drop_oldest(history);
-        if (history_size(history) > history->setup.memory_limit) {
-            history_names_sweep(&history->names, history->oldest->number);
-        }
-    }
-    history_names_sweep(&history->names, history->oldest->number);
+    trim(history);
 }
 
 void history_add_status(struct history *history, const struct recorder_status *status)
@@ -293,6 +308,7 @@ struct history *history_copy(const struct history *history, struct history_span 
     }
     copy->pid = history->pid;
     copy->unix_offset_ns = history->unix_offset_ns;
+    copy->crowded_out_ns = history->crowded_out_ns;
     copy->chunk_count = history->chunk_count;
     copy->sealed = history->sealed;
     history_names_copy(&copy->names, &history->names, span.first);

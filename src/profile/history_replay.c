@@ -151,10 +151,13 @@ static void add_ending(struct replay *replay, const struct profile_trigger *trig
     recorder_note(replay->recorder, RECORDING_TRIGGER, values);
     if (span->missing_ns > 0) {
         CLEANUP(buffer_free) struct buffer text = {0};
-        buffer_append_format(&text, "--max-memory held only the last %.1f s of %.1f s%s; raise it",
+        buffer_append_format(&text, "this has only the last %.1f s of %.1f s%s, as %s",
                              (double)(span->end_ns - span->start_ns) / SECOND,
                              (double)(span->end_ns - span->start_ns + span->missing_ns) / SECOND,
-                             trigger->time_ns < span->start_ns ? ", and not the trigger" : "");
+                             trigger->time_ns < span->start_ns ? ", and not the trigger" : "",
+                             span->start_ns == replay->history->crowded_out_ns
+                                 ? "--max-memory held no more; raise it"
+                                 : "dnprof was held up");
         recorder_warning(replay->recorder, text.data);
     }
 }

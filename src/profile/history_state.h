@@ -48,6 +48,7 @@ struct history {
     struct history_chunk *newest;
     uint64_t chunk_count; // ever
     size_t chunk_bytes;
+    uint64_t crowded_out_ns; // the end of the last chunk that went for want of memory
     bool has_status;
     struct history_totals sealed; // at the end of the newest chunk
     struct history_totals totals; // for the next

@@ -178,10 +178,9 @@ static void append_note(struct events *events, struct collection *collection,
         if (!events->abilities.has_wait_handles) {
             buffer_append_text(note, "; .NET 8 does not report waits on handles");
         }
-    } else if (kind == PROFILE_KIND_EXCEPTION && collection->options->history) {
-        buffer_append_text(note, totals->thinned[WIRE_SUBJECT_EXCEPTIONS]
-                                     ? "an estimate where they came too fast to take every stack"
-                                     : "");
+    } else if (kind == PROFILE_KIND_EXCEPTION && totals->thinned[WIRE_SUBJECT_EXCEPTIONS] &&
+               collection->options->history) {
+        buffer_append_text(note, "an estimate where they came too fast to take every stack");
     } else if (kind == PROFILE_KIND_EXCEPTION && totals->thinned[WIRE_SUBJECT_EXCEPTIONS]) {
         buffer_append_format(
             note, "an estimate: %s %" PRIu64 " were thrown, too fast to take every stack",

@@ -8,7 +8,7 @@ from harness.lab import Lab, staged_native
 from harness.tools import MAJOR_VERSIONS, Runtime
 
 LONGEST_FILES = ("stacks", "accuracy", "no_harm", "ps", "endings", "trace", "coexistence", "report",
-                 "symbols", "counters")
+                 "symbols", "counters", "watch")
 CPU_NOTED = pytest.StashKey()
 
 

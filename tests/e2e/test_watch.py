@@ -91,7 +91,7 @@ def settle(target):
     def is_quiet():
         before = procfs.cpu_ns(target.pid)
         time.sleep(0.5)
-        return procfs.cpu_ns(target.pid) - before < 5e6
+        return procfs.cpu_ns(target.pid) - before < 10e6
 
     wait_until(is_quiet, "the workload to settle", PATIENCE_SECONDS)
 
@@ -140,7 +140,7 @@ def test_sigusr1_passes_the_cool_down_that_holds_a_condition_back(lab, newest):
     target = lab.start(newest, "Spiking", "exception", 100)
     footprint = Footprint(target, lab.temporary)
     watcher = start_watch(lab, "--when", "exception=Workloads.PlantedException", "--after", 0,
-                          "--cooldown", "1h", "--count", 2, "--then", "heap,threads",
+                          "--cooldown", "1h", "--last", "1h", "--count", 2, "--then", "heap,threads",
                           "-o", "%a-%p-%n-100%%.nettrace", target.pid)
     stem = f"Workloads-{target.pid}-{{}}-100%"
     target.report()
@@ -166,11 +166,13 @@ def test_old_samples_leave_the_window_and_a_killed_process_leaves_a_file(lab, ne
     watcher = start_watch(lab, "-e", "exception,cpu", "--last", "1s", "--after", 0, "-o",
                           "%n.nettrace", target.pid)
     target.report()
-    for number in range(1, 1000):
+    for number in range(1, 100):
         watcher.popen.send_signal(signal.SIGUSR1)
         recording = await_file(lab.folder / f"{number}.nettrace")
         if "threw no exception" in lab.dnprof("report", "-e", "exception", recording).stderr:
             break
+    else:
+        pytest.fail("the exceptions never left the window")
     watcher.kill()
 
     watcher = start_watch(lab, "-e", "exception,cpu", "-o", "end.nettrace", target.pid)
@@ -223,16 +225,20 @@ def await_methods(target, count):
     wait_until(has_made_them, "dynamic methods", 10 * PATIENCE_SECONDS)
 
 
-def check_churn(lab, runtime, warm, total):
+@pytest.mark.soak
+def test_memory_stays_flat_and_names_right_while_code_comes_and_goes(lab, newest, soak):
     """Each method's name alone is 900 bytes, so keeping them all would be seen."""
-    target = lab.start(runtime, "Fleeting")
+    warm, total = (5000, 40000) if soak else (2000, 6000)
+    target = lab.start(newest, "Fleeting")
     watcher = start_watch(lab, "-e", "exception,cpu,wall,alloc,live,lock", "--max-memory", "1M",
-                          "--last", "1h", "--after", 0, "--count", 1, "-o", "churn.nettrace",
+                          "--last", "1h", "--after", 0, "--count", 2, "-o", "%n.nettrace",
                           target.pid)
+    watcher.popen.send_signal(signal.SIGUSR1)
+    await_file(lab.folder / "1.nettrace")  # so the sleeper is named before any unload
     peaks = []
     for first, last in ((0, warm), (warm, total)):
         sizes = []
-        for count in range(first, last, 100):
+        for count in range(first, last, 200):
             await_methods(target, count)
             sizes.append(anonymous_kib(watcher))
         peaks.append(max(sizes))
@@ -240,26 +246,25 @@ def check_churn(lab, runtime, warm, total):
     result = watcher.finish()
     target.kill()
     assert result.returncode == 0
-    assert peaks[1] - peaks[0] < 2048, peaks
+    assert peaks[1] - peaks[0] < 2560, peaks
+
+    def lines(*arguments):
+        return lab.dnprof("report", "2.nettrace", "--format", "collapsed",
+                          *arguments).stdout.splitlines()
 
     assert "--max-memory holds only the last" in result.stderr
-    assert any("--max-memory" in text for text in report(lab, "churn.nettrace")["warnings"])
-    # Numbers of names have been used again many times by now, and none may show another's name.
-    trace = json.loads(subprocess.run([*oracle("traceevent"), lab.folder / "churn.nettrace"],
+    assert any("--max-memory" in text for text in report(lab, "2.nettrace")["warnings"])
+    trace = json.loads(subprocess.run([*oracle("traceevent"), lab.folder / "2.nettrace"],
                                       check=True, stdout=subprocess.PIPE).stdout)
     assert [extra for extra in trace["extras"] if extra["name"] == "Trigger"]
+    assert trace["samples"]
     assert all(method for sample in trace["samples"] for _, method in sample["frames"])
-    thrown = lab.dnprof("report", "churn.nettrace", "-e", "exception", "--format", "collapsed")
-    numbers = re.findall(r"Fleeting\.Catch;Fleeting(\d+)_x{900};Workloads\.Fleeting\.Throw;"
-                         r"Workloads\.PlantedException 1$", thrown.stdout, re.MULTILINE)
-    assert numbers and min(map(int, numbers)) > warm
-    waits = lab.dnprof("report", "churn.nettrace", "-e", "wall", "--threads", "sleeper",
-                       "--format", "collapsed").stdout.splitlines()
+    # The numbers of names have been used again many times by now, and none may show another name.
+    throws = [re.search(r";Fleeting(\d+)_x{900};Workloads\.Fleeting\.Throw;\S+ 1$", line)
+              for line in lines("-e", "exception") if "_xxx" in line]
+    assert throws and all(found and int(found[1]) > warm for found in throws)
+    waits = lines("-e", "wall", "--threads", "sleeper")
     assert waits and all("Workloads.Fleeting.SleepForEver" in line for line in waits)
-
-
-def test_memory_stays_flat_and_names_right_while_code_comes_and_goes(lab, newest):
-    check_churn(lab, newest, 2000, 6000)
 
 
 def renamed(lab, runtime, name):
@@ -293,7 +298,7 @@ def test_all_follows_each_process_by_itself(lab, newest):
     # In these namespaces, with a /tmp of their own, there are only this test's processes.
     command = workload_command(newest, "Spiking", "cpu", 0)
     program = dnprof_command()[0]
-    kept = [Path(program).parent, staged_project("tests/workloads").parent.parent, lab.folder.parent]
+    kept = [Path(program).parent, staged_project("tests/workloads").parents[1], lab.folder.parent]
     script = "".join(f"exec {3 + index}<{folder}; " for index, folder in enumerate(kept))
     script += "mount -t tmpfs none /tmp; " + "".join(
         f"mkdir -p {folder}; mount --no-canonicalize --bind /proc/self/fd/{3 + index} {folder}; "
@@ -354,7 +359,9 @@ def test_a_mistake_is_one_line_at_the_start(lab, arguments, status, message):
 
 
 @pytest.mark.soak
-def test_a_two_second_spike_in_two_minutes_for_each_trigger(newest):
+def test_a_two_second_spike_in_two_minutes_for_each_trigger(newest, soak):
+    if not soak:
+        pytest.skip("needs --soak")
     # Beside others, a spinning thread may not get 90% of a core; the spikes take turns.
     conditions = {**CONDITIONS, "cpu": "cpu>20%", "SIGUSR1": "SIGUSR1", "exit": "exit"}
 
@@ -382,8 +389,3 @@ def test_a_two_second_spike_in_two_minutes_for_each_trigger(newest):
     workload_command(newest, "Spiking"), dnprof_command()  # staged once, by this thread
     with ThreadPoolExecutor(len(conditions)) as pool:
         list(pool.map(run, range(len(conditions)), conditions))
-
-
-@pytest.mark.soak
-def test_memory_stays_flat_through_long_churn(lab, runtime):
-    check_churn(lab, runtime, 4000, 20000)

@@ -1,5 +1,6 @@
 // Runs code that is soon gone: dynamic methods and collectible types whose long names never recur,
-// on threads that end, while assemblies load and unload. A thread waits in one place throughout.
+// on threads that end, while assemblies load and unload. That begins with the first question. A
+// thread waits in one place throughout.
 using System.Reflection;
 using System.Reflection.Emit;
 
@@ -7,25 +8,38 @@ namespace Workloads;
 
 sealed class Fleeting : Scenario
 {
-    const int MethodsPerRound = 20;
+    const int MethodsPerRound = 50;
 
     static readonly string Padding = new('x', 900);
     static long methods;
 
+    bool hasBegun;
+
     public override void Start(string[] arguments)
     {
-        Spawn("sleeper", SleepForEver);
-        Repeat("starter", () =>
-        {
-            var thread = new Thread(Round) { Name = $"round {methods}", IsBackground = true };
-            thread.Start();
-            thread.Join();
-            GC.Collect();
-            GC.WaitForPendingFinalizers();
-        });
+        var sleeper = new Thread(SleepForEver) { Name = "sleeper", IsBackground = true };
+        sleeper.Start();
+        SpinWait.SpinUntil(() => sleeper.ThreadState.HasFlag(ThreadState.WaitSleepJoin));
     }
 
-    public override object Report() => new { methods };
+    public override object Report()
+    {
+        if (!hasBegun)
+        {
+            hasBegun = true;
+            Repeat("starter", RunRound);
+        }
+        return new { methods };
+    }
+
+    static void RunRound()
+    {
+        var thread = new Thread(Round) { Name = $"round {methods}", IsBackground = true };
+        thread.Start();
+        thread.Join();
+        GC.Collect();
+        GC.WaitForPendingFinalizers();
+    }
 
     // Each throw is a sample, whatever the clock does.
     public static void Throw() => throw new PlantedException();

@@ -18,7 +18,7 @@ sealed class Spiking : Scenario
         Repeat("innocent", () =>
         {
             Work.Sink += Work.Spin(20_000);
-            Thread.Sleep(20);
+            Thread.Sleep(50);
         });
     }
 
@@ -76,12 +76,20 @@ sealed class Spiking : Scenario
         ppoll(0, 0, time, &everySignal);
     }
 
+    // Each mapping of a file counts as resident, and costs next to no time.
     static void WithMemory(Action burn)
     {
-        const int readAndWrite = 3, privateAnonymousAndPopulated = 0x8022;
-        nint memory = mmap(0, Ballast, readAndWrite, privateAnonymousAndPopulated, -1, 0);
+        const int readOnly = 1, sharedAndPopulated = 0x8001;
+        using FileStream file = File.OpenRead(typeof(object).Assembly.Location);
+        nint size = (nint)file.Length;
+        int descriptor = (int)file.SafeFileHandle.DangerousGetHandle();
+        var mappings = new nint[Ballast / size + 1];
+        for (int index = 0; index < mappings.Length; index++)
+        {
+            mappings[index] = mmap(0, size, readOnly, sharedAndPopulated, descriptor, 0);
+        }
         Linger(burn);
-        munmap(memory, Ballast);
+        Array.ForEach(mappings, mapping => munmap(mapping, size));
     }
 
     static void WithBacklog(Action burn, bool preferLocal)
@@ -112,7 +120,7 @@ sealed class Spiking : Scenario
 
     static void WithThrows(Action burn)
     {
-        Exception[] all = [new NoPlantedException(), new PlantedException(), new PlantedException()];
+        Exception[] all = [new OtherException(), new PlantedException(), new PlantedException()];
         foreach (Exception exception in all)
         {
             try
@@ -138,4 +146,4 @@ sealed class Spiking : Scenario
 
 sealed class PlantedException : Exception;
 
-sealed class NoPlantedException : Exception;
+sealed class OtherException : Exception;
