@@ -19,8 +19,8 @@ struct fixture {
 
 static struct fixture begin(uint64_t keep_ns, uint64_t memory_limit)
 {
-    struct fixture fixture = {
-        history_create(&(struct history_setup){.keep_ns = keep_ns, .memory_limit = memory_limit})};
+    struct fixture fixture = {.history = history_create(&(struct history_setup){
+                                  .keep_ns = keep_ns, .memory_limit = memory_limit})};
     fixture.recorder = recorder_create(&(struct recorder_setup){
         .process_name = "Shop", .runtime = "8.0.1", .pid = 7, .history = fixture.history});
     recorder_series(fixture.recorder, PROFILE_KIND_CPU, MILLISECOND, "timer");
