@@ -22,7 +22,7 @@ include_directories(include src)
 include(cmake/dnprof.cmake)
 
 foreach(folder base wire agent target nettrace client symbols unwind profile heap counters record
-    memory inspect capture threads calls watch export cli)
+    memory inspect capture threads calls watch export push cli)
   if(EXISTS ${CMAKE_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
     add_subdirectory(src/${folder})
   endif()

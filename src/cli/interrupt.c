@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "cli/terminal.h"
 
 // `timeout` and `sudo` deliver one Ctrl-C twice, a moment apart.
 #define ECHO_TIME (100 * MILLISECOND)
@@ -24,6 +25,7 @@ static void on_request(int number)
     if (path) {
         unlink(path);
     }
+    terminal_give_back();
     _exit(128 + SIGINT);
 }
 

@@ -12,6 +12,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/memory.h"
+#include "cli/console.h"
+
+enum {
+    USUAL_ROWS = 24
+};
 
 // The alternate screen, with no cursor and no wrapping of lines.
 static const char entering[] = "\033[?1049h\033[?25l\033[?7l";
@@ -52,8 +58,9 @@ static void on_change(int number UNUSED)
 
 static void handle_signals(void)
 {
-    static const int leaving_signals[] = {SIGTSTP, SIGQUIT, SIGABRT, SIGSEGV, SIGBUS, SIGFPE,
-                                          SIGILL,  SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+    static const int leaving_signals[] = {SIGTSTP, SIGQUIT, SIGABRT,   SIGSEGV, SIGBUS,  SIGFPE,
+                                          SIGILL,  SIGUSR1, SIGUSR2,   SIGALRM, SIGXCPU, SIGTRAP,
+                                          SIGSYS,  SIGPROF, SIGVTALRM, SIGIO,   SIGPWR};
     struct sigaction action = {.sa_handler = on_leaving, .sa_flags = SA_RESTART | SA_NODEFER};
     for (size_t index = 0; index < COUNT_OF(leaving_signals); index++) {
         struct sigaction old;
@@ -71,22 +78,16 @@ static bool is_in_foreground(int descriptor)
     return tcgetpgrp(descriptor) == getpgrp();
 }
 
-bool terminal_take(struct terminal_size *size)
+bool terminal_is_capable(void)
 {
-    needs_drawing = false;
     const char *kind = getenv("TERM");
-    struct winsize window;
-    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) != 0 || (kind && strcmp(kind, "dumb") == 0) ||
-        !is_in_foreground(STDOUT_FILENO)) {
-        return false;
-    }
-    // A serial line or a container's terminal may not know its size.
-    *size = (struct terminal_size){window.ws_row ? window.ws_row : 24,
-                                   window.ws_col ? window.ws_col : 80};
-    if (is_taken) {
-        return true;
-    }
+    return tcgetpgrp(STDOUT_FILENO) >= 0 && !(kind && strcmp(kind, "dumb") == 0);
+}
+
+static void take(void)
+{
     handle_signals();
+    atexit(terminal_give_back); // running out of memory exits from anywhere
     if (is_in_foreground(STDIN_FILENO) && tcgetattr(STDIN_FILENO, &original_modes) == 0) {
         struct termios modes = original_modes;
         modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
@@ -97,7 +98,57 @@ bool terminal_take(struct terminal_size *size)
     }
     is_taken = true;
     file_write_all(STDOUT_FILENO, entering, strlen(entering));
+}
+
+// In one write, so that it does not flicker.
+static void show(char *lines, size_t rows)
+{
+    CLEANUP(buffer_free) struct buffer frame = {0};
+    for (size_t row = 1; row <= rows; row++) {
+        buffer_append_format(&frame, "\033[%zuH\033[K%s", row, lines ? strsep(&lines, "\n") : "");
+    }
+    // A frame that Ctrl-Z cuts in two would go on among the shell's lines.
+    sigset_t usual;
+    terminal_hold_signals(&usual);
+    if (is_in_foreground(STDOUT_FILENO)) {
+        if (!is_taken) {
+            take();
+        }
+        file_write_all(STDOUT_FILENO, frame.data, frame.size);
+    }
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+}
+
+bool terminal_draw(terminal_painter *paint, void *context)
+{
+    needs_drawing = false;
+    if (!terminal_is_capable() || !is_in_foreground(STDOUT_FILENO)) {
+        return false;
+    }
+    // A serial line or a container's terminal may not know its size.
+    struct winsize window = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
+    size_t rows = window.ws_row ? window.ws_row : USUAL_ROWS;
+    CLEANUP(cleanup_free) char *lines = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&lines, &size);
+    if (out) {
+        paint(&(struct screen){out, console_is_decorated(stdout), console_width(stdout), 0}, rows,
+              context);
+        fclose(out);
+        show(lines, rows);
+    }
     return true;
+}
+
+void terminal_hold_signals(sigset_t *usual)
+{
+    sigset_t held;
+    sigemptyset(&held);
+    sigaddset(&held, SIGTSTP);
+    sigaddset(&held, SIGCONT);
+    sigaddset(&held, SIGWINCH);
+    pthread_sigmask(SIG_BLOCK, &held, usual);
 }
 
 bool terminal_needs_drawing(void)
@@ -132,7 +183,8 @@ int terminal_read_key(void)
     } sequences[] = {
         {"A", TERMINAL_KEY_UP},         {"B", TERMINAL_KEY_DOWN}, {"5~", TERMINAL_KEY_PAGE_UP},
         {"6~", TERMINAL_KEY_PAGE_DOWN}, {"H", TERMINAL_KEY_HOME}, {"1~", TERMINAL_KEY_HOME},
-        {"F", TERMINAL_KEY_END},        {"4~", TERMINAL_KEY_END},
+        {"F", TERMINAL_KEY_END},        {"4~", TERMINAL_KEY_END}, {"C", TERMINAL_KEY_RIGHT},
+        {"D", TERMINAL_KEY_LEFT},
     };
     int first = read_byte();
     if (first != '\033' || read_byte() == 0) {

@@ -3,11 +3,8 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/memory.h"
 #include "base/unicode.h"
 #include "cli/console.h"
 #include "cli/terminal.h"
@@ -44,33 +41,6 @@ static struct columns fit_columns(const struct counter_lines *lines, size_t widt
     return (struct columns){label, label + GAP + value, label + figures};
 }
 
-// A text that is too long loses its middle, since series differ at either end.
-static void put_within(struct screen *screen, const char *text, size_t room, const char *color)
-{
-    size_t left = screen_columns(text);
-    if (left <= room || room == 0) {
-        screen_put(screen, room ? text : "", color);
-        return;
-    }
-    CLEANUP(buffer_free) struct buffer kept = {0};
-    CLEANUP(buffer_free) struct buffer character = {0};
-    size_t head = 0;
-    bool is_cut = false;
-    while (!is_cut || head + 1 + left > room) {
-        buffer_truncate(&character, 0);
-        utf8_append(&character, utf8_next(&text));
-        size_t columns = screen_columns(character.data);
-        left -= columns;
-        is_cut |= head + columns > (room - 1) / 2;
-        if (!is_cut) {
-            buffer_append_text(&kept, character.data);
-            head += columns;
-        }
-    }
-    buffer_append_format(&kept, "\u2026%s", text);
-    screen_put(screen, kept.data, color);
-}
-
 // A number that does not fit is left out, since a part of it would be another number.
 static void put_figure(struct screen *screen, const char *text, size_t end, const char *color)
 {
@@ -85,7 +55,7 @@ static void put_line(struct screen *screen, const struct counter_line *line, str
     const char *color = line == &heading ? "2" : line->depth == 0 ? "1" : NULL;
     size_t end = MINIMUM(columns.label, screen->width);
     screen_move_to(screen, MINIMUM(line->depth * INDENT, end));
-    put_within(screen, line->label, end - screen->column, color);
+    screen_put_within(screen, line->label, end - screen->column, color);
     put_figure(screen, line->value, columns.value, color);
     put_figure(screen, line->rate, columns.rate, color);
 }
@@ -105,7 +75,7 @@ static void put_title(struct screen *screen, const struct counters_table *table)
                  localtime_r(&(time_t){(time_t)(table->unix_ns / SECOND)}, &parts));
     }
     buffer_append_format(&title, "%s%s", time, table->paused ? "  paused" : "");
-    put_within(screen, title.data, screen->width, "1");
+    screen_put_within(screen, title.data, screen->width, "1");
 }
 
 void counters_table_update(struct counters_table *table)
@@ -145,11 +115,12 @@ static void put_help(struct screen *screen, const struct counters_table *table)
         buffer_append_format(&help, ", arrows scroll: lines %zu-%zu of %zu", table->first_line + 1,
                              table->first_line + table->page_lines, count);
     }
-    put_within(screen, help.data, screen->width, "2");
+    screen_put_within(screen, help.data, screen->width, "2");
 }
 
-static void put_rows(struct screen *screen, struct counters_table *table, size_t rows)
+static void put_rows(struct screen *screen, size_t rows, void *context)
 {
+    struct counters_table *table = context;
     const struct intern *warnings = &table->findings->warnings;
     size_t count = table->lines.list.count;
     size_t warning_lines = MINIMUM(MINIMUM(warnings->entries.count, MOST_WARNING_LINES), rows / 5);
@@ -158,8 +129,6 @@ static void put_rows(struct screen *screen, struct counters_table *table, size_t
     table->first_line = MINIMUM(table->first_line, count - MINIMUM(count, table->page_lines));
     struct columns columns = fit_columns(&table->lines, screen->width);
     for (size_t row = 0; row < rows; row++) {
-        fprintf(screen->out, "\033[%zuH\033[K", row + 1);
-        screen->column = 0;
         if (row == 0) {
             put_title(screen, table);
         } else if (row == 1) {
@@ -171,30 +140,17 @@ static void put_rows(struct screen *screen, struct counters_table *table, size_t
             }
         } else if (row < rows - 1) {
             size_t index = warnings->entries.count - (rows - 1 - row);
-            put_within(screen, warnings->entries.items[index].bytes, screen->width, "33");
+            screen_put_within(screen, warnings->entries.items[index].bytes, screen->width, "33");
         } else {
             put_help(screen, table);
         }
+        screen_end_line(screen);
     }
 }
 
 bool counters_table_draw(struct counters_table *table)
 {
-    struct terminal_size size;
-    if (!terminal_take(&size)) {
-        return false;
-    }
-    // In one write, so that it does not flicker.
-    CLEANUP(cleanup_free) char *frame = NULL;
-    size_t frame_size = 0;
-    FILE *out = open_memstream(&frame, &frame_size);
-    if (out) {
-        put_rows(&(struct screen){out, console_is_decorated(stdout), size.columns, 0}, table,
-                 size.rows);
-        fclose(out);
-        file_write_all(STDOUT_FILENO, frame, frame_size);
-    }
-    return true;
+    return terminal_draw(put_rows, table);
 }
 
 bool counters_table_press(struct counters_table *table, int key)

@@ -1,8 +1,11 @@
 // pprof's profile.proto, gzipped. Each record is encoded and compressed as it is made.
+#include "export/pprof.h"
+
 #include <pb_encode.h>
 #include <string.h>
 #include <zlib.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/unicode.h"
 #include "export/formats.h"
@@ -65,6 +68,7 @@ struct message {
 struct writer {
     const struct profile *profile;
     const struct profile_series *series;
+    struct pprof_parts *parts; // NULL for a file of the whole series
     FILE *out;
     z_stream gzip;
     struct message top;    // the Profile, from the last byte that was compressed
@@ -73,6 +77,8 @@ struct writer {
     struct intern strings;
     struct buffer printable;
     struct map mapping_by_name;
+    struct map written_functions;
+    struct map written_locations;
 };
 
 static bool append_to_message(pb_ostream_t *stream, const pb_byte_t *bytes, size_t size)
@@ -150,10 +156,18 @@ static void write_value_type(struct writer *writer, uint32_t field, const char *
     end_record(writer, field);
 }
 
-static void write_header(struct writer *writer)
+static void write_types(struct writer *writer)
 {
     const struct profile_series *series = writer->series;
-    string_index(writer, "");
+    const struct pprof_parts *parts = writer->parts;
+    if (parts) {
+        write_value_type(writer, PPROF_SAMPLE_TYPE, parts->sample_type.type,
+                         parts->sample_type.unit);
+        write_value_type(writer, PPROF_PERIOD_TYPE, parts->period_type.type,
+                         parts->period_type.unit);
+        put_number(&writer->top, PPROF_PERIOD, wording_is_timed(series) ? series->period_ns : 1);
+        return;
+    }
     if (series->unit == PROFILE_UNIT_SAMPLES) {
         write_value_type(writer, PPROF_SAMPLE_TYPE, "samples", "count");
     } else {
@@ -164,7 +178,15 @@ static void write_header(struct writer *writer)
         write_value_type(writer, PPROF_PERIOD_TYPE, series->kind, "nanoseconds");
         put_number(&writer->top, PPROF_PERIOD, series->period_ns);
     }
-    put_number(&writer->top, PPROF_TIME_NANOS, writer->profile->start_unix_ns);
+}
+
+static void write_header(struct writer *writer)
+{
+    const struct profile_series *series = writer->series;
+    string_index(writer, "");
+    write_types(writer);
+    uint64_t delay = writer->parts ? writer->parts->count * MILLISECOND : 0;
+    put_number(&writer->top, PPROF_TIME_NANOS, writer->profile->start_unix_ns + delay);
     put_number(&writer->top, PPROF_DURATION_NANOS, writer->profile->duration_ns);
 
     CLEANUP(tally_free) struct tally tally = tally_series(writer->profile, series);
@@ -193,41 +215,29 @@ static uint64_t mapping_id(struct writer *writer, const char *module)
 }
 
 // Ids are our indexes plus one, since pprof reserves 0.
-static void write_code(struct writer *writer)
+static void write_location(struct writer *writer, uint32_t index)
 {
-    const struct profile *profile = writer->profile;
-    uint64_t program = mapping_id(writer, profile->process_name); // the first stands for the whole
-    for (uint32_t index = 0; index < profile->functions.count; index++) {
+    const struct profile_location *location = &writer->profile->locations.items[index];
+    const struct profile_function *function = profile_function_at(writer->profile, index);
+    if ((*map_insert(&writer->written_functions, location->function))++ == 0) {
         // With a system name equal to the name, pprof would strip generic arguments as C++ ones.
-        const struct profile_function *function = &profile->functions.items[index];
-        put_number(&writer->record, FUNCTION_ID, index + 1);
+        put_number(&writer->record, FUNCTION_ID, location->function + 1);
         put_number(&writer->record, FUNCTION_NAME, string_index(writer, function->name));
         put_number(&writer->record, FUNCTION_FILENAME, string_index(writer, function->file));
         end_record(writer, PPROF_FUNCTION);
     }
-    for (uint32_t index = 0; index < profile->locations.count; index++) {
-        const char *module = profile_function_at(profile, index)->module;
-        uint64_t mapping = *module ? mapping_id(writer, module) : program;
-        put_number(&writer->record, LOCATION_ID, index + 1);
-        put_number(&writer->record, LOCATION_MAPPING_ID, mapping);
-        put_number(&writer->part, LINE_FUNCTION_ID, profile->locations.items[index].function + 1);
-        put_number(&writer->part, LINE_LINE, profile->locations.items[index].line);
-        end_part(writer, LOCATION_LINE);
-        end_record(writer, PPROF_LOCATION);
-    }
+    uint64_t mapping =
+        mapping_id(writer, *function->module ? function->module : writer->profile->process_name);
+    put_number(&writer->record, LOCATION_ID, index + 1);
+    put_number(&writer->record, LOCATION_MAPPING_ID, mapping);
+    put_number(&writer->part, LINE_FUNCTION_ID, location->function + 1);
+    put_number(&writer->part, LINE_LINE, location->line);
+    end_part(writer, LOCATION_LINE);
+    end_record(writer, PPROF_LOCATION);
 }
 
-static void write_sample(struct writer *writer, const struct profile_sample *sample)
+static void put_thread(struct writer *writer, const struct profile_sample *sample)
 {
-    const struct profile_stack *stacks = writer->profile->stacks.items;
-    for (uint32_t stack = sample->stack; stack; stack = stacks[stack].parent) {
-        pb_encode_varint(&writer->part.stream, stacks[stack].location + 1);
-    }
-    end_part(writer, SAMPLE_LOCATION_ID);
-    put_number(&writer->record, SAMPLE_VALUE, sample->weight);
-    if (wording_is_timed(writer->series)) {
-        put_number(&writer->record, SAMPLE_VALUE, sample->weight * writer->series->period_ns);
-    }
     const struct profile_thread *thread = &writer->profile->threads.items[sample->thread];
     put_number(&writer->part, LABEL_KEY, string_index(writer, "tid"));
     put_number(&writer->part, LABEL_NUM, thread->tid);
@@ -237,26 +247,70 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
         put_number(&writer->part, LABEL_STR, string_index(writer, thread->name));
         end_part(writer, SAMPLE_LABEL);
     }
+}
+
+static void write_sample(struct writer *writer, const struct profile_sample *sample)
+{
+    const struct profile_stack *stacks = writer->profile->stacks.items;
+    for (uint32_t stack = sample->stack; stack; stack = stacks[stack].parent) {
+        if ((*map_insert(&writer->written_locations, stacks[stack].location))++ == 0) {
+            write_location(writer, stacks[stack].location);
+        }
+    }
+    for (uint32_t stack = sample->stack; stack; stack = stacks[stack].parent) {
+        pb_encode_varint(&writer->part.stream, stacks[stack].location + 1);
+    }
+    end_part(writer, SAMPLE_LOCATION_ID);
+    bool is_timed = wording_is_timed(writer->series);
+    if (!is_timed || !writer->parts) {
+        put_number(&writer->record, SAMPLE_VALUE, sample->weight);
+    }
+    if (is_timed) {
+        put_number(&writer->record, SAMPLE_VALUE, sample->weight * writer->series->period_ns);
+    }
+    if (!writer->parts) {
+        put_thread(writer, sample);
+    }
     end_record(writer, PPROF_SAMPLE);
 }
 
-// The format has no time axis, so a stack's slices are added up.
+static uint64_t sum_key(const struct writer *writer, const struct profile_sample *sample)
+{
+    return map_pair(sample->stack, writer->parts ? 0 : sample->thread);
+}
+
+static bool is_full(const struct writer *writer, size_t sample_count)
+{
+    return writer->parts && sample_count > 0 &&
+           (sample_count == writer->parts->sample_limit ||
+            writer->gzip.total_in + writer->top.bytes.size >= writer->parts->size);
+}
+
+// The format has no time axis, so a stack's slices are added up, in the place of the first.
 static void write_samples(struct writer *writer)
 {
     CLEANUP(map_free) struct map weights = {0};
-    for (size_t index = 0; index < writer->series->samples.count; index++) {
-        const struct profile_sample *sample = &writer->series->samples.items[index];
-        *map_insert(&weights, map_pair(sample->stack, sample->thread)) += sample->weight;
+    array_for_each (sample, &writer->series->samples) {
+        *map_insert(&weights, sum_key(writer, sample)) += sample->weight;
     }
-    for (size_t index = 0; index < writer->series->samples.count; index++) {
-        const struct profile_sample *sample = &writer->series->samples.items[index];
-        uint64_t *weight = map_insert(&weights, map_pair(sample->stack, sample->thread));
-        if (*weight) {
-            struct profile_sample sum = *sample;
-            sum.weight = *weight;
+    size_t first = writer->parts ? writer->parts->next_sample : 0;
+    size_t written = 0;
+    size_t index = 0;
+    for (; index < writer->series->samples.count; index++) {
+        struct profile_sample sum = writer->series->samples.items[index];
+        uint64_t *weight = map_insert(&weights, sum_key(writer, &sum));
+        sum.weight = *weight;
+        *weight = 0;
+        if (sum.weight && index >= first) {
+            if (is_full(writer, written++)) {
+                break;
+            }
             write_sample(writer, &sum);
-            *weight = 0;
         }
+    }
+    if (writer->parts) {
+        writer->parts->next_sample = index;
+        writer->parts->count++;
     }
 }
 
@@ -265,11 +319,13 @@ static voidpf allocate_for_zlib(voidpf context __attribute__((unused)), uInt cou
     return memory_allocate(count, size);
 }
 
-void export_pprof(const struct profile *profile, const struct export_options *options, FILE *out)
+void pprof_write_part(const struct profile *profile, const struct profile_series *series,
+                      struct pprof_parts *parts, FILE *out)
 {
     struct writer writer = {
         .profile = profile,
-        .series = &profile->series.items[options->series],
+        .series = series,
+        .parts = parts,
         .out = out,
         .gzip.zalloc = allocate_for_zlib, // with memory assured, zlib has no way to fail
     };
@@ -281,7 +337,7 @@ void export_pprof(const struct profile *profile, const struct export_options *op
     }
 
     write_header(&writer);
-    write_code(&writer);
+    mapping_id(&writer, profile->process_name); // the first stands for the whole
     write_samples(&writer);
     compress_pending(&writer, Z_FINISH);
 
@@ -292,4 +348,11 @@ void export_pprof(const struct profile *profile, const struct export_options *op
     intern_free(&writer.strings);
     buffer_free(&writer.printable);
     map_free(&writer.mapping_by_name);
+    map_free(&writer.written_functions);
+    map_free(&writer.written_locations);
+}
+
+void export_pprof(const struct profile *profile, const struct export_options *options, FILE *out)
+{
+    pprof_write_part(profile, &profile->series.items[options->series], NULL, out);
 }

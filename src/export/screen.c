@@ -120,6 +120,32 @@ void screen_put_name(struct screen *screen, const char *name, size_t columns, co
     screen_put(screen, name, color);
 }
 
+void screen_put_within(struct screen *screen, const char *text, size_t room, const char *color)
+{
+    size_t left = screen_columns(text);
+    if (left <= room || room == 0) {
+        screen_put(screen, room ? text : "", color);
+        return;
+    }
+    CLEANUP(buffer_free) struct buffer kept = {0};
+    CLEANUP(buffer_free) struct buffer character = {0};
+    size_t head = 0;
+    bool is_cut = false;
+    while (!is_cut || head + 1 + left > room) {
+        buffer_truncate(&character, 0);
+        utf8_append(&character, utf8_next(&text));
+        size_t columns = screen_columns(character.data);
+        left -= columns;
+        is_cut |= head + columns > (room - 1) / 2;
+        if (!is_cut) {
+            buffer_append_text(&kept, character.data);
+            head += columns;
+        }
+    }
+    buffer_append_format(&kept, "\u2026%s", text);
+    screen_put(screen, kept.data, color);
+}
+
 void screen_move_to(struct screen *screen, size_t column)
 {
     for (; screen->column < column; screen->column++) {

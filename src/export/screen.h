@@ -20,6 +20,8 @@ void screen_put(struct screen *screen, const char *text, const char *color);
 void screen_put_phrase(struct screen *screen, const char *gap, const char *text, const char *color);
 // Shortens a method's name to `columns`: generic arguments go first, then the start.
 void screen_put_name(struct screen *screen, const char *name, size_t columns, const char *color);
+// A text that is longer than `room` loses its middle, since texts differ at either end.
+void screen_put_within(struct screen *screen, const char *text, size_t room, const char *color);
 // Pads with spaces.
 void screen_move_to(struct screen *screen, size_t column);
 void screen_end_line(struct screen *screen);

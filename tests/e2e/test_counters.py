@@ -11,6 +11,7 @@ import pytest
 
 from harness.lab import dnprof_command, workload_command
 from harness.process import wait_until
+from harness.terminal import Terminal
 from harness.tools import peer
 
 FAST = ("--refresh-interval", "100ms")
@@ -57,48 +58,6 @@ def is_aggregating(target):
             return ""
     return any(name(task).startswith("MetricsEvent")
                for task in Path(f"/proc/{target.pid}/task").iterdir())
-
-
-class Terminal:
-    """A shell in a tmux server of its own, which ends with the lab."""
-
-    def __init__(self, lab, columns=80, rows=24):
-        self.lab = lab
-        socket = lab.temporary / "tmux"
-        self.prefix = ["tmux", "-u", "-f", "/dev/null", "-S", socket]
-        lab.spawn([*self.prefix, "-D"], env={"SHELL": "/bin/bash"})
-        wait_until(socket.exists, "tmux")
-        self.tmux("new-session", "-d", "-x", columns, "-y", rows, "bash --norc")
-
-    def tmux(self, *arguments):
-        result = self.lab.run([*self.prefix, *arguments])
-        assert result.returncode == 0, result.stderr
-        return result.stdout
-
-    def enter(self, line):
-        self.tmux("send-keys", line, "Enter")
-
-    def await_text(self, pattern):
-        def look():
-            self.screen = self.tmux("capture-pane", "-p")
-            return re.search(pattern, self.screen, re.MULTILINE)
-        try:
-            wait_until(look, pattern)
-        except TimeoutError as error:
-            raise AssertionError(self.screen) from error
-
-    def assert_restored(self):
-        self.await_text(r"\$ *\n*\Z")
-        assert self.tmux("display", "-p", "#{alternate_on}#{cursor_flag}#{wrap_flag}") == "011\n"
-        assert {"echo", "icanon"} <= set(self.stty("-a"))
-
-    def stty(self, question):
-        device = self.tmux("display", "-p", "#{pane_tty}").strip()
-        return self.lab.run(["stty", "-F", device, question]).stdout.split()
-
-    def resize(self, columns, rows):
-        self.tmux("resize-window", "-x", columns, "-y", rows)
-        wait_until(lambda: self.stty("size") == [str(rows), str(columns)], "the new size")
 
 
 def test_every_kind_of_instrument(lab, runtime):

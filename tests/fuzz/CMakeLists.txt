@@ -1,6 +1,7 @@
 # Each NAME_fuzz.c is one libFuzzer program, NAME. scripts/fuzz runs them.
 add_library(fuzz_support STATIC fuzz.c fuzz_heap.c)
-target_link_libraries(fuzz_support PUBLIC dnprof_calls dnprof_counters dnprof_export dnprof_record)
+target_link_libraries(fuzz_support PUBLIC dnprof_calls dnprof_counters dnprof_export dnprof_push
+  dnprof_record)
 dnprof_sanitize(fuzz_support)
 
 add_custom_target(fuzzers)
