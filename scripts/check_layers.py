@@ -30,8 +30,9 @@ MAY_USE = {
     "calls": "base wire target symbols profile record",
     "watch": "base wire target profile record inspect threads",
     "export": "base profile heap",
+    "push": "base profile export",
     "cli": "base wire target nettrace client symbols unwind profile heap counters record export "
-           "memory inspect capture threads calls watch",
+           "memory inspect capture threads calls watch push",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 

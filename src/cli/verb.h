@@ -66,6 +66,7 @@ struct verb {
     ROW(verb_heap)                                                                                 \
     ROW(verb_statics)                                                                              \
     ROW(verb_calls)                                                                                \
+    ROW(verb_top)                                                                                  \
     ROW(verb_watch)                                                                                \
     ROW(verb_attach)                                                                               \
     ROW(verb_events)                                                                               \

@@ -30,6 +30,7 @@ struct session {
 
     const struct target *target;
     bool has_ended;
+    uint64_t pushed_ns;
     bool has_said_shortage;
     bool is_pending; // a trigger has fired, and the time after it is being recorded
     struct profile_trigger trigger;
@@ -52,7 +53,8 @@ bool watch_take_signal(void)
 bool watch_is_over(const struct watch_settings *settings)
 {
     return interrupt_requested() || clock_now() >= settings->deadline ||
-           (settings->count && settings->quota->written >= settings->count);
+           (settings->count && settings->quota->written >= settings->count) ||
+           (settings->push && push_is_refused(settings->push) && settings->only_pushes);
 }
 
 pid_t watch_fork(void)
@@ -74,7 +76,8 @@ static void say(void *context, const char *text)
 
 static bool fire(struct session *session, const struct profile_trigger *trigger)
 {
-    session->is_pending = watch_files_reserve(&session->files, session->target, &session->naming);
+    session->is_pending = !session->settings->only_pushes &&
+                          watch_files_reserve(&session->files, session->target, &session->naming);
     if (session->is_pending) {
         error_set(&session->finding, "%s", trigger->finding);
         session->trigger = *trigger;
@@ -133,10 +136,26 @@ static void tend_triggers(struct session *session, struct watch *watch)
     say_shortage(session, history);
 }
 
+static void tend_push(struct session *session, struct watch *watch)
+{
+    const struct watch_settings *settings = session->settings;
+    if (settings->push && push_is_due(settings->push, watch_history(watch), session->pushed_ns)) {
+        if (settings->answer.recorded_kinds & PROFILE_KINDS(LIVE)) {
+            watch_sum_up(watch);
+        }
+        push_feed(settings->push, watch_history(watch), &session->pushed_ns);
+    }
+}
+
 static bool keep_going(void *context, struct watch *watch)
 {
     struct session *session = context;
-    tend_triggers(session, watch);
+    tend_push(session, watch);
+    if (!session->settings->only_pushes) {
+        tend_triggers(session, watch);
+    } else if (watch_take_signal()) {
+        say(session, "SIGUSR1 writes nothing, since --push was given without -o");
+    }
     return !watch_is_over(session->settings);
 }
 
@@ -158,12 +177,14 @@ static bool watch_one(struct session *session, const struct target *target, stru
     uint32_t kinds = settings->answer.recorded_kinds;
     session->target = target;
     session->has_ended = session->has_said_shortage = false;
+    session->pushed_ns = 0;
+    uint64_t for_files = settings->only_pushes ? 0 : settings->last_ns + settings->after_ns;
     struct watch *watch = watch_start(
         &(struct watch_options){
             .target = target,
             .kinds = kinds ? kinds : PROFILE_KINDS(CPU),
             .interval_ns = settings->interval_ns,
-            .keep_ns = settings->last_ns + settings->after_ns + KEEP_MARGIN,
+            .keep_ns = MAXIMUM(for_files, settings->push_options.interval_ns) + KEEP_MARGIN,
             .memory_limit = settings->memory_limit,
             .conditions = settings->conditions,
             .warn = say,
@@ -180,6 +201,9 @@ static bool watch_one(struct session *session, const struct target *target, stru
         note_loss(session, watch, error->message);
     }
     write_pending(session, watch);
+    if (settings->push) {
+        push_feed(settings->push, watch_history(watch), &session->pushed_ns);
+    }
     if (!watch_end(watch, error)) {
         say(session, error->message);
     }
@@ -264,7 +288,14 @@ static int follow_name(struct session *session, const struct target_choice *choi
 int watch_follow(const struct watch_settings *settings, const struct target_choice *choice)
 {
     struct session session = {.settings = settings, .files.settings = settings};
+    struct error error;
+    if (settings->push && !push_begin(settings->push, &error)) {
+        return console_fail(EXIT_STATUS_FAILED, &error);
+    }
     int status = choice->name ? follow_name(&session, choice) : follow_process(&session, choice);
+    if (settings->push) {
+        push_end(settings->push);
+    }
     watch_files_finish(&session.files);
     return status;
 }
@@ -272,7 +303,8 @@ int watch_follow(const struct watch_settings *settings, const struct target_choi
 static bool plan(struct watch_settings *settings, const struct operands *operands,
                  struct error *error)
 {
-    if (!target_choice_settle(&settings->target, operands, error)) {
+    if (!target_choice_settle(&settings->target, operands, error) ||
+        !push_options_settle(&settings->push_options, error)) {
         return false;
     }
     if (settings->all && (settings->target.pid || settings->target.name)) {
@@ -291,6 +323,10 @@ static bool plan(struct watch_settings *settings, const struct operands *operand
     if (output->paths.count == 0 && output->format) {
         return error_set(error, "--format needs files to apply to; add -o, as in -o 'spike-%%t'");
     }
+    settings->only_pushes = push_options_given(&settings->push_options) && !output->paths.count &&
+                            !settings->conditions.count && !settings->count && !settings->last_ns &&
+                            !settings->after_ns && !settings->steps[WATCH_STEP_THREADS] &&
+                            !settings->steps[WATCH_STEP_HEAP];
     if (output->paths.count == 0) {
         array_push(&output->paths, "%a-%t-%n.html");
         array_push(&output->paths, "%a-%t-%n.nettrace");
@@ -312,7 +348,7 @@ static int run(void *settings_pointer, const struct operands *operands)
     if (!plan(settings, operands, &error)) {
         return console_fail(EXIT_STATUS_USAGE, &error);
     }
-    int status = watch_files_check(settings);
+    int status = settings->only_pushes ? EXIT_STATUS_DONE : watch_files_check(settings);
     if (status != EXIT_STATUS_DONE) {
         return status;
     }
@@ -321,8 +357,15 @@ static int run(void *settings_pointer, const struct operands *operands)
     if (settings->quota == MAP_FAILED) {
         memory_give_up();
     }
+    if (push_options_given(&settings->push_options)) {
+        settings->push = push_create(&settings->push_options, console_say, &error);
+        if (!settings->push) {
+            return console_fail(EXIT_STATUS_FAILED, &error);
+        }
+    }
     interrupt_install();
-    return settings->all ? watch_all(settings) : watch_follow(settings, &settings->target);
+    status = settings->all ? watch_all(settings) : watch_follow(settings, &settings->target);
+    return push_options_finish(settings->push, status);
 }
 
 static void print_details(FILE *out)
@@ -337,12 +380,14 @@ static void print_details(FILE *out)
           "In a FILE's name %a is the application, %p its pid, %t the time and %n the trigger's\n"
           "number. With no -o they are %a-%t-%n.html and .nettrace, in the working folder.\n",
           out);
+    push_options_print_details(out);
     answer_print_details(out);
 }
 
 static void free_settings(void *settings)
 {
     array_free(&((struct watch_settings *)settings)->conditions);
+    push_options_free(&((struct watch_settings *)settings)->push_options);
     answer_settings_free(&((struct watch_settings *)settings)->answer);
 }
 
@@ -353,6 +398,7 @@ const struct verb verb_watch = {
     .groups =
         {
             {watch_rows, 0},
+            {push_option_rows, offsetof(struct watch_settings, push_options)},
             {target_choice_rows, offsetof(struct watch_settings, target)},
             {output_request_rows, offsetof(struct watch_settings, answer.output)},
             {answer_rows, offsetof(struct watch_settings, answer)},

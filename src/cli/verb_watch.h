@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "cli/answer.h"
+#include "cli/push_options.h"
 #include "cli/target_choice.h"
 #include "watch/watch.h"
 
@@ -33,9 +34,12 @@ struct watch_settings {
     bool all;
     struct target_choice target;
     struct answer_settings answer;
+    struct push_options push_options;
 
     uint64_t deadline;
     struct watch_quota *quota;
+    struct push *push; // or NULL
+    bool only_pushes;  // nothing asks for files
 };
 
 // verb_watch_options.c
@@ -45,7 +49,7 @@ extern const char *const watch_step_names[WATCH_STEP_COUNT];
 
 // verb_watch.c
 
-// Whether it was interrupted, its time is up, or its files are written.
+// Whether it was interrupted, its time is up, its files are written, or it has no use.
 bool watch_is_over(const struct watch_settings *settings);
 // Whether SIGUSR1 has come since the last call.
 bool watch_take_signal(void);

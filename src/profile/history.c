@@ -306,6 +306,7 @@ struct history *history_copy(const struct history *history, struct history_span 
     for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
         copy_buffer(&copy->series_notes[kind], &history->series_notes[kind]);
     }
+    copy_buffer(&copy->postscript.entries, &history->postscript.entries);
     copy->pid = history->pid;
     copy->unix_offset_ns = history->unix_offset_ns;
     copy->crowded_out_ns = history->crowded_out_ns;

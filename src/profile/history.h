@@ -38,7 +38,7 @@ void history_release(struct history *history);
 void history_hold(struct history *history, const uint64_t *addresses, size_t count);
 
 // What is recorded between these two tells of the present, as live objects do, and is in no chunk.
-// It replaces the postscript before it, and only history_write gives it out.
+// It replaces the postscript before it.
 void history_begin_postscript(struct history *history);
 void history_end_postscript(struct history *history);
 void history_drop_postscript(struct history *history);
@@ -55,12 +55,12 @@ struct history_span history_since(const struct history *history, uint64_t start_
 struct history_span history_last(const struct history *history, uint64_t duration_ns);
 
 // The caller owns the result, whose times count from the span's start. Never NULL; it has a series
-// for each kind, even with no samples, as `live` always is here. It takes time in proportion to the
-// samples' frames, during which the ring is not drained: for more than a few seconds, use a copy on
-// another thread.
+// for each kind, even with no samples; those of `live` are the postscript's. It takes time in
+// proportion to the samples' frames, during which the ring is not drained: for more than a few
+// seconds, use a copy on another thread.
 struct profile *history_profile(const struct history *history, struct history_span span);
 // The same as a recording. With a `trigger`, whose time is that of the endless recording, it also
-// has the postscript, and a warning if time is missing.
+// has all of the postscript, and a warning if time is missing.
 void history_write(const struct history *history, struct history_span span,
                    const struct profile_trigger *trigger, recorder_sink *sink, void *context);
 

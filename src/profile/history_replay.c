@@ -16,6 +16,7 @@ struct replay {
     ARRAY(uint64_t) leaf_first;
     struct intern warnings;
     uint32_t kinds;
+    bool wants_only_live;
 };
 
 static uint64_t difference(uint64_t earlier, uint64_t later)
@@ -57,7 +58,9 @@ static void play_sample(struct replay *replay, enum profile_kind kind, struct cu
         replay->leaf_first.items[i] = replay->stack.items[sample.depth - 1 - i];
     }
     sample.addresses = replay->leaf_first.items;
-    recorder_sample(replay->recorder, &sample);
+    if (!replay->wants_only_live || kind == PROFILE_KIND_LIVE) {
+        recorder_sample(replay->recorder, &sample);
+    }
 }
 
 static void play_note(struct replay *replay, enum recording_event event, struct cursor *entries)
@@ -141,8 +144,6 @@ static void play_chunks(struct replay *replay)
 static void add_ending(struct replay *replay, const struct profile_trigger *trigger)
 {
     const struct history_span *span = &replay->span;
-    play(replay, replay->history->postscript.entries.data,
-         replay->history->postscript.entries.size);
     const struct recording_value values[RECORDING_FIELD_LIMIT] = {
         {.number = span_time(replay, trigger->time_ns)},
         {.text = trigger->condition},
@@ -180,6 +181,9 @@ void history_write(const struct history *history, struct history_span span,
     };
     play(&replay, history->preamble.data, history->preamble.size);
     play_chunks(&replay);
+    // A wait that is under way comes again in the span in which it ends.
+    replay.wants_only_live = !trigger;
+    play(&replay, history->postscript.entries.data, history->postscript.entries.size);
     if (trigger) {
         add_ending(&replay, trigger);
     }
