@@ -186,10 +186,13 @@ int terminal_read_key(void)
         {"F", TERMINAL_KEY_END},        {"4~", TERMINAL_KEY_END}, {"C", TERMINAL_KEY_RIGHT},
         {"D", TERMINAL_KEY_LEFT},
     };
-    int first = read_byte();
-    if (first != '\033' || read_byte() == 0) {
+    static int unread;
+    int first = unread ? unread : read_byte();
+    unread = first == '\033' ? read_byte() : 0;
+    if (unread != '[' && unread != 'O') {
         return first;
     }
+    unread = 0;
     char ending[16] = "";
     for (size_t length = 0; length < sizeof ending - 1; length++) {
         ending[length] = (char)read_byte();

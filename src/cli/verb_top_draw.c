@@ -314,14 +314,6 @@ static size_t word_caveats(const struct top_view *view, struct buffer *out)
     return lines;
 }
 
-static void put_caveats(struct page *page, char *text, size_t lines)
-{
-    for (size_t line = 0; line < lines; line++) {
-        put_text(page, "", strsep(&text, "\n"), YELLOW);
-        end_line(page);
-    }
-}
-
 static void put_keys(struct page *page)
 {
     const struct top_view *view = page->view;
@@ -363,7 +355,10 @@ static void put_live_view(struct page *page, struct top_view *view, size_t heigh
     while (page->lines + caveat_lines < height) {
         end_line(page);
     }
-    put_caveats(page, caveats.data, caveat_lines);
+    for (char *rest = caveats.data; caveat_lines > 0; caveat_lines--) {
+        put_text(page, "", strsep(&rest, "\n"), YELLOW);
+        end_line(page);
+    }
 }
 
 void top_view_paint(struct screen *screen, size_t rows, void *context)
@@ -403,7 +398,10 @@ void top_view_print(const struct top_view *view, FILE *out)
     put_figures(&page);
     put_path(&page, SIZE_MAX);
     put_table(&page, 0, PRINTED_ROWS, SIZE_MAX);
-    put_caveats(&page, caveats.data, caveat_lines);
+    for (char *rest = caveats.data; caveat_lines > 0; caveat_lines--) {
+        screen_put_phrase(&page.screen, "", strsep(&rest, "\n"), YELLOW);
+        end_line(&page);
+    }
     end_line(&page);
     buffer_free(&page.phrase);
 }

@@ -22,12 +22,12 @@ BASIC = {"PYROSCOPE_BASIC_AUTH_USER": "1234", "PYROSCOPE_BASIC_AUTH_PASSWORD": S
 ENCODED = base64.b64encode(f"1234:{SECRET}".encode()).decode()
 # As ui/src/api/profileTypes.json and the JFR tests in Pyroscope's source spell them.
 TYPES = {
-    "process_cpu:cpu:nanoseconds:cpu:nanoseconds": "Workloads.Rounds.Make",
-    "wall:wall:nanoseconds:wall:nanoseconds": "Workloads.Rounds.Compete",
-    "memory:alloc_space:bytes:space:bytes": "Workloads.Rounds.Make",
-    "memory:inuse_space:bytes:space:bytes": "Workloads.Rounds.Keep",
-    "mutex:delay:nanoseconds:contentions:count": "Workloads.Rounds.EnterMonitor",
-    "exception:exception:count:cpu:nanoseconds": "Workloads.Rounds.Fail",
+    "process_cpu:cpu:nanoseconds:cpu:nanoseconds": "Rounds.Make",
+    "wall:wall:nanoseconds:wall:nanoseconds": "Main",
+    "memory:alloc_space:bytes:space:bytes": "Rounds.Make",
+    "memory:inuse_space:bytes:space:bytes": "Rounds.Keep",
+    "mutex:delay:nanoseconds:contentions:count": "Rounds.EnterMonitor",
+    "exception:exception:count:cpu:nanoseconds": "Rounds.Fail",
 }
 
 
@@ -104,12 +104,17 @@ def test_every_kind_arrives_once(lab, runtime, serve):
         assert [request.headers[name] for name in ("Content-Type", "X-Scope-OrgID", "Authorization")
                 ] == ["application/proto", "team-1", f"Basic {ENCODED}"]
     sums = {}
-    for (_, is_level), requests in by_type.items():
-        name, total, text = decode(requests[-1:] if is_level else requests, lab.folder)
-        assert TYPES[name] in text
-        sums[name.split(":")[1]] = total
-    assert len(sums) == len(TYPES)
-    print(sums, truth)
+    for name, method in TYPES.items():
+        family, sample = name.split(":")[:2]
+        is_level = sample == "inuse_space"
+        requests = by_type[family, is_level][-1 if is_level else 0:]
+        found, sums[sample] = decode(requests, lab.folder, method)
+        assert found == name
+    assert 0 < sums["cpu"] < procfs.cpu_ns(lab.target.pid) and sums["wall"] > 0
+    assert sums["alloc_space"] == pytest.approx(truth["Allocate"]["total"], rel=0.15)
+    assert sums["inuse_space"] == pytest.approx(truth["Leak"]["leaked"], rel=0.25)
+    assert sums["delay"] == pytest.approx(truth["Contend"]["monitor"], rel=0.25)
+    assert sums["exception"] == truth["Throw"]["planned"]
 
 
 def test_an_outage_loses_nothing(idle, serve):

@@ -39,19 +39,20 @@ def test_keys_and_sizes(lab, newest):
     target = lab.start(newest, "Split")
     top = Top(lab, target)
     top.start(afterwards="")
-    top.await_text(rf"▾SELF.*\n +{SHARE} +{SHARE} +Workloads.Work.Mix$")
-    top.press("Enter", rf"^Callers of Workloads.Work.Mix\n.*\n +{SHARE} +{SHARE} +"
-                       r"Workloads.Split.Seventy\n.*Workloads.Split.Thirty$")
-    top.press("m", r"▾METHOD\n.*Seventy\n.*Thirty$")
-    top.press("Down Right", r"^Callers of Workloads.Work.Mix\n called by Workloads.Split.Thirty$")
-    top.press("Left Left t", r"^\n +SELF +▾TOTAL")
+    top.await_text(rf"▾SELF.*\n +{SHARE} +{SHARE} +Workloads.Split.Seventy\n.*Thirty$")
+    top.press("p", "^PAUSED")
+    top.press("m", r"▾METHOD\n[\s\S]*Workloads.Split.Seventy\n.*Thirty$")
+    top.press("s Down Enter", rf"^Callers of Workloads.Split.\w+\n.*\n +{SHARE} +{SHARE} +"
+                              r"Workloads.SelfTimed.Timed.lambda$")
+    top.press("Right", r"^ called by Workloads.SelfTimed.Timed.lambda$")
+    top.press("Escape Left t", r"^\n +SELF +▾TOTAL")
     top.press("?", "sort by SELF, TOTAL")
-    top.press("x s p", r"▾SELF[\s\S]*^PAUSED")
+    top.press("x s", r"▾SELF[\s\S]*^PAUSED.*resume$")
     paused = top.screen
 
     top.resize(3, 2)
     top.resize(30, 6)
-    top.await_text(rf"\ACPU.*\n +▾SELF +METHOD\n +{SHARE} +Workloads.Work.Mix\n(.*\n){{2}}PAUSED")
+    top.await_text(rf"\ACPU.*\n +▾SELF +METHOD\n +{SHARE} +\S+y\n(.*\n){{2}}PAUSED")
     top.resize(80, 24)
     top.await_text(re.escape(paused))
 
@@ -60,7 +61,7 @@ def test_keys_and_sizes(lab, newest):
     top.enter("fg; echo status $?")
     top.await_text(r"\AWorkloads  pid [\s\S]*^q quit")
     top.press("a", "▾ALLOC/s")
-    top.press("s q", r"Workloads.Work.Mix\n[\s\S]*^status 0")
+    top.press("s q", r"Workloads.Split.Seventy\n[\s\S]*^status 0")
     top.assert_restored()
 
 

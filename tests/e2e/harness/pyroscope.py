@@ -52,17 +52,17 @@ class Request:
         return gzip.decompress(self.pprof)
 
 
-def decode(requests: list[Request], folder: Path) -> tuple[str, int, str]:
-    """Has `go tool pprof` merge them: their profile type, their sum, and all that it printed."""
+def decode(requests: list[Request], folder: Path, method: str) -> tuple[str, int]:
+    """Has `go tool pprof` merge them: their profile type, and their sum under the method."""
     paths = [folder / f"pushed{index}.pb.gz" for index in range(len(requests))]
     for path, request in zip(paths, requests):
         path.write_bytes(request.pprof)
-    text = subprocess.run(["go", "tool", "pprof", "-raw", *paths], check=True, text=True,
-                          stdout=subprocess.PIPE).stdout
+    text = subprocess.run(["go", "tool", "pprof", "-raw", f"-focus={method}", *paths], check=True,
+                          text=True, stdout=subprocess.PIPE).stdout
     [period] = re.findall(r"^PeriodType: (\w+) (\w+)$", text, re.MULTILINE)
     [sample] = re.findall(r"^Samples:\n(\w+)/(\w+)$", text, re.MULTILINE)
     values = re.findall(r"^ *(\d+):[\d ]*$", text.partition("\nLocations")[0], re.MULTILINE)
-    return ":".join((requests[0].labels["__name__"], *sample, *period)), sum(map(int, values)), text
+    return ":".join((requests[0].labels["__name__"], *sample, *period)), sum(map(int, values))
 
 
 @dataclass(frozen=True)
