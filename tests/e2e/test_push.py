@@ -85,8 +85,8 @@ def test_every_kind_arrives_once(lab, runtime, serve):
     phases = ("Leak", "Allocate", "Contend", "Throw")
     lab.target = lab.start(runtime, "Rounds", *phases)
     pusher = push(lab, server.url + "/base/", "--service", "Orders Api", "--label", "env=a=b,{c}",
-                  "--label", "hostname=", "--tenant", "team-1", "-i", "1ms", env=BASIC,
-                  kinds="cpu,wall,alloc,live,lock,exception")
+                  "--label", "hostname=", "--tenant", "team-1", "-i", "1ms",
+                  "--push-interval", "1s", env=BASIC, kinds="cpu,wall,alloc,live,lock,exception")
     server.await_accepted()
     for place in ("cmdline", "environ"):
         assert SECRET.encode() not in Path(f"/proc/{pusher.pid}/{place}").read_bytes()

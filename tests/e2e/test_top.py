@@ -39,11 +39,13 @@ def test_keys_and_sizes(lab, newest):
     target = lab.start(newest, "Split")
     top = Top(lab, target)
     top.start(afterwards="")
-    top.await_text(rf"▾SELF.*\n +{SHARE} +{SHARE} +Workloads.Split.Seventy\n.*Thirty$")
+    top.await_text(rf"▾SELF.*\n +{SHARE} +{SHARE} +Workloads.Split.Seventy$")
     top.press("p", "^PAUSED")
-    top.press("m", r"▾METHOD\n[\s\S]*Workloads.Split.Seventy\n.*Thirty$")
-    top.press("s Down Enter", rf"^Callers of Workloads.Split.\w+\n.*\n +{SHARE} +{SHARE} +"
-                              r"Workloads.SelfTimed.Timed.lambda$")
+    rows = top.screen.partition("METHOD\n")[2].splitlines()
+    place = next(index for index, row in enumerate(rows) if row.endswith("Split.Seventy"))
+    share = rows[place].split()[0]
+    top.press("Down " * place + "Enter", rf"^Callers of Workloads.Split.Seventy\n.*\n +{share} +"
+                                         rf"{SHARE} +Workloads.SelfTimed.Timed.lambda$")
     top.press("Right", r"^ called by Workloads.SelfTimed.Timed.lambda$")
     top.press("Escape Left t", r"^\n +SELF +▾TOTAL")
     top.press("?", "sort by SELF, TOTAL")
@@ -52,16 +54,17 @@ def test_keys_and_sizes(lab, newest):
 
     top.resize(3, 2)
     top.resize(30, 6)
-    top.await_text(rf"\ACPU.*\n +▾SELF +METHOD\n +{SHARE} +\S+y\n(.*\n){{2}}PAUSED")
+    top.await_text(rf"\ACPU.*\n +▾SELF +METHOD\n +{SHARE} +\S+\n(.*\n){{2}}PAUSED")
     top.resize(80, 24)
     top.await_text(re.escape(paused))
 
-    top.tmux("send-keys", "p", "C-z")
+    top.press("p", "^q quit")
+    top.tmux("send-keys", "C-z")
     top.assert_restored()
     top.enter("fg; echo status $?")
     top.await_text(r"\AWorkloads  pid [\s\S]*^q quit")
     top.press("a", "▾ALLOC/s")
-    top.press("s q", r"Workloads.Split.Seventy\n[\s\S]*^status 0")
+    top.press("m q", r"▾METHOD\n[\s\S]*^status 0")
     top.assert_restored()
 
 

@@ -1,6 +1,8 @@
 """A stand-in for Pyroscope on a loopback port, and a reader of what it is sent."""
+import contextlib
 import gzip
 import re
+import socket
 import ssl
 import subprocess
 import threading
@@ -102,6 +104,10 @@ class Pyroscope(ThreadingHTTPServer):
     def __init__(self, *script: Answer, usual: Answer = Answer(), identity: Optional[Path] = None):
         super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
         self.server_bind()
+        # dnprof tries localhost's IPv6 address first, where the port must be nobody else's.
+        self.held = contextlib.ExitStack()
+        with contextlib.suppress(OSError):
+            self.held.enter_context(socket.socket(socket.AF_INET6)).bind(("::1", self.server_port))
         self.script, self.usual = list(script), usual
         self.requests: list[Request] = []
         self.closing = threading.Event()
@@ -121,6 +127,7 @@ class Pyroscope(ThreadingHTTPServer):
         self.closing.set()
         if self.thread.is_alive():
             self.shutdown()
+        self.held.close()
         super().server_close()
 
     @property
