@@ -62,7 +62,7 @@ const struct option_row push_option_rows[] = {
      FIELD(labels)},
     {"", "label", "NAME=VALUE", "a label for them; may repeat", parse_label, FIELD(labels)},
     {"", "tenant", "ID", "their tenant, sent as X-Scope-OrgID", parse_tenant, FIELD(tenant)},
-    {"", "basic-auth-file", "FILE", "a file that holds USER:PASSWORD", option_set_text,
+    {"", "basic-auth-file", "F", "a file that holds USER:PASSWORD", option_set_text,
      FIELD(basic_auth_file)},
     {"", "token-file", "FILE", "a file that holds a bearer token", option_set_text,
      FIELD(token_file)},

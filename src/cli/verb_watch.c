@@ -358,6 +358,7 @@ static int run(void *settings_pointer, const struct operands *operands)
         memory_give_up();
     }
     if (push_options_given(&settings->push_options)) {
+        settings->push_options.filter = &settings->answer.filter;
         settings->push = push_create(&settings->push_options, console_say, &error);
         if (!settings->push) {
             return console_fail(EXIT_STATUS_FAILED, &error);

@@ -81,6 +81,7 @@ static void *encode(void *context)
         struct profile *profile = history_profile(job.copy, job.span);
         history_destroy(job.copy);
         check_losses(push, profile, job.span);
+        profile_filter_apply(push->options->filter, profile);
         series_encode(profile, &push->options->labels, take_message, push->sender);
         profile_destroy(profile);
         pthread_mutex_lock(&push->lock);

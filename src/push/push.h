@@ -2,6 +2,7 @@
 // and the sending, so that no caller waits for either.
 #pragma once
 
+#include "profile/filter.h"
 #include "profile/history.h"
 #include "push/sender.h"
 #include "push/series.h"
@@ -15,6 +16,7 @@ struct push_options {
     const char *token_file;
     const char *ca_file;
     uint64_t interval_ns;
+    const struct profile_filter *filter;
 };
 
 // Reads the credentials and the certificates, and does not touch the network. It changes the

@@ -86,7 +86,8 @@ def test_every_kind_arrives_once(lab, runtime, serve):
     lab.target = lab.start(runtime, "Rounds", *phases)
     pusher = push(lab, server.url + "/base/", "--service", "Orders Api", "--label", "env=a=b,{c}",
                   "--label", "hostname=", "--tenant", "team-1", "-i", "1ms",
-                  "--push-interval", "1s", env=BASIC, kinds="cpu,wall,alloc,live,lock,exception")
+                  "--push-interval", "1s", "--exclude", "NullReference", env=BASIC,
+                  kinds="cpu,wall,alloc,live,lock,exception")
     server.await_accepted()
     for place in ("cmdline", "environ"):
         assert SECRET.encode() not in Path(f"/proc/{pusher.pid}/{place}").read_bytes()
@@ -100,6 +101,7 @@ def test_every_kind_arrives_once(lab, runtime, serve):
         by_type[labels.pop("__name__"), b"inuse_space" in request.plain].append(request)
         assert labels == {"__delta__": "false", "service_name": "Orders Api", "env": "a=b,{c}",
                           "pid": str(lab.target.pid)}
+        assert b"NullReference" not in request.plain
         assert request.path == "/base/push.v1.PusherService/Push"
         assert [request.headers[name] for name in ("Content-Type", "X-Scope-OrgID", "Authorization")
                 ] == ["application/proto", "team-1", f"Basic {ENCODED}"]
