@@ -146,29 +146,28 @@ static bool open_session(struct tracing *tracing, struct error *error)
 }
 
 // The runtime accepts a ReJIT in an assembly that can be edited, and never carries it out.
-static void warn_of_hot_reload(struct tracing *tracing)
+static bool has_hot_reload(struct tracing *tracing)
 {
     CLEANUP(buffer_free) struct buffer environment = {0};
     if (!link_read_file(tracing->link, "/proc/self/environ", ENVIRONMENT_LIMIT, &environment)) {
-        return;
+        return false;
     }
     const char *value = process_variable(&environment, "DOTNET_MODIFIABLE_ASSEMBLIES");
     value = value ? value : process_variable(&environment, "COMPlus_MODIFIABLE_ASSEMBLIES");
-    if (value && strcasecmp(value, "debug") == 0) {
-        figures_warn(&tracing->figures,
-                     "hot reload is on (DOTNET_MODIFIABLE_ASSEMBLIES=debug), so calls in Debug "
-                     "builds are not counted; launch the program instead");
-    }
+    return value && strcasecmp(value, "debug") == 0;
 }
 
 bool tracing_start(struct tracing *tracing, struct error *error)
 {
     bool rewrites = tracing->mode == WIRE_CALLS_REJIT;
+    tracing->has_hot_reload = has_hot_reload(tracing);
     if (!open_session(tracing, error) || (rewrites && !take_new_modules(tracing, error))) {
         return false;
     }
-    if (rewrites) {
-        warn_of_hot_reload(tracing);
+    if (rewrites && tracing->has_hot_reload) {
+        figures_warn(&tracing->figures,
+                     "hot reload is on (DOTNET_MODIFIABLE_ASSEMBLIES=debug), so calls in Debug "
+                     "builds are not counted; launch the program instead");
     }
     uint32_t status = link_request(tracing->link, WIRE_COUNT_CALLS, NULL, 0, NULL);
     if (status == WIRE_OK && !rewrites) {
@@ -207,7 +206,7 @@ bool tracing_wait(struct tracing *tracing, uint64_t deadline)
     struct error error;
     if (waits[0].revents && eventfd_read(tracing->doorbell, &(eventfd_t){0}) == 0 &&
         !shared(tracing)->is_exiting && !answer_doorbell(tracing, &error) &&
-        !tracing->link->is_broken) {
+        !tracing->link->is_broken && !shared(tracing)->has_given_up) {
         tracing->figures.partial = intern_string(&tracing->figures.texts, error.message);
     }
     if (waits[1].revents) {
@@ -230,9 +229,11 @@ static void note_failures(struct tracing *tracing)
         } else if (failure == WIRE_CALLS_OWNED) {
             error_set(&why, "a plug-in has rewritten it");
         } else if (failure) {
-            error_set(&why, "the runtime refused to compile it again (0x%08" PRIx32 ")", failure);
+            error_set(&why, "the runtime refused its new IL (0x%08" PRIx32 ")", failure);
         }
-        if (failure) {
+        if (failure && tracing->mode == WIRE_CALLS_HOOKS) {
+            figures_warn(figures, TRACING_UNGUARDED, method->name, why.message);
+        } else if (failure) {
             figures_refuse(figures, method->name, why.message);
         }
         if (!failure || method->calls || method->steps) {

@@ -68,10 +68,18 @@ com_object *com_find_profiler(const struct clr_guid *class_id)
     return memcmp(class_id, main_class, sizeof main_class) == 0 ? main_slot_profiler() : &agent;
 }
 
+static void await_throws(uint64_t deadline)
+{
+    while (runtime_session_lacks_throws() && clock_now() < deadline) {
+        clock_sleep(200 * MICROSECOND);
+    }
+}
+
 void lifecycle_hold_start_up(void)
 {
     hearing_postpone_checking();
     plugins_load_from_environment();
+    await_throws(clock_now() + RESUME_WAIT);
     server_await_resume(clock_now() + RESUME_WAIT);
     masks_note_starting(NULL);
     hearing_start_checking(true);

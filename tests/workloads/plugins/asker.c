@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct dnprof_host *host;
 static const struct dnprof_event *answer, *typed, *quiet;
@@ -67,6 +68,10 @@ static void ask_about_threads(void)
 // It returns with the runtime suspended.
 static bool control(void *context)
 {
+    // A GC beside a throw is what makes the EXCEPTIONS mask unsafe.
+    if (access("thrown", F_OK) != 0) {
+        return true;
+    }
     (void)context;
     dnprof_module_id modules[2];
     size_t count = 0, size = 0;
@@ -121,8 +126,15 @@ static void ask_about_fields(dnprof_class_id generic)
     say_static("Where", 3, 0, 8);
     const void *address;
     say("another's field", ASK(static_address, generic, tokens[1], 0, &address), "", 0);
-    ASK(field_info, generic, 0, &field);
-    say("generic static", ASK(static_address, generic, field.token, 0, &address), field.name, 0);
+    static const size_t sizes[] = {4, 8, 8, 4};
+    for (unsigned i = 0; i < 4 && ASK(field_info, generic, i, &field) == DNPROF_OK; i++) {
+        uint64_t value = 0;
+        enum dnprof_result result = ASK(static_value, generic, field.token, 0, &value, sizes[i]);
+        if (result == DNPROF_OK && strcmp(field.name, "First") == 0) {
+            result = ASK(object_size, value, &value);
+        }
+        say(field.name, result, "", (int64_t)value);
+    }
 }
 
 static void ask_about_events(void)
@@ -180,7 +192,7 @@ static void exception_thrown(const struct dnprof_host *unused, dnprof_object_id 
     ASK(create_handle, exception, &handle);
     say("destroy_handle", ASK(destroy_handle, handle), "", 0);
     say("destroy_handle twice", ASK(destroy_handle, handle), "", 0);
-    say("start_timer", ASK(start_timer, 0, control, NULL), "", 0);
+    say("start_timer", ASK(start_timer, 2000000, control, NULL), "", 0);
 }
 
 static const char *start(const struct dnprof_host *own, const char *arguments)
