@@ -22,6 +22,51 @@ void code_map_clear(struct code_map *map)
     map->size = 0;
 }
 
+static struct cursor move_bytes(struct code_map *map, struct cursor bytes)
+{
+    map->size += bytes.size;
+    return bytes.size ? cursor_make(arena_copy(&map->arena, bytes.data, bytes.size), bytes.size)
+                      : bytes;
+}
+
+static const struct method *move_method(struct code_map *map, const struct method *method,
+                                        struct history *history)
+{
+    struct method *moved = arena_copy(&map->arena, method, sizeof *method);
+    map->size += sizeof *moved;
+    moved->il_map = move_bytes(map, method->il_map);
+    uint64_t address = recorder_address(map->recorder, method->function, 0);
+    history_hold(history, &address, 1);
+    return moved;
+}
+
+void code_map_compact(struct code_map *map, struct history *history)
+{
+    CLEANUP(arena_free) struct arena old = map->arena;
+    CLEANUP(map_free) struct map old_ids = map->by_function_id;
+    CLEANUP(map_free) struct map moved = {0};
+    map->arena = (struct arena){0};
+    map->by_function_id = (struct map){0};
+    map->size = map->unloads = 0;
+    array_for_each (entry, &map->by_address) {
+        struct code *code = arena_copy(&map->arena, *entry, sizeof *code);
+        map->size += sizeof *code;
+        code->parts = move_bytes(map, code->parts);
+        code->method = code->method ? move_method(map, code->method, history) : NULL;
+        map_put_pointer(&moved, (uintptr_t)*entry, code);
+        *entry = code;
+    }
+    map_for_each (entry, &old_ids) {
+        const struct code *code = map_get_pointer(&moved, entry->value);
+        if (code) {
+            map_put_pointer(&map->by_function_id, entry->key, code);
+        }
+    }
+    map_for_each (entry, &map->precompiled_methods) {
+        entry->value = (uintptr_t)move_method(map, (const struct method *)entry->value, history);
+    }
+}
+
 void code_map_free(struct code_map *map)
 {
     code_map_clear(map);

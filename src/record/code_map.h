@@ -1,7 +1,7 @@
 // What code is where in the target, learned by asking the agent and kept until it is unloaded.
 #pragma once
 
-#include "profile/recorder.h"
+#include "profile/history.h"
 #include "record/event_source.h"
 #include "record/libraries.h"
 #include "record/modules.h"
@@ -57,7 +57,7 @@ void code_map_setup(struct code_map *map, struct link *link, struct recorder *re
 void code_map_free(struct code_map *map);
 
 // `flags` are wire_code_flags. NULL if there is no code; `is_certain` then says that the agent
-// really looked. What is returned stays allocated until code_map_clear.
+// really looked. What is returned stays allocated until the map is cleared or compacted.
 const struct code *code_map_find(struct code_map *map, uint64_t address, uint32_t flags,
                                  bool *is_certain);
 // For managed code. `is_call`: the address is the one before a return address. False if no unwind
@@ -71,5 +71,7 @@ void code_map_take_event(struct code_map *map, uint32_t provider, const struct a
 void code_map_note_epoch(struct code_map *map, uint32_t epoch);
 // Forgets the native libraries that have been unloaded, and says whether there were any.
 bool code_map_check_libraries(struct code_map *map);
+// Frees what it knew of unloaded code, and moves the rest, whose names it holds in the history.
+void code_map_compact(struct code_map *map, struct history *history);
 // Frees all that can be asked for again cheaply.
 void code_map_clear(struct code_map *map);

@@ -1,5 +1,5 @@
-// Asking the agent again costs about as much as it did the first time, so the caches are emptied
-// early only once they hold more unloaded code than loaded.
+// What is known of loaded code is kept: while modules keep unloading, the agent refuses most
+// questions, and it would take long to learn again.
 #include "record/endless.h"
 
 #include <malloc.h>
@@ -12,6 +12,8 @@ enum {
     MANY_UNLOADS = 500,
     // With no unloads the tables still grow if the process does, but only by what samples bring.
     MANY_SAMPLES = 500000,
+    // Native libraries and the folders of assemblies go only with everything else.
+    MANY_FILES = 1000,
 };
 
 void endless_review(struct endless *endless, struct collection *collection, bool lost_a_library)
@@ -40,12 +42,16 @@ bool endless_renew(struct endless *endless, struct collection *collection)
         unloads < MAXIMUM(MANY_UNLOADS, sites->code.by_address.count)) {
         return false;
     }
-    *endless = (struct endless){.renewed_ns = now, .samples = samples};
-    uint32_t epoch = sites->code.epoch;
-    sites_free(sites);
-    *sites = (struct sites){.code.epoch = epoch};
-    code_map_setup(&sites->code, collection->link, collection->recorder);
+    endless->renewed_ns = now;
+    endless->samples = samples;
     history_release(collection->options->history);
+    sites_compact(sites, collection->options->history);
+    struct code_map *code = &sites->code;
+    if (code->libraries.list.count + code->modules.packages.folders.entries.count > MANY_FILES) {
+        code_map_free(code);
+        *code = (struct code_map){.epoch = code->epoch, .refusals = code->refusals};
+        code_map_setup(code, collection->link, collection->recorder);
+    }
     malloc_trim(0);
     return true;
 }

@@ -1,5 +1,5 @@
 // What an endless recording does beyond one with an end: it warns as it goes, and from time to time
-// forgets all that it knows of the target's code, so that no table grows for ever.
+// forgets the code that has been unloaded, so that no table grows for ever.
 #pragma once
 
 #include "record/kind.h"
@@ -19,5 +19,6 @@ struct endless {
 
 // Writes the warnings of the time since the last call.
 void endless_review(struct endless *endless, struct collection *collection, bool lost_a_library);
-// If that is due, empties the caches of code and lets go of all names; the kinds must then renew.
+// If that is due, compacts the tables of code and lets go of other names; the kinds must then
+// renew.
 bool endless_renew(struct endless *endless, struct collection *collection);

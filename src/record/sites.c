@@ -192,6 +192,12 @@ void sites_walk(struct sites *sites, const struct wire_stack *registers, struct 
     unwind_walk(state, resolve, sites, frames);
 }
 
+void sites_compact(struct sites *sites, struct history *history)
+{
+    clear(sites);
+    code_map_compact(&sites->code, history);
+}
+
 void sites_free(struct sites *sites)
 {
     clear(sites);

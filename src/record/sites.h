@@ -40,4 +40,6 @@ struct sites {
 // blocked thread, of which the kernel gives only the stack pointer and the instruction pointer.
 void sites_walk(struct sites *sites, const struct wire_stack *registers, struct cursor stack,
                 struct unwind_frames *frames);
+// As code_map_compact; the sites are worked out again.
+void sites_compact(struct sites *sites, struct history *history);
 void sites_free(struct sites *sites);
