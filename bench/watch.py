@@ -23,7 +23,7 @@ from .kinds import SETTLE_SECONDS, STEADY, Service, load, on_cores
 SECONDS = 1800
 WINDOW_SECONDS = 3.0
 PAIRS = 40
-WARM_SHARE = 0.2
+WARM_MINUTES = 6  # or the first half of a short run
 ROWS = 15
 
 # One request in fifty compiles a method with a new name, and runs it.
@@ -66,7 +66,7 @@ def print_sizes(minutes: Sequence[float], sizes: Sequence[Sequence[float]]) -> N
     table = Table("minute".ljust(28), "dnprof, MiB", "the service", "its unwatched twin")
     for index in sorted({round(row * (len(minutes) - 1) / ROWS) for row in range(ROWS + 1)}):
         table.row(f"{minutes[index]:.1f}", *(f"{size:.1f}" for size in sizes[index]))
-    warm = int(len(minutes) * WARM_SHARE)
+    warm = min(sum(minute < WARM_MINUTES for minute in minutes), len(minutes) // 2)
     slopes = (statistics.linear_regression(minutes[warm:], column).slope
               for column in zip(*sizes[warm:]))
     table.row(f"slope from {minutes[warm]:.1f} on, a minute", *(f"{one:+.3f}" for one in slopes))
