@@ -151,7 +151,7 @@ static void name_step(const struct watch_settings *settings, const struct watch_
     const struct export_format *format = output_format_by_path(path->data);
     for (size_t i = 0; format && i < COUNT_OF(format->extensions) && format->extensions[i]; i++) {
         size_t stem = path->size - MINIMUM(strlen(format->extensions[i]), path->size);
-        if (strcasecmp(path->data + stem, format->extensions[i]) == 0) {
+        if (strcasecmp(buffer_text(path) + stem, format->extensions[i]) == 0) {
             buffer_truncate(path, stem);
             break;
         }

@@ -106,7 +106,7 @@ static bool parse_condition(void *field, const char *value, struct error *error)
 
 static bool parse_memory(void *field, const char *value, struct error *error)
 {
-    double bytes;
+    double bytes = 0;
     if (!read_size(value, &bytes, error)) {
         return false;
     }
@@ -116,7 +116,7 @@ static bool parse_memory(void *field, const char *value, struct error *error)
 
 static bool parse_count(void *field, const char *value, struct error *error)
 {
-    double count;
+    double count = 0;
     if (!read_count(value, &count, error) || count < 1) {
         return error_set(error, "'%s' is not a number of triggers; give 1 or more", value);
     }

@@ -23,6 +23,13 @@ static struct profile_function *make_function(const char *texts, size_t size, en
     return function;
 }
 
+static bool is_equal(const struct history_name *name, const struct buffer *texts,
+                     enum code_kind kind)
+{
+    return name->text_size == texts->size && name->function->kind == kind &&
+           memcmp(name->function->name, texts->data, texts->size) == 0;
+}
+
 uint32_t history_names_add(struct history_names *names, const struct profile_function *function)
 {
     CLEANUP(buffer_free) struct buffer texts = {0};
@@ -32,15 +39,14 @@ uint32_t history_names_add(struct history_names *names, const struct profile_fun
     uint64_t hash = intern_hash(texts.data, texts.size) + function->kind;
     // Two with one hash take turns in the map, which costs a duplicate and no wrong name.
     uint64_t *known = map_insert(&names->by_hash, hash);
-    struct history_name *name = *known ? &names->slots.items[*known - 1] : NULL;
-    if (!name || name->text_size != texts.size || name->function->kind != function->kind ||
-        memcmp(name->function->name, texts.data, texts.size) != 0) {
-        if (names->free_slots.count == 0) {
-            array_push(&names->free_slots, (uint32_t)names->slots.count);
+    if (!*known || !is_equal(&names->slots.items[*known - 1], &texts, function->kind)) {
+        if (names->free_slots.count > 0) {
+            *known = names->free_slots.items[--names->free_slots.count] + 1;
+        } else {
             array_push(&names->slots, (struct history_name){0});
+            *known = names->slots.count;
         }
-        *known = names->free_slots.items[--names->free_slots.count] + 1;
-        name = &names->slots.items[*known - 1];
+        struct history_name *name = &names->slots.items[*known - 1];
         *name = (struct history_name){
             .function = make_function(texts.data, texts.size, function->kind),
             .hash = hash,
@@ -48,7 +54,7 @@ uint32_t history_names_add(struct history_names *names, const struct profile_fun
         };
         names->size += size_of(name);
     }
-    name->is_held = true;
+    names->slots.items[*known - 1].is_held = true;
     return (uint32_t)(*known - 1);
 }
 

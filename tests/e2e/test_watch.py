@@ -140,8 +140,8 @@ def test_sigusr1_passes_the_cool_down_that_holds_a_condition_back(lab, newest):
     target = lab.start(newest, "Spiking", "exception", 100)
     footprint = Footprint(target, lab.temporary)
     watcher = start_watch(lab, "--when", "exception=Workloads.PlantedException", "--after", 0,
-                          "--cooldown", "1h", "--last", "1h", "--count", 2, "--then", "heap,threads",
-                          "-o", "%a-%p-%n-100%%.nettrace", target.pid)
+                          "--cooldown", "1h", "--last", "1h", "--count", 2,
+                          "--then", "heap,threads", "-o", "%a-%p-%n-100%%.nettrace", target.pid)
     stem = f"Workloads-{target.pid}-{{}}-100%"
     target.report()
     await_file(lab.folder / (stem.format(1) + ".nettrace"))
