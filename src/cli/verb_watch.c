@@ -128,8 +128,9 @@ static void tend_triggers(struct session *session, struct watch *watch)
         watch_files_start_steps(&session->files, &session->naming);
     }
     const struct history *history = watch_history(watch);
-    if (session->is_pending &&
-        history_now(history) > session->trigger.time_ns + session->settings->after_ns) {
+    // A sample that was still in the ring when one chunk ended is in the next.
+    if (session->is_pending && history_last(history, 1).start_ns >
+                                   session->trigger.time_ns + session->settings->after_ns) {
         watch_sum_up(watch);
         write_pending(session, watch);
     }

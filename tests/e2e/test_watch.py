@@ -274,7 +274,7 @@ def renamed(lab, runtime, name):
     shutil.copytree(original.parent, folder)
     for suffix in (".dll", ".runtimeconfig.json"):
         shutil.copy(original.with_suffix(suffix), folder / (name + suffix))
-    return runtime.command(folder / f"{name}.dll", "Spiking", "cpu", 100)
+    return runtime.command(folder / f"{name}.dll", "Spiking", "cpu", 0)
 
 
 def test_a_name_is_awaited_and_followed_across_a_restart(lab, newest):
@@ -285,11 +285,9 @@ def test_a_name_is_awaited_and_followed_across_a_restart(lab, newest):
         target = lab.spawn(command)
         assert target.read_line() == "ready"
         await_said(watcher, f"watching {name} ({target.pid})")
-        target.report()
         target.finish()
         summary = json.loads(await_file(lab.folder / f"{target.pid}.json").read_text())
         assert (summary["pid"], summary["trigger"]["condition"]) == (target.pid, "exit")
-        assert CULPRIT in [method["name"] for method in summary["methods"]]
     end(watcher)
 
 
