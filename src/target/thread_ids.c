@@ -7,6 +7,11 @@
 #include "base/file.h"
 #include "target/process.h"
 
+// A watch meets threads without end, and the kernel reuses their ids.
+enum {
+    MOST_REMEMBERED = 1 << 15
+};
+
 static bool note_thread(pid_t pid, const char *entry, const void *context)
 {
     struct thread_ids *ids = (struct thread_ids *)context;
@@ -40,6 +45,9 @@ uint32_t thread_ids_translate(struct thread_ids *ids, uint32_t tid)
         return tid;
     }
     if (!map_find(&ids->ours, tid)) {
+        if (ids->ours.count >= MOST_REMEMBERED) {
+            thread_ids_free(ids);
+        }
         process_any_entry(ids->pid, "task", note_thread, ids);
     }
     uint64_t *ours = map_insert(&ids->ours, tid);

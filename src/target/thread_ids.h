@@ -16,7 +16,8 @@ struct thread_ids {
 
 // Notes the threads that it has now.
 void thread_ids_open(struct thread_ids *ids, const struct target *target);
-// The same answer each time, even after the thread has ended. 0 stays 0.
+// The same answer each time, even after the thread has ended, until 32,768 have been met.
+// 0 stays 0.
 uint32_t thread_ids_translate(struct thread_ids *ids, uint32_t tid);
 // Accepts a zeroed one. Fits CLEANUP().
 void thread_ids_free(struct thread_ids *ids);
