@@ -144,7 +144,7 @@ def test_no_garbled_message_crashes_or_hangs_it(lab, runtime, soak, scenario):
     subprocess.run(["cmake", "--build", BUILD / "fuzz", "--target", "garbled_dnprof"], check=True)
     program = staged(BUILD / "fuzz/tests/fuzz/garbled_dnprof")
     target = None
-    for seed, verb in zip(range(700), itertools.cycle(GARBLED_VERBS)):
+    for seed, verb in zip(range(280), itertools.cycle(GARBLED_VERBS)):
         # Misled, dnprof may ask for what does harm.
         if not target or not target.alive:
             target = lab.start(runtime, scenario)

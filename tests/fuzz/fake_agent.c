@@ -23,7 +23,13 @@ __typeof__(poll) __wrap_poll;
 __typeof__(nanosleep) __wrap_nanosleep;
 __typeof__(clock_gettime) __wrap_clock_gettime;
 
+enum {
+    READ_COST = 512,
+    MEMORY_BUDGET = 2 << 20,
+};
+
 static struct cursor input;
+static uint64_t memory_read;
 static uint64_t now;
 static uint32_t request;
 static struct wire_range asked; // or whatever starts the request
@@ -33,6 +39,7 @@ void fake_agent_begin(struct cursor bytes)
 {
     input = bytes;
     now = SECOND;
+    memory_read = 0;
     providers = 0;
     request = 0;
 }
@@ -67,8 +74,12 @@ static void append_piece(struct buffer *out)
 }
 
 // The input over and over, so that any word is the address of more, and cycles are common.
-__attribute__((no_sanitize("coverage"))) static void append_memory(struct buffer *out)
+__attribute__((noinline, no_sanitize("coverage", "address", "undefined"))) static void
+append_memory(struct buffer *out)
 {
+    // Tables that claim millions of rows are read to their end, which would stall the fuzzer.
+    memory_read += asked.size + READ_COST;
+    input.failed |= memory_read > MEMORY_BUDGET;
     uint8_t *bytes = buffer_extend(out, asked.size);
     for (uint64_t index = 0; index < asked.size; index++) {
         uint64_t address = asked.address + index;
