@@ -45,8 +45,11 @@ static void read_map(struct inspect *inspect, uint64_t module, address_list *han
     for (size_t i = 0; i < MOST_BLOCKS && session_read(inspect, block.next, &block, sizeof block) &&
                        (total += block.count) <= MOST_TYPES;
          i++) {
-        for (uint64_t row = 0; row < block.count; row++) {
-            uint64_t handle = peek(&inspect->live, block.entries, row * WORD);
+        // A wrong count must not cost millions of reads that fail.
+        uint64_t handle;
+        for (uint64_t row = 0;
+             row < block.count && session_read(inspect, block.entries + row * WORD, &handle, WORD);
+             row++) {
             if (handle) {
                 array_push(handles, handle & ~(uint64_t)FLAG_BIT);
             }
@@ -66,8 +69,11 @@ static bool read_hash(struct inspect *inspect, uint64_t table, address_list *han
         return false;
     }
     uint64_t found = 0;
-    for (uint64_t bucket = 0; bucket < length; bucket++) {
-        uint64_t entry = peek(live, buckets, (FIRST_BUCKET + bucket) * WORD);
+    uint64_t entry;
+    for (uint64_t bucket = 0;
+         bucket < length &&
+         session_read(inspect, buckets + (FIRST_BUCKET + bucket) * WORD, &entry, WORD);
+         bucket++) {
         for (; entry && !(entry & FLAG_BIT) && found < MOST_TYPES; found++) {
             array_push(handles, peek(live, entry, 0) & ~(uint64_t)FLAG_BIT);
             entry = peek(live, entry, WORD);
