@@ -41,6 +41,8 @@ VERBS = {
     "heap, in place": "heap --in-place --max-pause 10s -o OUT/heap.dnheap PID",
     "statics": "statics --type Shop.* PID",
     "plugin list": "plugin list PID",
+    "watch": "watch -d 1500ms --when rss>1M --after 0 --then threads -o OUT/spike.nettrace PID",
+    "top": "top -d 1 --refresh-interval 500ms PID",
 }
 # It keeps the agent loaded for good, after which attaching is no longer tried. So it comes last.
 CALLS = {"calls": "calls --main-slot -d 700ms --method Shop.Stock.Reserve PID"}
