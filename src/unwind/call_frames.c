@@ -44,6 +44,14 @@ static bool is_small(int64_t offset)
     return offset > INT32_MIN / 2 && offset < INT32_MAX / 2;
 }
 
+// An epilog's table may still give the place from which a register has been popped. arm64 has no
+// red zone, so a signal has overwritten that place, and only the register has the value.
+static bool was_popped(const struct unwind_rule *rule, int64_t offset)
+{
+    return CPU_HAS_LINK_REGISTER && rule->base_register == CPU_STACK_POINTER &&
+           rule->frame_size + offset < 0;
+}
+
 static bool reduce_to_offsets(Dwarf_Frame *frame, struct unwind_rule *rule)
 {
     Dwarf_Op *base;
@@ -71,7 +79,9 @@ static bool reduce_to_offsets(Dwarf_Frame *frame, struct unwind_rule *rule)
         if (!is_saved_at_offset(&location, &offset) || !is_small(offset)) {
             return false;
         }
-        unwind_rule_save(rule, (uint32_t)number, rule->frame_size + (int32_t)offset);
+        if (!was_popped(rule, offset)) {
+            unwind_rule_save(rule, (uint32_t)number, rule->frame_size + (int32_t)offset);
+        }
     }
     return true;
 }

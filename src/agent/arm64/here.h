@@ -4,8 +4,7 @@
 #include <ucontext.h>
 
 enum {
-    // An epilog's unwind data may still point at the pair of registers that it has just popped.
-    MACHINE_RED_ZONE = 16,
+    MACHINE_RED_ZONE = 0,           // a signal's frame begins right below the stack pointer
     MACHINE_DELIVERY_BYTES = 12032, // a ucontext_t alone takes 4.5 KB
     MACHINE_FUNCTION_SIZE = 8,
 };

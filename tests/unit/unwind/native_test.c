@@ -118,8 +118,48 @@ TEST(agrees_with_backtrace)
     }
 }
 
+#ifdef __aarch64__
+extern const char after_the_pop[] __attribute__((visibility("hidden")));
+__asm__(".pushsection .text\n"
+        ".cfi_startproc\n"
+        "stp x30, x19, [sp, -16]!\n"
+        ".cfi_def_cfa_offset 16\n"
+        ".cfi_offset x30, -16\n"
+        ".cfi_offset x19, -8\n"
+        "ldp x30, x19, [sp], 16\n"
+        ".cfi_def_cfa_offset 0\n"
+        "after_the_pop: ret\n"
+        ".cfi_endproc\n"
+        ".popsection");
+#endif
+
+TEST(popped_registers_are_not_read_from_under_a_signal_frame)
+{
+#ifdef __aarch64__
+    struct found place;
+    find_in_tables(&place, (uintptr_t)after_the_pop);
+    const uint64_t overwritten[] = {98, 99};
+    struct unwind_state frame = {.is_interrupted = true,
+                                 .stack = cursor_make(overwritten, sizeof overwritten),
+                                 .stack_address = 0x7000 - sizeof overwritten};
+    unsigned x19 = cpu_arm64_register_number(19);
+    frame.registers[CPU_STACK_POINTER] = 0x7000;
+    frame.registers[CPU_LINK_REGISTER] = 0x1234;
+    frame.registers[x19] = 19;
+    assert_int_equal(unwind_apply(&place.rule, &frame), UNWIND_STEPPED);
+    assert_int_equal(frame.registers[CPU_INSTRUCTION_POINTER], 0x1234);
+    assert_int_equal(frame.registers[x19], 19);
+    elf_image_close(place.image);
+#else
+    skip();
+#endif
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(agrees_with_backtrace)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(agrees_with_backtrace),
+        cmocka_unit_test(popped_registers_are_not_read_from_under_a_signal_frame),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
