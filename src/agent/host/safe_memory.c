@@ -54,5 +54,5 @@ bool safe_memory_is_readable(uintptr_t begin, uintptr_t end)
             return false;
         }
     }
-    return true;
+    return begin <= end; // one that wraps around has had no page probed
 }

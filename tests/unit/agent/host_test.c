@@ -134,6 +134,7 @@ TEST(a_bad_address_is_an_error)
     assert_true(safe_memory_is_readable(guard - 4, guard));
     assert_false(safe_memory_is_readable(guard - 4, guard + 1));
     assert_false(safe_memory_is_readable(8, 9));
+    assert_false(safe_memory_is_readable(UINTPTR_MAX, 0));
     safe_memory_close();
     munmap(pages, 2 * PAGE);
 }
