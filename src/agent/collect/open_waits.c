@@ -112,17 +112,28 @@ bool open_waits_end(uint32_t sources, struct open_wait *wait)
     return wait->start_ns >= disowned_before;
 }
 
+// False if the wait has ended meanwhile: the copy may then be partly of the slot's next one.
+static bool copy_wait(uint32_t index, uint64_t start_ns, struct reply *reply)
+{
+    const struct slot *slot = &table->slots[index];
+    struct wire_open_wait wait = {index,           slot->tid, slot->source,
+                                  unloads_epoch(), start_ns,  slot->stack.size};
+    reply_append(reply, &slot->stack.state, sizeof slot->stack.state);
+    reply_append(reply, slot->saved, MINIMUM(wait.stack_size, SAVED_BYTES));
+    atomic_thread_fence(memory_order_acquire); // or the copy may be made after the check
+    if (slot->start_ns != start_ns) {
+        reply->data_size = 0;
+        return false;
+    }
+    reply_set(reply, wait);
+    return true;
+}
+
 enum wire_status open_waits_find(uint32_t first_slot, struct reply *reply)
 {
     for (uint32_t index = first_slot; table && index < WIRE_WAIT_SLOTS; index++) {
-        const struct slot *slot = &table->slots[index];
-        uint64_t start_ns = table->owners[index] ? slot->start_ns : 0;
-        if (start_ns > 0 && start_ns >= disowned_before) {
-            struct wire_open_wait wait = {index,           slot->tid, slot->source,
-                                          unloads_epoch(), start_ns,  slot->stack.size};
-            reply_set(reply, wait);
-            reply_append(reply, &slot->stack.state, sizeof slot->stack.state);
-            reply_append(reply, slot->saved, MINIMUM(wait.stack_size, SAVED_BYTES));
+        uint64_t start_ns = table->owners[index] ? table->slots[index].start_ns : 0;
+        if (start_ns > 0 && start_ns >= disowned_before && copy_wait(index, start_ns, reply)) {
             return WIRE_OK;
         }
     }
