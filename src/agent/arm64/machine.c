@@ -53,7 +53,7 @@ bool machine_is_in_descriptor(uintptr_t address, pid_t tid)
     }
     size_t id = 0;
     while (id < sizeof own && memcmp(own + id, &own_tid, sizeof own_tid) != 0) {
-        id += sizeof own_tid;
+        id += sizeof self; // the high half of a pointer, such as 65535, may equal an id
     }
     pid_t found;
     return word < sizeof own && id < sizeof own &&
