@@ -167,3 +167,7 @@ def test_the_arm64_files(tmp_path):
         files.extract("tools/net10.0/linux-arm64/dnprof", tmp_path)
     for pattern in ("dnprof-*/bin/dnprof", "usr/bin/dnprof", "tools/*/*/dnprof"):
         assert only(tmp_path, pattern).read_bytes() == program.read_bytes()
+    glibc = run("dpkg-query", "-W", "-f", "${Built-Using}", "libc6-dev-arm64-cross")
+    version = glibc.partition("glibc (= ")[2].partition(")")[0]
+    sources = (tmp_path / "usr/share/doc/dnprof/licences/SOURCES.txt").read_text()
+    assert f"for arm64: apt-get source glibc={version}\n" in sources
