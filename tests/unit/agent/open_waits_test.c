@@ -21,6 +21,7 @@ TEST(a_wait_never_comes_with_the_stack_of_the_next)
 {
     reply = mmap(NULL, sizeof *reply, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_true(reply != MAP_FAILED && open_waits_open());
+    memset(&context.uc_mcontext, 0xff, sizeof context.uc_mcontext); // nothing there can be read
     open_waits_begin(WIRE_WAIT_LOCK, &context);
     struct sigaction before;
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = replace_wait}, &before);
