@@ -36,6 +36,7 @@ struct capture {
     struct stream stream;
     uint64_t unloads_before;
     uint64_t broken_references;
+    struct map unscanned; // a set of Threads
 };
 
 static bool refuse_layout(struct error *error, const char *what)
@@ -195,6 +196,9 @@ static bool walk(struct capture *capture, struct walker *walker, struct error *e
         return refuse_layout(error, error->message);
     }
     capture->broken_references = roots.broken_references;
+    array_for_each (thread, &roots.unscanned) {
+        map_insert(&capture->unscanned, *thread);
+    }
     roots_number(&roots);
     return stream_write_graph(&capture->stream, &roots);
 }
@@ -245,11 +249,34 @@ static bool take_graph(struct capture *capture, struct capture_result *result, s
     return walker.is_broken ? explain_break(capture, &walker, end.fate, error) : is_whole;
 }
 
+// A thread that ended just before the walk leaves freed memory, and no stack to miss. So only those
+// count that the runtime still has.
+static void warn_of_stacks(struct capture *capture)
+{
+    CLEANUP(array_free) inspect_threads threads = {0};
+    if (capture->unscanned.count) {
+        inspect_list_threads(capture->inspect, &threads);
+    }
+    size_t count = 0;
+    array_for_each (thread, &threads) {
+        count += map_find(&capture->unscanned, thread->thread) != NULL;
+    }
+    if (count) {
+        struct error warning;
+        error_set(&warning,
+                  "the stacks of %zu of %zu threads were not recognised; objects that only those "
+                  "keep alive are missing",
+                  count, threads.count);
+        dnheap_write_warning(capture->stream.writer, warning.message);
+    }
+}
+
 static bool write_names(struct capture *capture, uint64_t objects, struct error *error)
 {
     inspect_moment(capture->inspect); // so that it forgets the types that have been unloaded
     size_t unnamed = stream_write_names(&capture->stream, capture->inspect);
     uint64_t unloads = count_unloads(capture->link) - capture->unloads_before;
+    warn_of_stacks(capture);
     if (!inspect_check(capture->inspect, error)) {
         return false;
     }
@@ -278,6 +305,7 @@ static void free_capture(struct capture *capture)
 {
     stream_free(&capture->stream);
     array_free(&capture->threads);
+    map_free(&capture->unscanned);
     array_free(&capture->statics);
     gc_layout_free(&capture->layout);
     array_free(&capture->globals);

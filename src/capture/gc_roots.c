@@ -170,8 +170,11 @@ bool roots_add_finalizer_queues(struct roots *roots, const struct gc_layout *lay
         }
         for (uint64_t slot = ends[QUEUE_DUE_BEGIN]; slot < ends[QUEUE_DUE_END];
              slot += sizeof slot) {
-            roots_add(roots, walker_read_word(roots->walker, slot), HEAP_ROOT_FINALIZER,
-                      "finalizer queue");
+            uint64_t object;
+            if (!walker_read(roots->walker, slot, &object, sizeof object)) {
+                return false;
+            }
+            roots_add(roots, object, HEAP_ROOT_FINALIZER, "finalizer queue");
         }
     }
     return true;

@@ -207,4 +207,5 @@ void roots_free(struct roots *roots)
     array_free(&roots->references);
     array_free(&roots->types);
     array_free(&roots->allocators);
+    array_free(&roots->unscanned);
 }

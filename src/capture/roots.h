@@ -30,6 +30,7 @@ struct roots {
     walker_types types;
     word_list allocators;       // for each type, the object that its instances keep alive, or 0
     uint64_t broken_references; // that exact roots led to; none, unless a type has been unloaded
+    word_list unscanned; // the Threads whose stacks were not recognised, or not read to the end
 };
 
 static inline void roots_add(struct roots *roots, uint64_t object, enum heap_root_kind kind,

@@ -56,7 +56,8 @@ static bool find_stack(struct walker *walker, uint64_t thread, struct stack *sta
     return false;
 }
 
-static void scan_stack(struct walker *walker, const struct stack *stack,
+// Fails if a part cannot be read.
+static bool scan_stack(struct walker *walker, const struct stack *stack,
                        const struct gc_layout *layout, word_list *candidates)
 {
     uint64_t lowest = stack->frame;
@@ -66,13 +67,17 @@ static void scan_stack(struct walker *walker, const struct stack *stack,
             lowest = MINIMUM(lowest, call_site);
         }
     }
-    uint64_t word;
-    for (uint64_t at = lowest & ~UINT64_C(7);
-         at < stack->base && walker_read(walker, at, &word, sizeof word); at += sizeof word) {
+    for (uint64_t at = lowest & ~UINT64_C(7); at < stack->base; at += sizeof at) {
+        uint64_t word;
+        // Other kinds of Frame have no call site, and what is taken for one may not be mapped.
+        if (!walker_read(walker, at, &word, sizeof word) && at >= stack->frame) {
+            return false;
+        }
         if (word >= layout->lowest && word < layout->highest) {
             array_push(candidates, word);
         }
     }
+    return true;
 }
 
 bool roots_scan_stacks(struct roots *roots, const inspect_threads *threads,
@@ -81,10 +86,11 @@ bool roots_scan_stacks(struct roots *roots, const inspect_threads *threads,
     bool has_frames = false;
     array_for_each (thread, threads) {
         struct stack stack;
-        if (find_stack(roots->walker, thread->thread, &stack) && stack.frame) {
-            scan_stack(roots->walker, &stack, layout, candidates);
-            has_frames = true;
+        bool is_found = find_stack(roots->walker, thread->thread, &stack);
+        if (!is_found || (stack.frame && !scan_stack(roots->walker, &stack, layout, candidates))) {
+            array_push(&roots->unscanned, thread->thread);
         }
+        has_frames |= is_found && stack.frame;
     }
     return has_frames;
 }
@@ -126,7 +132,9 @@ void roots_update_threads(struct roots *roots, inspect_threads *threads)
         while (word && listed.count < MOST_THREADS &&
                !(*map_insert(&listed, word - chain.bias))++) {
             struct stack stack;
-            if (find_stack(walker, word - chain.bias, &stack) && stack.frame) {
+            if (!find_stack(walker, word - chain.bias, &stack)) {
+                array_push(&roots->unscanned, word - chain.bias);
+            } else if (stack.frame) {
                 array_push(threads, (struct inspect_thread){.thread = word - chain.bias});
             }
             word = walker_read_word(walker, word - chain.bias + chain.offset);

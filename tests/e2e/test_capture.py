@@ -99,6 +99,12 @@ def test_stacks_are_found_whatever_lies_in_a_threads_unset_fields(lab, runtime):
     assert_finds_the_living(snapshot(lab, target), target.report()["alive"])
 
 
+def test_a_stack_that_is_not_recognised_is_warned_of(lab, newest):
+    target = lab.start(newest, "Coroutine", staged_native("coroutine.so"))
+    warning, = snapshot(lab, target)["warnings"]
+    assert re.match(r"the stacks of 1 of \d+ threads were not recognised", warning)
+
+
 def test_each_kind_of_root_is_named_and_a_walk_in_place_finds_the_same(lab, runtime):
     target = lab.start(runtime, "Menagerie", env=QUIET)
     forked = snapshot(lab, target, "-o", "forked.dnheap")
