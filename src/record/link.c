@@ -45,6 +45,10 @@ static size_t receive(struct link *link)
         if (ready > 0) {
             ssize_t size =
                 wire_receive(link->socket, link->packet, sizeof link->packet, &link->descriptor);
+            // An agent that hangs up on an unread hello leaves this error ahead of its refusal.
+            if (size < 0 && errno == ECONNRESET) {
+                continue;
+            }
             if (size <= 0) {
                 note_hang_up(link);
             }
