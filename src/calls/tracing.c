@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <strings.h>
-#include <sys/eventfd.h>
+#include <sys/epoll.h>
 
 #include "base/memory.h"
 #include "calls/selection.h"
@@ -109,6 +109,18 @@ static uint64_t read_clocks(const struct tracing *tracing, uint64_t *ticks)
     return now;
 }
 
+// The descriptor is the target's choice, and reading it could block for ever. So it is only
+// watched.
+static bool watch_doorbell(struct tracing *tracing, struct error *error)
+{
+    tracing->doorbell = tracing->link->descriptor;
+    tracing->link->descriptor = -1;
+    tracing->rings = epoll_create1(EPOLL_CLOEXEC);
+    struct epoll_event each_ring = {.events = EPOLLIN | EPOLLET};
+    return epoll_ctl(tracing->rings, EPOLL_CTL_ADD, tracing->doorbell, &each_ring) == 0 ||
+           error_set_errno(error, "cannot wait for its agent");
+}
+
 static bool open_session(struct tracing *tracing, struct error *error)
 {
     struct link *link = tracing->link;
@@ -141,9 +153,7 @@ static bool open_session(struct tracing *tracing, struct error *error)
         return error_set(error, "its agent sent a malformed message");
     }
     status = link_request(link, WIRE_CALLS_DOORBELL, NULL, 0, NULL);
-    tracing->doorbell = link->descriptor;
-    link->descriptor = -1;
-    return status == WIRE_OK || link_explain(link, status, error);
+    return status == WIRE_OK ? watch_doorbell(tracing, error) : link_explain(link, status, error);
 }
 
 // The runtime accepts a ReJIT in an assembly that can be edited, and never carries it out.
@@ -202,10 +212,10 @@ static const struct wire_calls_memory *shared(const struct tracing *tracing)
 
 bool tracing_wait(struct tracing *tracing, uint64_t deadline)
 {
-    struct pollfd waits[] = {{tracing->doorbell, POLLIN, 0}, {tracing->link->socket, POLLIN, 0}};
+    struct pollfd waits[] = {{tracing->rings, POLLIN, 0}, {tracing->link->socket, POLLIN, 0}};
     poll(waits, COUNT_OF(waits), clock_milliseconds_until(deadline));
     struct error error;
-    if (waits[0].revents && eventfd_read(tracing->doorbell, &(eventfd_t){0}) == 0 &&
+    if (waits[0].revents && epoll_wait(tracing->rings, &(struct epoll_event){0}, 1, 0) > 0 &&
         !shared(tracing)->is_exiting && !answer_doorbell(tracing, &error) &&
         !tracing->link->is_broken && !shared(tracing)->has_given_up) {
         tracing->figures.partial = intern_string(&tracing->figures.texts, error.message);
@@ -294,4 +304,5 @@ void tracing_free(struct tracing *tracing)
     map_free(&tracing->counters);
     file_unmap(&tracing->memory);
     cleanup_close(&tracing->doorbell);
+    cleanup_close(&tracing->rings);
 }

@@ -10,7 +10,7 @@
 // With hooks, of a method that keeps its own IL: its name, and the reason.
 #define TRACING_UNGUARDED "the times of %s are wrong if an exception ends it: %s"
 
-// Zeroed at first, but for the first three, and -1 in `doorbell`.
+// Zeroed at first, but for the first three, and -1 in `doorbell` and `rings`.
 struct tracing {
     struct link *link;
     struct patterns patterns;
@@ -29,6 +29,7 @@ struct tracing {
     struct wire_calls_started started; // its `session` is 0 until then
     struct file_mapping memory;
     int doorbell;
+    int rings; // an epoll descriptor, which watches that
     bool uses_tsc;
     uint64_t start_ticks; // by our own clocks
     uint64_t start_ns;

@@ -157,6 +157,7 @@ static int trace(const struct settings *settings, struct link *link, pid_t child
         .patterns = {settings->methods.items, settings->methods.count},
         .mode = child ? WIRE_CALLS_HOOKS : WIRE_CALLS_REJIT,
         .doorbell = -1,
+        .rings = -1,
     };
     struct error error;
     bool has_started = start(&tracing, &error);
