@@ -12,6 +12,7 @@
 #define ECHO_TIME (100 * MILLISECOND)
 
 static _Atomic uint64_t first_request_time;
+static _Atomic int scratch_folder;
 static const char *_Atomic scratch_file;
 
 static void on_request(int number)
@@ -21,9 +22,9 @@ static void on_request(int number)
         number != SIGINT || clock_now() - first < ECHO_TIME) {
         return;
     }
-    const char *path = scratch_file;
-    if (path) {
-        unlink(path);
+    const char *name = scratch_file;
+    if (name) {
+        unlinkat(scratch_folder, name, 0);
     }
     terminal_give_back();
     _exit(128 + SIGINT);
@@ -60,7 +61,8 @@ bool interrupt_requested(void)
     return first_request_time != 0;
 }
 
-void interrupt_set_scratch_file(const char *path)
+void interrupt_set_scratch_file(int folder, const char *name)
 {
-    scratch_file = path;
+    scratch_folder = folder;
+    scratch_file = name;
 }

@@ -9,4 +9,4 @@
 void interrupt_install(void);
 bool interrupt_requested(void);
 // Names a file to remove if dnprof ends at once, or NULL. The text must last until the next call.
-void interrupt_set_scratch_file(const char *path);
+void interrupt_set_scratch_file(int folder, const char *name);

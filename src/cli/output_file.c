@@ -3,14 +3,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/clock.h"
 #include "base/memory.h"
 #include "cli/interrupt.h"
+#include "cli/output_path.h"
 
 static bool is_stdout(const char *path, const struct stat *status)
 {
@@ -19,74 +21,13 @@ static bool is_stdout(const char *path, const struct stat *status)
            standard.st_dev == status->st_dev && standard.st_ino == status->st_ino;
 }
 
-static bool names_descriptor(const char *path)
-{
-    static const char *const prefixes[] = {"/dev/std", "/dev/fd/", "/proc/self/fd/"};
-    for (size_t index = 0; index < COUNT_OF(prefixes); index++) {
-        if (strncmp(path, prefixes[index], strlen(prefixes[index])) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
-// With its final slash, or "./".
-static void copy_folder(const char *path, char folder[PATH_MAX])
-{
-    int length = (int)(file_base_name(path) - path);
-    snprintf(folder, PATH_MAX, "%.*s", length ? length : 2, length ? path : "./");
-}
-
-// For a path whose last name is no link.
-static void resolve_folder(struct output_file *file)
-{
-    char folder[PATH_MAX];
-    copy_folder(file->path, folder);
-    CLEANUP(cleanup_free) char *real = realpath(folder, NULL);
-    if (!real ||
-        snprintf(file->resolved, PATH_MAX, "%s/%s", real, file_base_name(file->path)) >= PATH_MAX) {
-        memcpy(file->resolved, file->path, PATH_MAX);
-    }
-}
-
 // Not in a folder closed to us, nor over a file that is mounted by itself, as containers do.
-static bool can_rename_over(const char *path)
+static bool can_rename_over(const struct output_path *found)
 {
-    char folder[PATH_MAX];
-    copy_folder(path, folder);
     struct statx status;
-    return access(folder, W_OK) == 0 && !(statx(AT_FDCWD, path, 0, 0, &status) == 0 &&
-                                          (status.stx_attributes & STATX_ATTR_MOUNT_ROOT));
-}
-
-// The kernel has such a rule for links, but only if it is asked to, and only in sticky folders,
-// which a volume that containers share seldom is.
-static bool is_planted(const char *path, const struct stat *status)
-{
-    char folder_path[PATH_MAX];
-    copy_folder(path, folder_path);
-    struct stat folder;
-    return geteuid() == 0 && status->st_uid != 0 && !S_ISREG(status->st_mode) &&
-           !S_ISDIR(status->st_mode) && stat(folder_path, &folder) == 0 &&
-           folder.st_mode & (S_IWGRP | S_IWOTH);
-}
-
-// Looks at each name along the path, and notes whether the last is a link.
-static bool meets_planted(struct output_file *file)
-{
-    for (size_t end = 1; end <= strlen(file->path); end++) {
-        if (file->path[end] == '/' || file->path[end] == '\0') {
-            char part[PATH_MAX];
-            snprintf(part, end + 1, "%s", file->path);
-            struct stat status;
-            bool exists = lstat(part, &status) == 0;
-            file->is_link = exists && S_ISLNK(status.st_mode);
-            if (exists && is_planted(part, &status)) {
-                return true;
-            }
-        }
-    }
-    return false;
+    return faccessat(found->folder, ".", W_OK, 0) == 0 &&
+           !(statx(found->folder, found->name, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+             (status.stx_attributes & STATX_ATTR_MOUNT_ROOT));
 }
 
 void output_file_locate(struct output_file *file, const char *path)
@@ -94,28 +35,43 @@ void output_file_locate(struct output_file *file, const char *path)
     *file = (struct output_file){0};
     snprintf(file->path, sizeof file->path, "%s", path);
     struct stat status;
-    bool exists = stat(path, &status) == 0;
-    if (strcmp(path, "-") == 0 || (exists && is_stdout(path, &status))) {
+    if (strcmp(path, "-") == 0 || (stat(path, &status) == 0 && is_stdout(path, &status))) {
         file->place = OUTPUT_PLACE_STDOUT;
-    } else if (meets_planted(file)) {
-        file->place = OUTPUT_PLACE_PLANTED;
-        memcpy(file->resolved, file->path, PATH_MAX);
-    } else if (exists && (!S_ISREG(status.st_mode) || names_descriptor(path))) {
-        file->place = OUTPUT_PLACE_SPECIAL;
-    } else {
-        // A link that has come since it was looked for is replaced, not followed.
-        if (!exists || !file->is_link || !realpath(path, file->resolved)) {
-            resolve_folder(file);
-        }
-        file->place = exists && !can_rename_over(file->resolved) ? OUTPUT_PLACE_OVERWRITTEN
-                                                                 : OUTPUT_PLACE_REPLACED;
+        return;
     }
+    CLEANUP(output_path_close) struct output_path found;
+    bool exists = output_path_follow(&found, path, true) && found.status.st_mode;
+    if (exists && !S_ISREG(found.status.st_mode)) {
+        file->place = OUTPUT_PLACE_SPECIAL;
+        return;
+    }
+    memcpy(file->regular_path, file->path, PATH_MAX);
+    file->is_link = exists && found.ends_in_link;
+    file->place = found.is_planted                     ? OUTPUT_PLACE_PLANTED
+                  : exists && !can_rename_over(&found) ? OUTPUT_PLACE_OVERWRITTEN
+                                                       : OUTPUT_PLACE_REPLACED;
+}
+
+// The path is followed anew each time, since a folder on it may have been exchanged for a link. A
+// link that has come in place of the file itself is replaced, not followed.
+static bool find(const struct output_file *file, struct output_path *found)
+{
+    return file->place == OUTPUT_PLACE_SPECIAL
+               ? output_path_follow(found, file->path, true)
+               : output_path_follow(found, file->regular_path, file->is_link);
 }
 
 bool output_file_is_same(const struct output_file *file, const struct output_file *other)
 {
-    return file->place == other->place && file->place != OUTPUT_PLACE_SPECIAL &&
-           strcmp(file->resolved, other->resolved) == 0;
+    if (file->place != other->place || !file->regular_path[0]) {
+        return file->place == other->place && file->place == OUTPUT_PLACE_STDOUT;
+    }
+    CLEANUP(output_path_close) struct output_path one = {.folder = -1};
+    CLEANUP(output_path_close) struct output_path two = {.folder = -1};
+    struct stat first, second;
+    return find(file, &one) && find(other, &two) && strcmp(one.name, two.name) == 0 &&
+           fstat(one.folder, &first) == 0 && fstat(two.folder, &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
 bool output_file_explain(const struct output_file *file, struct error *error)
@@ -133,19 +89,18 @@ bool output_file_explain(const struct output_file *file, struct error *error)
 // The mode of a file that is not ours cannot be set, nor can it be replaced in a sticky folder.
 static bool may_take_over(const struct output_file *file)
 {
+    CLEANUP(output_path_close) struct output_path found;
     struct stat status;
-    if (stat(file->path, &status) != 0) {
+    if (!find(file, &found) || fstatat(found.folder, found.name, &status, 0) != 0) {
         return errno == ENOENT;
     }
-    char folder_path[PATH_MAX];
-    copy_folder(file->resolved, folder_path);
     struct stat folder;
     bool needs_owner = file->place == OUTPUT_PLACE_OVERWRITTEN ||
-                       (stat(folder_path, &folder) == 0 && (folder.st_mode & S_ISVTX) &&
+                       (fstat(found.folder, &folder) == 0 && (folder.st_mode & S_ISVTX) &&
                         folder.st_uid != geteuid());
     errno = EACCES;
     return (!needs_owner || geteuid() == 0 || geteuid() == status.st_uid) &&
-           access(file->path, W_OK) == 0;
+           faccessat(found.folder, found.name, W_OK, 0) == 0;
 }
 
 bool output_file_check(struct output_file *file, struct error *error)
@@ -164,25 +119,32 @@ bool output_file_check(struct output_file *file, struct error *error)
     return opened;
 }
 
-static int create_scratch(struct output_file *file)
+// Takes the folder, and keeps it for as long as the scratch file has its own name.
+static int create_scratch(struct output_file *file, struct output_path *found)
 {
-    static const char name[] = ".dnprof-XXXXXX";
-    copy_folder(file->resolved, file->scratch);
-    size_t length = strlen(file->scratch);
-    snprintf(file->scratch + length, sizeof file->scratch - length, "%s", name);
-    int descriptor = mkostemp(file->scratch, O_CLOEXEC);
+    uint64_t unique = clock_now();
+    if (getrandom(&unique, sizeof unique, GRND_NONBLOCK) < 0) {
+        unique ^= (uint64_t)getpid() << 40;
+    }
+    snprintf(file->scratch, sizeof file->scratch, ".dnprof-%016" PRIx64, unique);
+    int descriptor =
+        openat(found->folder, file->scratch, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (descriptor < 0) {
         file->scratch[0] = '\0';
-    } else {
-        interrupt_set_scratch_file(file->scratch);
+        return -1;
     }
+    memcpy(file->name, found->name, sizeof file->name);
+    file->folder = found->folder;
+    found->folder = -1;
+    interrupt_set_scratch_file(file->folder, file->scratch);
     return descriptor;
 }
 
 static void forget_scratch(struct output_file *file)
 {
-    interrupt_set_scratch_file(NULL);
+    interrupt_set_scratch_file(-1, NULL);
     file->scratch[0] = '\0';
+    cleanup_close(&file->folder);
 }
 
 static int open_descriptor(struct output_file *file)
@@ -190,13 +152,18 @@ static int open_descriptor(struct output_file *file)
     if (file->place == OUTPUT_PLACE_STDOUT) {
         return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     }
+    CLEANUP(output_path_close) struct output_path found;
+    if (!find(file, &found)) {
+        file->place = found.is_planted ? OUTPUT_PLACE_PLANTED : file->place;
+        return -1;
+    }
+    int flags = O_WRONLY | O_NOCTTY | O_CLOEXEC | (found.is_kernel_link ? 0 : O_NOFOLLOW);
     if (file->place == OUTPUT_PLACE_SPECIAL) {
-        return open(file->path,
-                    O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC | (file->is_link ? 0 : O_NOFOLLOW));
+        return openat(found.folder, found.name, flags | O_APPEND);
     }
     int descriptor = file->place == OUTPUT_PLACE_REPLACED
-                         ? create_scratch(file)
-                         : open(file->resolved, O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC);
+                         ? create_scratch(file, &found)
+                         : openat(found.folder, found.name, flags | O_TRUNC);
     if (descriptor >= 0) {
         fchmod(descriptor, 0600); // fails only where the file system has no modes
     }
@@ -205,15 +172,14 @@ static int open_descriptor(struct output_file *file)
 
 bool output_file_open(struct output_file *file, struct error *error)
 {
-    if (file->place == OUTPUT_PLACE_PLANTED) {
-        return error_set(error,
-                         "cannot write %s: another user has put a link or a special file there, "
-                         "which root does not follow; choose another place with -o",
-                         file->path);
-    }
-    if (!file->stream) {
+    if (!file->stream && file->place != OUTPUT_PLACE_PLANTED) {
         int descriptor = open_descriptor(file);
         file->stream = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    }
+    if (file->place == OUTPUT_PLACE_PLANTED) {
+        return error_set(error,
+                         "cannot write %s: " OUTPUT_PATH_PLANTED "; choose another place with -o",
+                         file->path);
     }
     return file->stream || output_file_explain(file, error);
 }
@@ -221,17 +187,20 @@ bool output_file_open(struct output_file *file, struct error *error)
 bool output_file_publish(struct output_file *file, struct error *error)
 {
     if (fflush(file->stream) != 0 ||
-        (file->scratch[0] && rename(file->scratch, file->resolved) != 0)) {
+        (file->scratch[0] &&
+         renameat(file->folder, file->scratch, file->folder, file->name) != 0)) {
         return output_file_explain(file, error);
     }
-    forget_scratch(file);
+    if (file->scratch[0]) {
+        forget_scratch(file);
+    }
     return true;
 }
 
 bool output_file_close(struct output_file *file)
 {
     if (file->scratch[0]) {
-        unlink(file->scratch);
+        unlinkat(file->folder, file->scratch, 0);
         forget_scratch(file);
     }
     bool closed = !file->stream || fclose(file->stream) == 0;

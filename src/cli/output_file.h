@@ -12,13 +12,15 @@ enum output_place {
     OUTPUT_PLACE_OVERWRITTEN, // a regular file that no rename can replace
     OUTPUT_PLACE_SPECIAL,     // a device, a pipe, or a descriptor that we were given
     OUTPUT_PLACE_STDOUT,
-    OUTPUT_PLACE_PLANTED, // another user's link, FIFO or device, in a shared folder, for root
+    OUTPUT_PLACE_PLANTED, // for root, what another user could have put in the way
 };
 
 struct output_file {
-    char path[PATH_MAX];     // as the user gave it
-    char resolved[PATH_MAX]; // absolute and free of links, for a regular file
-    char scratch[PATH_MAX];  // "" unless that file exists
+    char path[PATH_MAX];         // as the user gave it, for messages
+    char regular_path[PATH_MAX]; // the same if it is, or is to be, a regular file; else ""
+    char scratch[32];            // "" unless that file exists; only then do the next two count
+    int folder;
+    char name[NAME_MAX + 1];
     enum output_place place;
     bool is_link;
     FILE *stream;

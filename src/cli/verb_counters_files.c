@@ -126,7 +126,7 @@ bool counters_files_flush(struct counters_files *files, const struct counter_fin
     bool all_written = true;
     array_for_each (entry, &files->list) {
         FILE *stream = entry->file.stream;
-        if (is_writable(files, entry) && entry->file.resolved[0]) {
+        if (is_writable(files, entry) && entry->file.regular_path[0]) {
             off_t end = ftello(stream);
             counter_log_write_ending(&entry->log, findings, true);
             fseeko(stream, end, SEEK_SET);

@@ -13,6 +13,8 @@
 #include "base/json_writer.h"
 #include "base/memory.h"
 #include "cli/console.h"
+#include "cli/output_file.h"
+#include "cli/output_path.h"
 #include "cli/plugin_options.h"
 #include "record/agent.h"
 
@@ -55,16 +57,30 @@ static const struct option_row rows[] = {
     {0},
 };
 
-// Whatever the umask: the process may run as another user.
+// Returns what is wrong, or NULL. Whatever the umask: the process may run as another user.
+static const char *make_folder(const char *path)
+{
+    CLEANUP(output_path_close) struct output_path found;
+    if (!output_path_follow(&found, path, true)) {
+        return found.is_planted ? OUTPUT_PATH_PLANTED : strerror(errno);
+    }
+    mode_t mask = umask(0);
+    bool is_there =
+        found.status.st_mode || mkdirat(found.folder, found.name, 0755) == 0 || errno == EEXIST;
+    umask(mask);
+    return is_there ? NULL : strerror(errno);
+}
+
 static bool make_folders(const char *path, struct error *error)
 {
     char part[PATH_MAX];
     for (size_t end = 1; end <= strlen(path) && end < sizeof part; end++) {
         if (path[end] == '/' || path[end] == '\0') {
             snprintf(part, end + 1, "%s", path);
-            if (mkdir(part, 0755) == 0 ? chmod(part, 0755) != 0 : errno != EEXIST) {
+            const char *fault = make_folder(part);
+            if (fault) {
                 return error_set(error, "cannot make %s (%s); name another folder with --dir", part,
-                                 strerror(errno));
+                                 fault);
             }
         }
     }
@@ -116,20 +132,21 @@ static bool install(const char *folder, const struct attach_library *library, st
     buffer_append_format(&path, "/lib%s.so", library->stem);
     buffer_append_text(out, path.data);
     CLEANUP(buffer_free) struct buffer present = {0};
-    if (file_read_path(path.data, library->size, &present) && present.size == library->size &&
+    CLEANUP(cleanup_close) int older = file_open_regular(path.data);
+    if (file_read_all(older, library->size, &present) && present.size == library->size &&
         memcmp(present.data, library->bytes, library->size) == 0) {
         return true;
     }
-    CLEANUP(buffer_free) struct buffer draft = {0};
-    buffer_append_format(&draft, "%s.XXXXXX", path.data);
-    CLEANUP(cleanup_close) int file = mkostemp(draft.data, O_CLOEXEC);
-    if (file >= 0 && file_write_all(file, library->bytes, library->size) &&
-        fchmod(file, 0755) == 0 && rename(draft.data, path.data) == 0) {
+    CLEANUP(output_file_close) struct output_file file;
+    output_file_locate(&file, path.data);
+    errno = EACCES;
+    if (file.place == OUTPUT_PLACE_REPLACED && output_file_open(&file, error) &&
+        file_write_all(fileno(file.stream), library->bytes, library->size) &&
+        fchmod(fileno(file.stream), 0755) == 0 && output_file_publish(&file, error)) {
         return true;
     }
-    error_set_errno(error, "cannot write %s", path.data);
-    unlink(draft.data);
-    return false;
+    return error_set(error, "cannot write %s (%s); name another folder with --dir", path.data,
+                     file.place == OUTPUT_PLACE_PLANTED ? OUTPUT_PATH_PLANTED : strerror(errno));
 }
 
 // Other people's notification profilers stay; ours from an earlier run do not.

@@ -34,8 +34,8 @@ bool heap_file_open(struct heap_file *file, bool is_read_back, struct error *err
     if (!open_output(file, error)) {
         return false;
     }
-    if (file->output && file->output->file.resolved[0]) {
-        snprintf(file->path, sizeof file->path, "%s", file->output->file.resolved);
+    if (file->output && file->output->file.regular_path[0]) {
+        snprintf(file->path, sizeof file->path, "%s", file->output->file.regular_path);
     } else if (is_read_back) {
         snprintf(file->path, sizeof file->path, "%s/dnprof-XXXXXX", file_temporary_folder());
         file->spool = mkostemp(file->path, O_CLOEXEC);

@@ -227,7 +227,7 @@ static bool convert(const struct collection *collection)
     struct error error;
     struct profile_loader_options needs = {.timeline =
                                                format && format->need == EXPORT_NEEDS_TIMELINE};
-    struct profile *profile = profile_load_with(collection->file.resolved, needs, &error);
+    struct profile *profile = profile_load_with(collection->file.regular_path, needs, &error);
     CLEANUP(outputs_free) struct outputs outputs = {0};
     bool succeeded = profile != NULL;
     if (profile) {

@@ -4,16 +4,17 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from harness import procfs
-from harness.lab import AS_NOBODY, IS_ROOT, NOBODY, staged, staged_project
+from harness.lab import AS_NOBODY, IS_ROOT, NOBODY, staged, staged_native, staged_project
 from harness.portable import portable_command
 from harness.process import wait_until
-from harness.tools import BUILD, DOTNET
+from harness.tools import BUILD, DOTNET, TOP
 from shapes import places
-from shapes.verbs import Refused, check_record
+from shapes.verbs import WORK, Refused, check_record
 from test_ps import listed, needs_namespaces
 
 pytestmark = pytest.mark.skipif(not IS_ROOT, reason="needs root")
@@ -49,10 +50,66 @@ def test_nothing_in_a_shared_folder_redirects_an_output(lab, newest, vault):
         assert result.returncode == 1 and "another user has put a link" in result.stderr, result
 
 
-def test_links_in_place_of_its_folder_and_sockets_gain_it_nothing(lab, newest, vault):
-    own = lab.temporary / "own"
-    own.mkdir()
-    os.chown(own, NOBODY, NOBODY)
+@pytest.fixture
+def own(lab):
+    """A folder that only the target's user may write."""
+    folder = lab.temporary / "own"
+    folder.mkdir(mode=0o755)
+    os.chown(folder, NOBODY, NOBODY)
+    return folder
+
+
+def report(lab, path, **options):
+    return lab.dnprof("report", TOP / "tests/data/format-1.nettrace", "-o", path, root=True,
+                      **options)
+
+
+def test_nor_does_a_link_in_its_own_folder_or_behind_one_of_roots(lab, vault, own):
+    plant(own / "file.json", vault / "precious")
+    plant(own / "folder", vault)
+    (vault.parent / "roots.json").symlink_to(own / "file.json")
+    for path in (own / "file.json", own / "folder/new.json", vault.parent / "roots.json"):
+        result = report(lab, path, env={"SUDO_UID": "1234"})
+        assert result.returncode == 1 and "another user has put a link" in result.stderr, result
+    result = lab.dnprof("env", "--dir", own / "folder/new", root=True, env={"SUDO_UID": "1234"})
+    assert result.returncode == 1 and "another user has put a link" in result.stderr, result
+
+
+def test_links_of_the_user_who_ran_sudo_are_followed(lab, own):
+    plant(own / "folder", lab.folder)
+    assert report(lab, own / "folder/a.json", env={"SUDO_UID": str(NOBODY)}).returncode == 0
+    assert (lab.folder / "a.json").exists()
+
+
+def test_an_outputs_folder_is_exchanged_for_a_link_during_the_recording(lab, newest, vault, own):
+    target = lab.start(newest, "Busy")
+    (own / "out").mkdir()
+    tool = lab.start_sampling(target, "-o", own / "out/precious", "--format", "json", root=True,
+                              env={"SUDO_UID": "1234"})
+    target.await_cpu(0.1)
+    (own / "out").rename(own / "former")
+    plant(own / "out", vault)
+    tool.process.popen.terminate()
+    assert "another user has put a link" in tool.finish(status=1).result.stderr
+
+
+@needs_namespaces
+def test_an_output_through_its_root_stays_in_there(lab, vault):
+    script = f"mount -t tmpfs none {vault}; ln -s {vault} {vault}/link"
+    other = lab.spawn([*places.after(script), "sh", "-c", "echo ready; exec cat"], root=True)
+    assert other.read_line() == "ready"
+    inside = Path(f"/proc/{other.pid}/root{vault}")
+    assert report(lab, inside / "a.json").returncode == 0 and (inside / "a.json").exists()
+    assert "another user has put a link" in report(lab, inside / "link/b.json").stderr
+
+
+def test_a_doorbell_that_blocks_its_reader_does_not_hang_calls(lab, newest):
+    scene = places.start(lab, portable_command(newest), {"root": True},
+                         env={"LD_PRELOAD": str(staged_native("stuck_doorbell.so"))})
+    assert WORK in scene.run("calls", "--main-slot", "--method", WORK, "-d", "200ms").stdout
+
+
+def test_links_in_place_of_its_folder_and_sockets_gain_it_nothing(lab, newest, vault, own):
     scene = places.start(lab, portable_command(newest), {"root": True}, env={"TMPDIR": str(own)})
     socket, = own.glob("dotnet-diagnostic-*")
     plant(own / socket.name.replace("dotnet-diagnostic", "dnprof"), vault / "precious")
