@@ -50,6 +50,15 @@ uint64_t heap_memory_of_target(const struct target *target)
            process_parse_size(buffer_text(&status), "\nVmSwap:", 0);
 }
 
+bool heap_memory_may_share_cgroup(const struct target *target)
+{
+    CLEANUP(buffer_free) struct buffer ours = {0};
+    CLEANUP(buffer_free) struct buffer theirs = {0};
+    process_read(getpid(), "cgroup", &ours);
+    process_read(target_visible_pid(target), "cgroup", &theirs);
+    return theirs.size == 0 || strcmp(buffer_text(&ours), buffer_text(&theirs)) == 0;
+}
+
 bool heap_memory_is_charged(int descriptor, const struct target *target)
 {
     struct stat file;
@@ -59,9 +68,5 @@ bool heap_memory_is_charged(int descriptor, const struct target *target)
         (system.f_type != TMPFS_MAGIC && system.f_type != RAMFS_MAGIC)) {
         return false;
     }
-    CLEANUP(buffer_free) struct buffer ours = {0};
-    CLEANUP(buffer_free) struct buffer theirs = {0};
-    process_read(getpid(), "cgroup", &ours);
-    process_read(target_visible_pid(target), "cgroup", &theirs);
-    return theirs.size == 0 || strcmp(buffer_text(&ours), buffer_text(&theirs)) == 0;
+    return heap_memory_may_share_cgroup(target);
 }

@@ -11,3 +11,5 @@ uint64_t heap_memory_target_can_spare(const struct target *target);
 uint64_t heap_memory_of_target(const struct target *target);
 // Whether what is written to the file counts as memory of the target's cgroup.
 bool heap_memory_is_charged(int descriptor, const struct target *target);
+// True too if its cgroup is not known.
+bool heap_memory_may_share_cgroup(const struct target *target);

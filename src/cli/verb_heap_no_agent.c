@@ -56,6 +56,12 @@ static bool approve(const struct target *target, const struct capture_options *o
         return error_set(error, "its /proc is hidden, so the cost of --no-agent cannot be "
                                 "estimated; run dnprof in its PID namespace");
     }
+    // Its cgroup's files are under its root. Those under ours would give our own limit.
+    if (target->proc_hidden && !heap_memory_may_share_cgroup(target)) {
+        return error_set(
+            error, "its /proc is closed, so it is not known whether --no-agent fits under its "
+                   "memory limit; run dnprof in its container, or as root with CAP_SYS_PTRACE");
+    }
     struct cost cost = estimate(size);
     CLEANUP(buffer_free) struct buffer text = {0};
     buffer_append_text(&text, "the runtime's heap dump ");
