@@ -65,6 +65,14 @@ int file_open_regular(const char *path)
     return file_reopen_regular(place);
 }
 
+void file_path_of(int descriptor, char path[PATH_MAX])
+{
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+    ssize_t length = readlink(link, path, PATH_MAX - 1);
+    path[MAXIMUM(length, 0)] = '\0';
+}
+
 static volatile sig_atomic_t has_lost_a_page;
 static uintptr_t page_size;
 

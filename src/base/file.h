@@ -1,6 +1,8 @@
 // Whole reads and writes, and read-only mappings.
 #pragma once
 
+#include <limits.h>
+
 #include "base/buffer.h"
 #include "base/error.h"
 
@@ -14,6 +16,9 @@ int file_open_regular(const char *path);
 // The same for what an O_PATH descriptor refers to, which nobody can exchange meanwhile. Accepts
 // -1.
 int file_reopen_regular(int place);
+
+// The path of an open file, as /proc/PID/maps would give it to us; or "".
+void file_path_of(int descriptor, char path[PATH_MAX]);
 
 struct file_mapping {
     const uint8_t *data;

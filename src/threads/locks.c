@@ -2,6 +2,9 @@
 // Each lies in the waiting thread's stack, and is trusted only if the lock vouches for it.
 #include "threads/look.h"
 
+#include "base/file.h"
+#include "base/memory.h"
+
 #define BLOCKING_INFO "System.Threading.ThreadBlockingInfo"
 #define LOCK_TYPE "System.Threading.Lock"
 
@@ -57,11 +60,15 @@ static bool may_be_pointer(uint64_t word)
 // Stacks lead to the runtime. With none, it is a library of that name, or the executable.
 static void meet_runtime(struct look *look)
 {
+    CLEANUP(cleanup_close) int file = link_open_file(look->link, "/proc/self/exe");
+    char executable[PATH_MAX];
+    file_path_of(file, executable);
     CLEANUP(mappings_free) struct mappings mappings = {0};
     mappings_find(&mappings, look->link, 0);
     array_for_each (mapping, &mappings.list) {
         bool is_certain;
-        if (mapping == mappings.list.items || strstr(mapping->path, "/libcoreclr.so")) {
+        if ((executable[0] && strcmp(mapping->path, executable) == 0) ||
+            strstr(mapping->path, "/libcoreclr.so")) {
             code_map_find(&look->samples.sites.code, mapping->begin, WIRE_CODE_GUESSED,
                           &is_certain);
         }

@@ -5,7 +5,8 @@ import signal
 import pytest
 
 from harness import procfs
-from harness.lab import AS_NOBODY, NOBODY, dnprof_command
+from harness.lab import AS_NOBODY, NOBODY, dnprof_command, staged_native
+from harness.portable import single_file
 from harness.process import wait_until
 from harness.tools import MAJOR_VERSIONS, Runtime
 from shapes import places
@@ -75,6 +76,30 @@ def test_a_sidecar_tells_its_neighbours_apart(lab, newest):
     wait_until(lambda: trace.exists() and b"Program.Main" in trace.read_bytes(), "samples")
     os.kill(*procfs.children(other.pid), signal.SIGKILL)
     assert tool.finish().returncode == 3
+
+
+@needs_namespaces
+def test_a_single_file_seen_from_a_sidecar(lab, newest):
+    check_all(places.one_file_sidecar(lab, newest), {}, ("mem", "heap"))
+
+
+def test_a_single_file_that_is_not_dumpable(lab):
+    closed = f"LD_PRELOAD={staged_native('not_dumpable.so')}"
+    scene = places.start(lab, ["env", closed, single_file()])
+    waiter, = (one for one in scene.ask("threads")["threads"] if one["name"] == "waiter")
+    assert waiter["lock"]["owner"] == scene.pid
+    check_all(scene, {}, ["heap"])
+
+
+@needs_namespaces
+def test_the_runtimes_dump_is_refused_where_the_memory_limit_is_hidden(lab, newest):
+    scene = places.confined(lab, newest)
+    group = lab.folder / "cgroup"
+    group.write_text("0::/../neighbour\n")
+    wrapper = [*places.after(f"mount --bind {group} /proc/{scene.pid}/cgroup"),
+               *scene.options["wrapper"]]
+    result = lab.dnprof("heap", "--no-agent", scene.pid, **{**scene.options, "wrapper": wrapper})
+    assert result.returncode == 1 and "fits under its memory limit" in result.stderr, result
 
 
 @pytest.mark.parametrize("major", OTHER_RUNTIMES, ids=lambda major: f"net{major}")

@@ -123,6 +123,11 @@ def one_file(lab: Lab, _: Runtime) -> Scene:
     return start(lab, [single_file()])
 
 
+def one_file_sidecar(lab: Lab, _: Runtime) -> Scene:
+    return start(lab, [*after("true", *OWN_PIDS), *AS_NOBODY, single_file()],
+                 sidecar_options(lab, *OWN_PIDS), True, root=True)
+
+
 def native(lab: Lab, _: Runtime) -> Scene:
     return start(lab, [native_aot()])
 
