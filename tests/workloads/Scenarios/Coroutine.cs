@@ -7,8 +7,9 @@ sealed unsafe class Coroutine : Scenario
 
     public override void Start(string[] arguments)
     {
-        nint run = NativeLibrary.GetExport(NativeLibrary.Load(arguments[0]), "coroutine_run");
-        Spawn("coroutine", () => ((delegate* unmanaged<delegate* unmanaged<void>, void>)run)(&Wait));
+        var run = (delegate* unmanaged<delegate* unmanaged<void>, void>)NativeLibrary.GetExport(
+            NativeLibrary.Load(arguments[0]), "coroutine_run");
+        Spawn("coroutine", () => run(&Wait));
         Arrived.Wait();
     }
 
