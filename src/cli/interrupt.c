@@ -12,13 +12,18 @@
 #define ECHO_TIME (100 * MILLISECOND)
 
 static _Atomic uint64_t first_request_time;
+static atomic_bool is_repeated;
 static const char *_Atomic scratch_file;
 
 static void on_request(int number)
 {
     uint64_t first = 0;
     if (atomic_compare_exchange_strong(&first_request_time, &first, clock_now()) ||
-        number != SIGINT || clock_now() - first < ECHO_TIME) {
+        clock_now() - first < ECHO_TIME) {
+        return;
+    }
+    is_repeated = true;
+    if (number != SIGINT) {
         return;
     }
     const char *path = scratch_file;
@@ -58,6 +63,11 @@ void interrupt_install(void)
 bool interrupt_requested(void)
 {
     return first_request_time != 0;
+}
+
+bool interrupt_repeated(void)
+{
+    return is_repeated;
 }
 
 void interrupt_set_scratch_file(const char *path)

@@ -8,5 +8,7 @@
 // since a launched command would inherit an ignored signal.
 void interrupt_install(void);
 bool interrupt_requested(void);
+// Whether SIGTERM or SIGHUP has come after an earlier request.
+bool interrupt_repeated(void);
 // Names a file to remove if dnprof ends at once, or NULL. The text must last until the next call.
 void interrupt_set_scratch_file(const char *path);

@@ -3,10 +3,14 @@
 
 #include <stdatomic.h>
 
+#include "base/clock.h"
 #include "cli/answer.h"
 #include "cli/push_options.h"
 #include "cli/target_choice.h"
 #include "watch/watch.h"
+
+// Between looks at children that are waited for.
+#define WATCH_REAP_INTERVAL (20 * MILLISECOND)
 
 enum watch_step {
     WATCH_STEP_THREADS,
@@ -15,10 +19,12 @@ enum watch_step {
 };
 
 // In memory that the processes of --all share.
-struct watch_quota {
+struct watch_ledger {
     _Atomic uint64_t numbered;
     _Atomic uint64_t reserved; // written, or on their way
     _Atomic uint64_t written;
+    atomic_bool has_watched;
+    atomic_bool has_failed; // a trigger lacks some of its files
 };
 
 struct watch_settings {
@@ -37,7 +43,7 @@ struct watch_settings {
     struct push_options push_options;
 
     uint64_t deadline;
-    struct watch_quota *quota;
+    struct watch_ledger *ledger;
     struct push *push; // or NULL
     bool only_pushes;  // nothing asks for files
 };
@@ -53,10 +59,17 @@ extern const char *const watch_step_names[WATCH_STEP_COUNT];
 bool watch_is_over(const struct watch_settings *settings);
 // Whether SIGUSR1 has come since the last call.
 bool watch_take_signal(void);
-// As fork(), for a child that is told to end if its parent does.
+// As fork(), for a child that is killed if its parent ends: it may be stuck in a write.
 pid_t watch_fork(void);
-// Watches the process, or each in turn that has the name. Returns an exit status.
-int watch_follow(const struct watch_settings *settings, const struct target_choice *choice);
+// Zeroed memory that later children share. Free it with munmap.
+void *watch_share(size_t size);
+
+// verb_watch_follow.c
+
+// Watches the process, or each in turn that has the name. Returns an exit status. A child of --all
+// keeps its own part of the ledger's `reserved`, less what is written, in `unsettled`.
+int watch_follow(const struct watch_settings *settings, const struct target_choice *choice,
+                 _Atomic uint64_t *unsettled);
 
 // verb_watch_all.c
 

@@ -4,11 +4,13 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "cli/console.h"
+#include "cli/interrupt.h"
 #include "cli/verb_watch.h"
 #include "target/process.h"
 #include "watch/retry.h"
@@ -26,28 +28,38 @@ struct known {
     bool has_said_why_not;
 };
 
+// In memory that it shares with that child.
+struct watcher {
+    pid_t watched;
+    _Atomic uint64_t unsettled;
+};
+
 struct fleet {
     const struct watch_settings *settings;
     struct map by_pid;   // a struct known
-    struct map watchers; // by their own pid, that of their process
+    struct map watchers; // a struct watcher, by its own pid
     uint64_t scan;
 };
 
 static void start_watcher(struct fleet *fleet, pid_t pid, struct known *known)
 {
+    struct watcher *shared = watch_share(sizeof *shared);
+    shared->watched = pid;
     pid_t watcher = watch_fork();
     if (watcher == 0) {
         char word[16];
         snprintf(word, sizeof word, "%d", pid);
         closefrom(STDERR_FILENO + 1);
-        _exit(watch_follow(fleet->settings, &(struct target_choice){.pid = word}));
+        _exit(watch_follow(fleet->settings, &(struct target_choice){.pid = word},
+                           &shared->unsettled));
     }
     if (watcher < 0) {
         console_say("cannot start a process to watch %d: %s", pid, strerror(errno));
+        munmap(shared, sizeof *shared);
         return;
     }
     known->watcher = watcher;
-    *map_insert(&fleet->watchers, (uint64_t)watcher) = (uint64_t)pid;
+    map_put_pointer(&fleet->watchers, (uint64_t)watcher, shared);
 }
 
 static void examine(struct fleet *fleet, pid_t pid, struct known *known)
@@ -120,20 +132,32 @@ static void scan(struct fleet *fleet)
     forget_unseen(fleet);
 }
 
+static void note_end(struct fleet *fleet, pid_t child, const struct watcher *watcher, int status)
+{
+    struct known *known = map_get_pointer(&fleet->by_pid, (uint64_t)watcher->watched);
+    if (known && known->watcher == child) {
+        known->watcher = 0;
+        retry_end(&known->retry);
+    }
+    if (WIFSIGNALED(status)) {
+        console_say("the watch of %d was ended: %s", watcher->watched, strsignal(WTERMSIG(status)));
+    }
+    if (watcher->unsettled > 0) { // its writers have died with it
+        fleet->settings->ledger->reserved -= watcher->unsettled;
+        fleet->settings->ledger->has_failed = true;
+    }
+}
+
 // As the first process of a container, it inherits other children too.
-static void reap(struct fleet *fleet, int flags)
+static void reap(struct fleet *fleet)
 {
     int status;
-    for (pid_t child; fleet->watchers.count > 0 && (child = waitpid(-1, &status, flags)) > 0;) {
-        uint64_t pid = map_get(&fleet->watchers, (uint64_t)child);
-        map_remove(&fleet->watchers, (uint64_t)child);
-        struct known *known = map_get_pointer(&fleet->by_pid, pid);
-        if (known && known->watcher == child) {
-            known->watcher = 0;
-            retry_end(&known->retry);
-        }
-        if (pid && WIFSIGNALED(status)) {
-            console_say("the watch of %d was ended: %s", (int)pid, strsignal(WTERMSIG(status)));
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
+        struct watcher *watcher = map_get_pointer(&fleet->watchers, (uint64_t)child);
+        if (watcher) {
+            note_end(fleet, child, watcher, status);
+            map_remove(&fleet->watchers, (uint64_t)child);
+            munmap(watcher, sizeof *watcher);
         }
     }
 }
@@ -150,7 +174,7 @@ int watch_all(const struct watch_settings *settings)
     struct fleet fleet = {.settings = settings};
     console_say("looking for .NET processes");
     for (uint64_t next_scan = 0; !watch_is_over(settings); clock_sleep(NAP)) {
-        reap(&fleet, WNOHANG);
+        reap(&fleet);
         if (watch_take_signal()) {
             tell_watchers(&fleet, SIGUSR1);
         }
@@ -160,7 +184,12 @@ int watch_all(const struct watch_settings *settings)
         }
     }
     tell_watchers(&fleet, SIGTERM);
-    reap(&fleet, 0);
+    for (; fleet.watchers.count > 0; reap(&fleet)) {
+        if (interrupt_repeated()) {
+            tell_watchers(&fleet, SIGKILL);
+        }
+        clock_sleep(WATCH_REAP_INTERVAL);
+    }
     fleet.scan++;
     forget_unseen(&fleet);
     map_free(&fleet.by_pid);

@@ -9,6 +9,9 @@
 
 #include "base/file.h"
 #include "cli/console.h"
+#include "cli/interrupt.h"
+
+#define SELF "/proc/self/exe"
 
 enum {
     MOST_WRITERS = 2
@@ -98,34 +101,64 @@ bool watch_files_have_room(const struct watch_files *files)
 {
     const struct watch_settings *settings = files->settings;
     return count_jobs(files, WATCH_STEP_COUNT) < MOST_WRITERS &&
-           (!settings->count || settings->quota->reserved < settings->count);
+           (!settings->count || settings->ledger->reserved < settings->count);
 }
 
 bool watch_files_reserve(struct watch_files *files, const struct target *target,
                          struct watch_naming *naming)
 {
-    struct watch_quota *quota = files->settings->quota;
-    if (++quota->reserved > files->settings->count && files->settings->count) {
-        quota->reserved--;
+    struct watch_ledger *ledger = files->settings->ledger;
+    if (++ledger->reserved > files->settings->count && files->settings->count) {
+        ledger->reserved--;
         return false;
     }
-    *naming = (struct watch_naming){target->name, target->pid, time(NULL), ++quota->numbered};
+    if (files->unsettled) {
+        ++*files->unsettled;
+    }
+    *naming = (struct watch_naming){target->name, target->pid, time(NULL), ++ledger->numbered};
     return true;
 }
 
-// Files that could not be written do not count.
-static void settle(struct watch_files *files, enum watch_step step, bool has_succeeded)
+static bool has_output(int exit_status)
 {
-    if (step == WATCH_STEP_COUNT && has_succeeded) {
-        files->settings->quota->written++;
-    } else if (step == WATCH_STEP_COUNT) {
-        files->settings->quota->reserved--;
+    return exit_status == EXIT_STATUS_DONE || exit_status == EXIT_STATUS_PARTIAL;
+}
+
+// A trigger counts if any of its files was written. A step's partial result is a file too.
+static void settle(struct watch_files *files, enum watch_step step, int exit_status)
+{
+    struct watch_ledger *ledger = files->settings->ledger;
+    bool has_written = has_output(exit_status);
+    if (step == WATCH_STEP_COUNT ? exit_status != EXIT_STATUS_DONE : !has_written) {
+        ledger->has_failed = true;
+    }
+    if (step != WATCH_STEP_COUNT) {
+        return;
+    }
+    if (files->unsettled) {
+        --*files->unsettled;
+    }
+    if (has_written) {
+        ledger->written++;
+    } else {
+        ledger->reserved--;
     }
 }
 
 static const char *job_name(enum watch_step step)
 {
     return step == WATCH_STEP_COUNT ? "recording" : watch_step_names[step];
+}
+
+// From what waitpid gave.
+static int exit_status_of(enum watch_step step, int status)
+{
+    if (WIFSIGNALED(status)) {
+        console_say("the process that was writing the %s was ended: %s", job_name(step),
+                    strsignal(WTERMSIG(status)));
+        return EXIT_STATUS_FAILED;
+    }
+    return WEXITSTATUS(status);
 }
 
 // Returns true in the child.
@@ -138,7 +171,7 @@ static bool start_job(struct watch_files *files, enum watch_step step)
         array_push(&files->jobs, (struct watch_job){pid, step});
     } else {
         console_say("cannot start a process to write the %s: %s", job_name(step), strerror(errno));
-        settle(files, step, false);
+        settle(files, step, EXIT_STATUS_FAILED);
     }
     return pid == 0;
 }
@@ -159,34 +192,56 @@ static void name_step(const struct watch_settings *settings, const struct watch_
     buffer_append_text(path, extension);
 }
 
-static bool redirect_output(const char *path, struct error *error)
+static int explain_failed_start(enum watch_step step)
 {
-    struct output_file file;
+    struct error error;
+    error_set_errno(&error, "cannot run `dnprof %s`", watch_step_names[step]);
+    return console_fail(EXIT_STATUS_FAILED, &error);
+}
+
+// The dump goes to stdout, so this process stays to give the file its name once it is whole.
+static int dump_threads(const char *path, const char *pid)
+{
+    CLEANUP(output_file_close) struct output_file file = {0};
+    struct error error;
     output_file_locate(&file, path);
-    return output_file_open(&file, error) && output_file_publish(&file, error) &&
-           (dup2(fileno(file.stream), STDOUT_FILENO) >= 0 || output_file_explain(&file, error));
+    if (!output_file_open(&file, &error)) {
+        return console_fail(EXIT_STATUS_FAILED, &error);
+    }
+    pid_t child = watch_fork();
+    if (child == 0) {
+        if (dup2(fileno(file.stream), STDOUT_FILENO) >= 0) {
+            execl(SELF, "dnprof", "threads", pid, NULL);
+        }
+        _exit(explain_failed_start(WATCH_STEP_THREADS));
+    }
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) < 0) {
+        return explain_failed_start(WATCH_STEP_THREADS);
+    }
+    if (!has_output(exit_status_of(WATCH_STEP_THREADS, status))) {
+        return EXIT_STATUS_FAILED;
+    }
+    if (!output_file_publish(&file, &error)) {
+        return console_fail(EXIT_STATUS_FAILED, &error);
+    }
+    console_say("wrote %s", path);
+    return EXIT_STATUS_DONE;
 }
 
 static int run_step(const struct watch_settings *settings, const struct watch_naming *naming,
                     enum watch_step step)
 {
-    static const char self[] = "/proc/self/exe";
     CLEANUP(buffer_free) struct buffer path = {0};
     name_step(settings, naming, step == WATCH_STEP_HEAP ? ".dnheap" : ".threads.txt", &path);
     char pid[16];
     snprintf(pid, sizeof pid, "%d", naming->pid);
     signal(SIGUSR1, SIG_IGN);
-    struct error error;
-    if (step == WATCH_STEP_HEAP) {
-        execl(self, "dnprof", "heap", "--no-report", "-o", path.data, pid, NULL);
-    } else if (redirect_output(path.data, &error)) {
-        console_say("writing %s", path.data);
-        execl(self, "dnprof", "threads", pid, NULL);
-    } else {
-        return console_fail(EXIT_STATUS_FAILED, &error);
+    if (step == WATCH_STEP_THREADS) {
+        return dump_threads(path.data, pid);
     }
-    error_set_errno(&error, "cannot run `dnprof %s`", watch_step_names[step]);
-    return console_fail(EXIT_STATUS_FAILED, &error);
+    execl(SELF, "dnprof", "heap", "--no-report", "-o", path.data, pid, NULL);
+    return explain_failed_start(step);
 }
 
 void watch_files_start_steps(struct watch_files *files, const struct watch_naming *naming)
@@ -195,6 +250,7 @@ void watch_files_start_steps(struct watch_files *files, const struct watch_namin
         if (count_jobs(files, step) > 0) {
             console_say("the step %s is left out, as the last one has not ended",
                         watch_step_names[step]);
+            settle(files, step, EXIT_STATUS_FAILED);
         } else if (files->settings->steps[step] && start_job(files, step)) {
             _exit(run_step(files->settings, naming, step));
         }
@@ -243,7 +299,7 @@ static uint32_t choose_series(const struct profile *profile, const char *kind)
     return chosen;
 }
 
-// For a process that then exits. It has succeeded if any of the files was written.
+// For a process that then exits. Its result is partial if only some of the files were written.
 static int run_writer(const struct watch_settings *settings, const struct watch_naming *naming,
                       const struct history *history, const struct profile_trigger *trigger)
 {
@@ -265,12 +321,14 @@ static int run_writer(const struct watch_settings *settings, const struct watch_
     outputs->summary_options.series = choose_series(profile, settings->answer.kind);
     answer_write(&(struct answer_screen){.stream = stdout, .notices_in_summary = true}, outputs,
                  outputs_profile_writer, profile);
+    size_t written = 0;
     array_for_each (output, &outputs->list) {
-        if (output->written) {
-            return EXIT_STATUS_DONE;
-        }
+        written += output->written;
     }
-    return EXIT_STATUS_FAILED;
+    if (written == 0) {
+        return EXIT_STATUS_FAILED;
+    }
+    return written < outputs->list.count ? EXIT_STATUS_PARTIAL : EXIT_STATUS_DONE;
 }
 
 void watch_files_write(struct watch_files *files, const struct watch_naming *naming,
@@ -284,31 +342,30 @@ void watch_files_write(struct watch_files *files, const struct watch_naming *nam
     }
 }
 
-static void reap(struct watch_files *files, int flags)
+void watch_files_reap(struct watch_files *files)
 {
     size_t kept = 0;
     array_for_each (job, &files->jobs) {
         int status = 0;
-        if (waitpid(job->pid, &status, flags) == 0) {
+        if (waitpid(job->pid, &status, WNOHANG) == 0) {
             files->jobs.items[kept++] = *job;
-            continue;
+        } else {
+            settle(files, job->step, exit_status_of(job->step, status));
         }
-        if (WIFSIGNALED(status)) {
-            console_say("the process that was writing the %s was ended: %s", job_name(job->step),
-                        strsignal(WTERMSIG(status)));
-        }
-        settle(files, job->step, status == 0);
     }
     files->jobs.count = kept;
 }
 
-void watch_files_reap(struct watch_files *files)
-{
-    reap(files, WNOHANG);
-}
-
 void watch_files_finish(struct watch_files *files)
 {
-    reap(files, 0);
+    for (watch_files_reap(files); files->jobs.count > 0; watch_files_reap(files)) {
+        // A child of --all may get one signal twice, from the terminal and from its parent.
+        if (interrupt_repeated() && !files->settings->all) {
+            array_for_each (job, &files->jobs) {
+                kill(job->pid, SIGKILL);
+            }
+        }
+        clock_sleep(WATCH_REAP_INTERVAL);
+    }
     array_free(&files->jobs);
 }

@@ -19,9 +19,10 @@ struct watch_job {
     enum watch_step step; // WATCH_STEP_COUNT for the writer of a recording
 };
 
-// Zeroed at first, but for the settings.
+// Zeroed at first, but for the first two.
 struct watch_files {
     const struct watch_settings *settings;
+    _Atomic uint64_t *unsettled; // see watch_follow; or NULL
     ARRAY(struct watch_job) jobs;
 };
 
@@ -39,5 +40,5 @@ void watch_files_write(struct watch_files *files, const struct watch_naming *nam
                        const struct history *history, const struct profile_trigger *trigger);
 // Takes note of the children that have ended.
 void watch_files_reap(struct watch_files *files);
-// Waits for them all. Fits CLEANUP().
+// Waits for them all, or kills them at a second signal. Fits CLEANUP().
 void watch_files_finish(struct watch_files *files);

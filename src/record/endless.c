@@ -36,7 +36,7 @@ bool endless_renew(struct endless *endless, struct collection *collection)
     struct sites *sites = &collection->samples.sites;
     uint64_t now = collection_time(collection, collection->status.time_ns);
     uint64_t unloads = sites->code.unloads;
-    uint64_t samples = collection->samples.count;
+    uint64_t samples = collection->samples.count + collection->samples.withheld;
     bool is_stale = unloads > 0 || samples - endless->samples >= MANY_SAMPLES;
     if ((!is_stale || now - endless->renewed_ns < RENEWAL_INTERVAL) &&
         unloads < MAXIMUM(MANY_UNLOADS, sites->code.by_address.count)) {

@@ -127,6 +127,8 @@ static void take_sample(struct events *events, struct collection *collection,
     live_add(&events->live, collection, &sample, &taken);
     if (is_wanted(collection, sample.kind)) {
         samples_record(samples, &sample);
+    } else {
+        samples->withheld++;
     }
 }
 
@@ -283,7 +285,7 @@ static void sum_up(struct collection *collection, void *state)
 static void renew(struct collection *collection, void *state)
 {
     struct events *events = state;
-    type_names_free(&events->type_names);
+    type_names_renew(&events->type_names);
     live_renew(&events->live, collection->options->history);
 }
 

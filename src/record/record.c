@@ -44,7 +44,9 @@ struct record {
     struct event_source source;
     uint32_t sampler_provider;
     uint32_t code_provider;
-    uint64_t began; // by our own clock
+    uint64_t began;      // by our own clock
+    uint64_t drained_ns; // by the recording's clock: the ring has nothing older
+    uint64_t whole_ns;   // the same, at the last status
     int throttling_file;
     struct throttling throttling_at_start;
     unsigned placeholders;
@@ -228,6 +230,7 @@ static void update_status(struct record *record)
             .cgroup_periods = collection_since(at_start->periods, throttling.periods),
             .cgroup_throttled = collection_since(at_start->throttled, throttling.throttled),
         });
+    record->whole_ns = record->drained_ns;
 }
 
 static void handle_event(struct record *record, const struct agent_event *event)
@@ -240,18 +243,26 @@ static void handle_event(struct record *record, const struct agent_event *event)
     EACH_KIND(record, take, event)
 }
 
+static void note_drained(struct record *record, uint64_t agent_time_ns)
+{
+    uint64_t time_ns = collection_time(&record->collection, agent_time_ns);
+    record->drained_ns = MAXIMUM(record->drained_ns, time_ns);
+}
+
 // Returns whether the ring is empty.
 static bool drain(struct record *record, uint64_t deadline)
 {
+    struct agent_event event;
     do {
-        struct agent_event event;
         enum ring_result result = event_source_next(&record->source, &event);
         if (result != RING_RECORD) {
             record->is_corrupt |= result == RING_CORRUPT;
+            note_drained(record, record->collection.status.time_ns);
             return true;
         }
         handle_event(record, &event);
     } while (clock_now() < deadline);
+    note_drained(record, event.header.time_ns);
     return false;
 }
 
@@ -259,7 +270,7 @@ static bool report_progress(struct record *record)
 {
     struct record_progress progress = {record->target->name, clock_now() - record->began,
                                        record->collection.samples.count,
-                                       record->collection.status.lost_samples};
+                                       record->collection.status.lost_samples, record->whole_ns};
     return record->options.keep_going(record->options.context, &progress);
 }
 

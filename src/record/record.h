@@ -16,6 +16,7 @@ struct record_progress {
     uint64_t elapsed_ns;
     uint64_t samples;
     uint64_t lost;
+    uint64_t whole_ns; // by the recording's clock: all that is older came before the last status
 };
 
 struct record_options {

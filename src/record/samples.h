@@ -12,7 +12,8 @@ struct samples {
     uint64_t addresses[UNWIND_FRAME_LIMIT + 2];
     uint64_t *leaf; // the present stack: `depth` of the recorder's addresses, leaf first
     size_t depth;
-    uint64_t count; // of all samples so far
+    uint64_t count;    // of all samples so far
+    uint64_t withheld; // walked for `live` alone, which records them later or never
 };
 
 enum samples_flags {

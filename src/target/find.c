@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "target/identify.h"
+#include "target/process.h"
 #include "target/target.h"
 
 enum {
@@ -27,10 +29,22 @@ static enum match match_name(const struct target *target, const char *word)
     return loose ? MATCH_LOOSE : MATCH_NONE;
 }
 
+// Examining a process reads its memory map, which holds it up, and a watch searches every second.
+static bool has_name(pid_t pid, const void *name)
+{
+    struct process_stat stat;
+    if (!process_read_stat(pid, &stat) || stat.threads < 2) {
+        return false;
+    }
+    struct target target = {.pid = pid, .temp_folder = -1};
+    identify_name(&target, stat.command);
+    return match_name(&target, name) != MATCH_NONE;
+}
+
 bool target_find_name(const char *name, struct target *target, struct error *error)
 {
     CLEANUP(target_list_free) target_list all = {0};
-    target_list_all(&all);
+    target_list_some(&all, name ? has_name : NULL, name);
     enum match best = MATCH_LOOSE;
     array_for_each (candidate, &all) {
         best = MAXIMUM(best, match_name(candidate, name));

@@ -231,8 +231,14 @@ void target_close(struct target *target)
     cleanup_close(&target->temp_folder);
 }
 
-// /proc lists its processes in order.
 void target_list_all(target_list *list)
+{
+    target_list_some(list, NULL, NULL);
+}
+
+// /proc lists its processes in order.
+void target_list_some(target_list *list, bool (*is_wanted)(pid_t pid, const void *context),
+                      const void *context)
 {
     CLEANUP(cleanup_close_folder) DIR *processes = opendir("/proc");
     if (!processes) {
@@ -241,7 +247,8 @@ void target_list_all(target_list *list)
     for (struct dirent *entry; (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         CLEANUP(target_close) struct target target = {.temp_folder = -1};
-        enum finding finding = pid > 0 ? examine(pid, &target) : FINDING_GONE;
+        bool is_candidate = pid > 0 && (!is_wanted || is_wanted(pid, context));
+        enum finding finding = is_candidate ? examine(pid, &target) : FINDING_GONE;
         if (finding != FINDING_GONE && finding != FINDING_NOT_DOTNET) {
             array_push(list, target);
             target.temp_folder = -1;

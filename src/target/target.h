@@ -60,4 +60,7 @@ int target_open_path(const struct target *target, const char *path, int flags);
 
 // In order of pid, other users' too. Sends nothing to any of them.
 void target_list_all(target_list *list);
+// Only those that `is_wanted`, which may be NULL, accepts; the others are not examined.
+void target_list_some(target_list *list, bool (*is_wanted)(pid_t pid, const void *context),
+                      const void *context);
 void target_list_free(target_list *list);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "record/record.h"
+#include "record/type_names.h"
 #include "watch/triggers.h"
 
 #define DEFAULT_INTERVAL (10 * MILLISECOND)
@@ -16,6 +17,7 @@ struct watch {
     struct record *record;
     struct triggers *triggers;
     uint64_t elapsed_ns;
+    uint64_t whole_ns;
     struct intern warnings; // which have no figures, and so are few
 };
 
@@ -44,8 +46,15 @@ static void take_note(void *context, enum recording_event event,
 
 static void take_sample(void *context, const struct recorder_sample *sample, const char *leaf)
 {
-    if (sample->kind == PROFILE_KIND_EXCEPTION) {
-        triggers_take_throw(((struct watch *)context)->triggers, leaf, sample->time_ns);
+    struct watch *watch = context;
+    if (sample->kind != PROFILE_KIND_EXCEPTION) {
+        return;
+    }
+    triggers_take_throw(watch->triggers, leaf, sample->time_ns);
+    if (strcmp(leaf, TYPE_NAMES_UNKNOWN) == 0 &&
+        conditions_have(&watch->options.conditions, CONDITION_EXCEPTION)) {
+        warn(watch, "the type of an exception could not be named, as when code is being unloaded, "
+                    "so a condition on exceptions may have missed it");
     }
 }
 
@@ -53,6 +62,7 @@ static bool keep_going(void *context, const struct record_progress *progress)
 {
     struct watch *watch = context;
     watch->elapsed_ns = progress->elapsed_ns;
+    watch->whole_ns = progress->whole_ns;
     bool goes_on = watch->record && watch->options.keep_going(watch->options.context, watch);
     history_drop_postscript(watch->history);
     return goes_on;
@@ -115,6 +125,11 @@ const struct history *watch_history(const struct watch *watch)
 uint64_t watch_now(const struct watch *watch)
 {
     return MAXIMUM(watch->elapsed_ns, history_now(watch->history));
+}
+
+uint64_t watch_whole_until(const struct watch *watch)
+{
+    return watch->whole_ns;
 }
 
 bool watch_check(struct watch *watch, bool may_fire, struct profile_trigger *trigger)

@@ -34,6 +34,8 @@ bool watch_run(struct watch *watch, struct error *cause);
 const struct history *watch_history(const struct watch *watch);
 // The present, by the history's clock: a little later than its newest chunk.
 uint64_t watch_now(const struct watch *watch);
+// The history has all that happened before this time. Later samples may still be in the ring.
+uint64_t watch_whole_until(const struct watch *watch);
 // For every call of keep_going, if there are conditions: whether one has come to hold. While it may
 // not fire, events pass unheeded. The trigger's texts last until the next call.
 bool watch_check(struct watch *watch, bool may_fire, struct profile_trigger *trigger);

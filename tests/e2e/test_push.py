@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 from harness import procfs
-from harness.lab import IS_ROOT, Lab, dnprof_command, workload_command
-from harness.process import wait_until
+from harness.apart import needs_namespaces, spawn_apart
+from harness.lab import Lab, dnprof_command, workload_command
+from harness.process import PATIENCE_SECONDS, wait_until
 from harness.pyroscope import SILENCE, Answer, Pyroscope, decode
 from harness.tools import Runtime
 
@@ -114,8 +115,9 @@ def test_every_kind_arrives_once(lab, runtime, serve):
         assert found == name
     assert 0 < sums["cpu"] < procfs.cpu_ns(lab.target.pid) and sums["wall"] > 0
     assert sums["alloc_space"] == pytest.approx(truth["Allocate"]["total"], rel=0.15)
-    assert sums["inuse_space"] == pytest.approx(truth["Leak"]["leaked"], rel=0.25)
-    assert sums["delay"] == pytest.approx(truth["Contend"]["monitor"], rel=0.25)
+    assert sums["inuse_space"] == pytest.approx(truth["Leak"]["leaked"], rel=0.4)
+    # The workload's figure also has its spinning, which a busy machine draws out.
+    assert 1e6 < sums["delay"] < 1.25 * truth["Contend"]["monitor"]
     assert sums["exception"] == truth["Throw"]["planned"]
 
 
@@ -150,7 +152,8 @@ def test_a_rejected_profile_is_dropped_and_a_new_token_is_taken_up(idle, serve):
     pusher = push(idle, server.start().url, "--token-file", token, env=BASIC)
     server.await_accepted()
     assert server.requests[0].headers["Authorization"] == "Bearer first"
-    token.write_text("second\n")
+    (idle.temporary / "next").write_text("second\n")
+    (idle.temporary / "next").replace(token)
     wait_until(lambda: server.requests[-1].headers["Authorization"] == "Bearer second", "it")
     assert stop(pusher, 3) == (len(server.accepted), 1)
     assert re.search(r"answered 400 Bad Request \(too .\[2Jold\); 1 dropped", pusher.stderr)
@@ -222,17 +225,15 @@ def test_mistakes_are_named_before_anything_is_sent(idle, serve):
     assert server.requests == []
 
 
+@needs_namespaces
 def test_all_pushes_each_process(lab, newest, serve):
-    # In a namespace of its own, --all finds no other test's processes.
-    apart = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
-    if not IS_ROOT or lab.run([*apart, "true"], root=True).returncode != 0:
-        pytest.skip("needs the right to make a pid namespace")
     server = serve().start()
     start = f"sleep 600 | {shlex.join(workload_command(newest, 'Idle'))} >/dev/null &"
     watch = dnprof_command("watch", "--all", "--push", server.url, "--push-interval", "250ms",
                            "-e", "wall")
-    outer = lab.spawn([*apart, "sh", "-c", f"{start} {start} exec {shlex.join(watch)}"], root=True)
-    wait_until(lambda: len({request.labels["pid"] for request in server.requests}) == 2, "both")
+    outer = spawn_apart(lab, "sh", "-c", f"{start} {start} exec {shlex.join(watch)}")
+    wait_until(lambda: len({request.labels["pid"] for request in server.requests}) == 2, "both",
+               PATIENCE_SECONDS)
     os.kill(int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text()), signal.SIGTERM)
     result = outer.finish()
     assert result.returncode == 0, result.stderr

@@ -12,13 +12,13 @@ from pathlib import Path
 import pytest
 
 from harness import procfs
+from harness.apart import AS_NOBODY, needs_namespaces, spawn_apart
 from harness.footprint import Footprint
-from harness.lab import IS_ROOT, NOBODY, Lab, dnprof_command, staged_project, workload_command
+from harness.lab import Lab, dnprof_command, staged_project, workload_command
 from harness.process import PATIENCE_SECONDS, wait_until
 from harness.tools import oracle
 
 CULPRIT = "Workloads.Spiking.Culprit"
-AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 CONDITIONS = {
     "cpu": "cpu>3%",  # a busy machine may give a spinning thread a tenth of a core
     "gc-pause": "gc-pause>100ms",
@@ -30,10 +30,6 @@ CONDITIONS = {
 # Conditions that never hold, though they come close.
 DECOYS = ["--when", "cpu>900%", "--when", "rss>1G", "--when", "queue>1100", "--when",
           "gc-pause>1m", "--when", "exception=lantedException"]
-
-needs_namespaces = pytest.mark.skipif(
-    not IS_ROOT or subprocess.run(["unshare", "-mpf", "true"]).returncode != 0,
-    reason="needs root with the right to make namespaces")
 
 
 def await_said(watcher, text, times=1):
@@ -58,6 +54,10 @@ def end(watcher, status=0):
 def await_file(path):
     wait_until(path.exists, path.name, PATIENCE_SECONDS)
     return path
+
+
+def await_trigger(lab, number):
+    return json.loads(await_file(lab.folder / f"{number}.json").read_text())["trigger"]["condition"]
 
 
 def names(lab):
@@ -126,14 +126,16 @@ def test_what_differs_between_runtimes_is_a_trigger_on_each(lab, runtime, kind):
 
 def test_a_level_fires_again_only_after_it_has_fallen(lab, newest):
     target = lab.start(newest, "Spiking", "rss", 0)
-    watcher = start_watch(lab, "--when", "rss>250M", "--when", "rss>1K", "--after", 0,
+    watcher = start_watch(lab, "--when", "rss>250M", "--when", "rss>1K", "--after", "1s",
                           "--cooldown", 0, "-o", "%n.json", target.pid)
-    await_file(lab.folder / "1.json")
+    assert await_trigger(lab, 1) == "rss>1K"
     spike(lab, target, watcher, times=2)
-    await_file(lab.folder / "2.json")
+    # This file is written once the fallen level has been measured for another second.
+    watcher.popen.send_signal(signal.SIGUSR1)
+    assert await_trigger(lab, 3) == "SIGUSR1"
+    spike(lab, target, watcher, times=4)
     end(watcher)
-    assert [json.loads((lab.folder / name).read_text())["trigger"]["condition"]
-            for name in names(lab)] == ["rss>1K", "rss>250M"]
+    assert await_trigger(lab, 2) == await_trigger(lab, 4) == "rss>250M" and len(names(lab)) == 4
 
 
 def test_sigusr1_passes_the_cool_down_that_holds_a_condition_back(lab, newest):
@@ -144,6 +146,7 @@ def test_sigusr1_passes_the_cool_down_that_holds_a_condition_back(lab, newest):
                           "--then", "heap,threads", "-o", "%a-%p-%n-100%%.nettrace", target.pid)
     stem = f"Workloads-{target.pid}-{{}}-100%"
     target.report()
+    assert "innocent" in await_file(lab.folder / (stem.format(1) + ".threads.txt")).read_text()
     await_file(lab.folder / (stem.format(1) + ".nettrace"))
     wait_until(lambda: not procfs.children(watcher.pid), "the steps to end", PATIENCE_SECONDS)
     target.report()
@@ -183,15 +186,17 @@ def test_old_samples_leave_the_window_and_a_killed_process_leaves_a_file(lab, ne
     assert (summary["trigger"]["condition"], summary["total"]) == ("exit", 3)
 
 
-def test_a_stopped_process_is_taken_up_again(lab, newest):
+def test_a_stopped_process_passes_the_cool_down_and_is_taken_up_again(lab, newest):
     target = lab.start(newest, "Spiking", "cpu", 0)
-    watcher = start_watch(lab, "-o", "%n.json", target.pid)
+    watcher = start_watch(lab, "--when", "rss>1K", "--after", 0, "--cooldown", "1h", "-o",
+                          "%n.json", target.pid)
+    assert await_trigger(lab, 1) == "rss>1K"
     target.popen.send_signal(signal.SIGSTOP)
-    lost = json.loads(await_file(lab.folder / "1.json").read_text())
-    assert lost["trigger"]["condition"] == "lost"
+    assert await_trigger(lab, 2) == "lost"
     target.popen.send_signal(signal.SIGCONT)
     await_said(watcher, "watching ", times=2)
-    end(watcher)
+    target.kill()
+    assert watcher.finish().returncode == 3 and await_trigger(lab, 3) == "exit"
 
 
 def test_a_writer_that_hangs_or_fails_does_not_hold_up_the_watch(lab, newest):
@@ -210,7 +215,40 @@ def test_a_writer_that_hangs_or_fails_does_not_hold_up_the_watch(lab, newest):
     assert report(lab, await_file(lab.folder / "3.nettrace"))["total"] == 3
     assert watcher.alive
     assert (lab.folder / "2.nettrace").read_bytes().startswith(b"Nettrace")
-    assert watcher.finish().returncode == 0
+    assert watcher.finish().returncode == 3
+
+
+@pytest.mark.parametrize("failing", ["1.json", "1.threads.txt"])
+def test_one_file_that_fails_makes_the_result_partial(lab, newest, failing):
+    target = lab.start(newest, "Idle")
+    watcher = start_watch(lab, "--after", 0, "--count", 1, "--then", "threads", "-o", "%n.nettrace",
+                          "-o", "%n.json", target.pid)
+    (lab.folder / failing).symlink_to("/dev/full")
+    watcher.popen.send_signal(signal.SIGUSR1)
+    result = watcher.finish()
+    assert result.returncode == 3 and "No space left on device" in result.stderr
+
+
+def has_ended(pid):
+    try:
+        return procfs.status(pid, "State") == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+@pytest.mark.parametrize("how, status", [(signal.SIGKILL, -9), (signal.SIGTERM, 3)])
+def test_a_stuck_writer_ends_with_the_watch(lab, newest, how, status):
+    target = lab.start(newest, "Idle")
+    watcher = start_watch(lab, "--after", 0, "-o", "%n.nettrace", target.pid)
+    os.mkfifo(lab.folder / "1.nettrace")
+    (lab.folder / "1.nettrace").chmod(0o666)
+    watcher.popen.send_signal(signal.SIGUSR1)
+    wait_until(lambda: procfs.children(watcher.pid), "the writer", PATIENCE_SECONDS)
+    writer, = procfs.children(watcher.pid)
+    wait_until(lambda: watcher.popen.send_signal(how) or not watcher.alive, "dnprof to end",
+               PATIENCE_SECONDS)
+    wait_until(lambda: has_ended(writer), "the writer to end", PATIENCE_SECONDS)
+    assert watcher.finish().returncode == status
 
 
 def anonymous_kib(process):
@@ -277,33 +315,39 @@ def renamed(lab, runtime, name):
     return runtime.command(folder / f"{name}.dll", "Spiking", "cpu", 0)
 
 
-def test_a_name_is_awaited_and_followed_across_a_restart(lab, newest):
+def test_a_name_is_followed_across_restarts_and_a_crash_loop_cools_down(lab, newest):
     name = f"Followed{os.getpid()}"
+    result = lab.dnprof("watch", "-d", "1ms", name)
+    assert result.returncode == 1 and "no process was watched" in result.stderr
+
     command = renamed(lab, newest, name)
-    watcher = start_watch(lab, "-o", "%p.json", name, until="waiting for")
-    for _ in range(2):
+    watcher = start_watch(lab, "--cooldown", "1h", "--after", 0, "-o", "%n.json", name,
+                          until="waiting for")
+
+    def restart():
         target = lab.spawn(command)
         assert target.read_line() == "ready"
         await_said(watcher, f"watching {name} ({target.pid})")
-        target.finish()
-        summary = json.loads(await_file(lab.folder / f"{target.pid}.json").read_text())
-        assert (summary["pid"], summary["trigger"]["condition"]) == (target.pid, "exit")
+        return target
+
+    restart().finish()
+    assert await_trigger(lab, 1) == "exit"
+    restart().finish()
+    await_said(watcher, "--cooldown has not passed")
+    last = restart()
+    watcher.popen.send_signal(signal.SIGUSR1)
+    assert await_trigger(lab, 2) == "SIGUSR1"
+    last.finish()
+    assert await_trigger(lab, 3) == "exit"
+    assert json.loads((lab.folder / "3.json").read_text())["pid"] == last.pid
     end(watcher)
 
 
 @needs_namespaces
 def test_all_follows_each_process_by_itself(lab, newest):
-    # In these namespaces, with a /tmp of their own, there are only this test's processes.
     command = workload_command(newest, "Spiking", "cpu", 0)
-    program = dnprof_command()[0]
-    kept = [Path(program).parent, staged_project("tests/workloads").parents[1], lab.folder.parent]
-    script = "".join(f"exec {3 + index}<{folder}; " for index, folder in enumerate(kept))
-    script += "mount -t tmpfs none /tmp; " + "".join(
-        f"mkdir -p {folder}; mount --no-canonicalize --bind /proc/self/fd/{3 + index} {folder}; "
-        for index, folder in enumerate(kept))
-    outer = lab.spawn(["unshare", "-mpf", "--mount-proc", "--kill-child", "sh", "-ec",
-                       f'{script} exec "$@"', "sh", *AS_NOBODY, program, "watch", "--all",
-                       "--after", 0, "-o", "%p-%n.json"], root=True)
+    outer = spawn_apart(lab, *dnprof_command("watch", "--all", "--after", "10m", "--count", 2, "-o",
+                                             "%p-%n.json"))
     await_said(outer, "looking for")
     supervisor, = procfs.children(outer.pid)
 
@@ -314,21 +358,24 @@ def test_all_follows_each_process_by_itself(lab, newest):
         return process
 
     start(DOTNET_EnableDiagnostics_Profiler="0")
+    await_said(outer, "forbids attaching a profiler")
     start()
     await_said(outer, "watching Workloads")
     first_watcher, = procfs.children(supervisor)
     start()
     await_said(outer, "watching Workloads", times=2)
-    os.kill(first_watcher, signal.SIGKILL)
+    os.kill(first_watcher, signal.SIGUSR1)
+    await_said(outer, ": trigger ")
+    os.kill(first_watcher, signal.SIGKILL)  # its part of --count must come back
     await_said(outer, "watching Workloads", times=3)
     os.kill(supervisor, signal.SIGUSR1)
-    wait_until(lambda: len(list(lab.folder.glob("*.json"))) == 2, "two files", PATIENCE_SECONDS)
+    await_said(outer, ": trigger ", times=3)
     os.kill(supervisor, signal.SIGTERM)
     result = outer.finish()
-    assert result.returncode == 0
+    assert result.returncode == 3
     assert result.stderr.count("forbids attaching a profiler") == 1
     pids, numbers = zip(*(Path(name).stem.split("-") for name in names(lab)))
-    assert len(set(pids)) == 2 and sorted(numbers) == ["1", "2"]
+    assert len(set(pids)) == 2 and sorted(numbers) == ["2", "3"]
 
 
 @pytest.mark.parametrize("arguments, status, message", [

@@ -26,6 +26,7 @@ sealed class Spiking : Scenario
     {
         Action<Action> around = kind switch
         {
+            "cpu" => WhileHeld,
             "gc-pause" => WithPause,
             "rss" => WithMemory,
             "queue" => burn => WithBacklog(burn, preferLocal: false),
@@ -116,6 +117,15 @@ sealed class Spiking : Scenario
         {
             Thread.Sleep(20);
         }
+    }
+
+    static void WhileHeld(Action burn)
+    {
+        do
+        {
+            burn();
+        }
+        while (File.Exists("hold"));
     }
 
     static void WithThrows(Action burn)
