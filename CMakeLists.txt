@@ -15,8 +15,15 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE DNPROF_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-fsigned-char) # as it is there
+endif()
 if(DNPROF_WERROR)
   add_compile_options(-Werror)
+endif()
+if(NOT DNPROF_SANITIZE)
+  # So that a release is the same wherever it is built.
+  add_compile_options(-ffile-prefix-map=${CMAKE_SOURCE_DIR}=.)
 endif()
 include_directories(include src)
 include(cmake/dnprof.cmake)
@@ -27,7 +34,11 @@ foreach(folder base wire agent target nettrace client symbols unwind profile hea
     add_subdirectory(src/${folder})
   endif()
 endforeach()
+add_subdirectory(src/manual)
 include(cmake/install.cmake)
+if(NOT DNPROF_SANITIZE)
+  include(cmake/release.cmake)
+endif()
 
 if(DNPROF_TESTS)
   enable_testing()

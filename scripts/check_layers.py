@@ -10,10 +10,11 @@ SOURCE = Path(__file__).resolve().parents[1] / "src"
 # An entry is a folder, or one header.
 MAY_USE = {
     "base": "",
+    "manual": "base cli/verb.h",
     "wire": "base",
     "agent": "base/array.h base/buffer.h base/unicode.h symbols/managed_name.h symbols/metadata.h "
              "symbols/metadata_name.h symbols/pe_image.h symbols/reflection_name.h "
-             "wire base/macros.h base/clock.h base/cursor.h",
+             "wire base/macros.h base/clock.h base/cpu.h base/cursor.h",
     "target": "base wire",
     "nettrace": "base",
     "client": "base target nettrace",

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -45,12 +47,50 @@ bool file_write_all(int descriptor, const void *bytes, size_t size)
     return true;
 }
 
-int file_open_regular(const char *path)
+int file_reopen_regular(int place)
 {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode)
-               ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
-               : -1;
+    if (place < 0 || fstat(place, &status) != 0) {
+        return -1;
+    }
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", place);
+    errno = EINVAL;
+    return S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+}
+
+int file_open_regular(const char *path)
+{
+    CLEANUP(cleanup_close) int place = open(path, O_PATH | O_CLOEXEC);
+    return file_reopen_regular(place);
+}
+
+static volatile sig_atomic_t has_lost_a_page;
+static uintptr_t page_size;
+
+static void replace_page(int number, siginfo_t *fault, void *context UNUSED)
+{
+    char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % page_size;
+    if (fault->si_code == BUS_ADRERR &&
+        mmap(page, page_size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
+            MAP_FAILED) {
+        has_lost_a_page = true;
+    } else {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+void file_survive_shrinking(void)
+{
+    page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = replace_page, .sa_flags = SA_SIGINFO},
+              NULL);
+}
+
+bool file_has_shrunk(void)
+{
+    return has_lost_a_page;
 }
 
 bool file_map(int descriptor, struct file_mapping *mapping, struct error *error)

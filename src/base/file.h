@@ -11,6 +11,9 @@ bool file_write_all(int descriptor, const void *bytes, size_t size);
 
 // Opens for reading, unless that might block or have an effect, as on a FIFO or a device. Else -1.
 int file_open_regular(const char *path);
+// The same for what an O_PATH descriptor refers to, which nobody can exchange meanwhile. Accepts
+// -1.
+int file_reopen_regular(int place);
 
 struct file_mapping {
     const uint8_t *data;
@@ -21,6 +24,10 @@ struct file_mapping {
 bool file_map(int descriptor, struct file_mapping *mapping, struct error *error);
 // Accepts a zeroed mapping. Fits CLEANUP().
 void file_unmap(struct file_mapping *mapping);
+// From now on, a page that a mapped file has lost reads as zeros, where it would raise SIGBUS. For
+// a program's main function; the other says whether that has happened.
+void file_survive_shrinking(void);
+bool file_has_shrunk(void);
 
 // What follows the last slash.
 const char *file_base_name(const char *path);

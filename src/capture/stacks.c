@@ -23,12 +23,14 @@ struct stack {
 };
 
 // A Thread has fields that are never set, so numbers that merely fit prove nothing.
-static bool is_stack(struct walker *walker, const struct stack *stack)
+static bool is_stack(struct walker *walker, const struct stack *stack, uint64_t next_word)
 {
+    // Under musl the base is not on a page's edge. The next word is a mark above the limit.
+    bool is_base = stack->base % 4096 == 0 || (stack->limit < next_word && next_word < stack->base);
     uint64_t word;
     return stack->limit != 0 && stack->limit < stack->frame && stack->frame < stack->base &&
-           stack->base - stack->limit < LARGEST_STACK && stack->base % 4096 == 0 &&
-           stack->limit % 4096 == 0 && walker_read(walker, stack->frame, &word, sizeof word) &&
+           stack->base - stack->limit < LARGEST_STACK && is_base && stack->limit % 4096 == 0 &&
+           walker_read(walker, stack->frame, &word, sizeof word) &&
            walker_read(walker, stack->base - sizeof word, &word, sizeof word);
 }
 
@@ -44,9 +46,9 @@ static bool find_stack(struct walker *walker, uint64_t thread, struct stack *sta
             *stack = (struct stack){0};
             return true;
         }
-        for (size_t i = frame + 1; i + 1 < THREAD_WORDS; i++) {
+        for (size_t i = frame + 1; i + 2 < THREAD_WORDS; i++) {
             *stack = (struct stack){words[i + 1], words[frame], words[i]};
-            if (is_stack(walker, stack)) {
+            if (is_stack(walker, stack, words[i + 2])) {
                 return true;
             }
         }

@@ -19,8 +19,13 @@ enum {
     MOST_IDS = 1 << 20,
     PLACEHOLDER_LIMIT = 8,
     // Where a Thread has the kernel's id for it.
+#ifdef __aarch64__
+    THREAD_TID_8 = 464,
+    THREAD_TID = 336,
+#else
     THREAD_TID_8 = 424,
     THREAD_TID = 296,
+#endif
 };
 
 static bool read_now(void *context, uint64_t address, void *bytes, size_t size)
@@ -254,7 +259,7 @@ struct inspect *inspect_open(struct link *link, struct error *error)
 {
     struct inspect *inspect = memory_allocate(1, sizeof *inspect);
     inspect->link = link;
-    inspect->memory = process_open(link->target->pid, "mem", O_RDONLY);
+    inspect->memory = process_open(target_visible_pid(link->target), "mem", O_RDONLY);
     inspect->live = (struct inspect_memory){read_live, inspect};
     inspect_moment(inspect);
     if (layout_find(inspect, error) && check_threads(inspect, error)) {

@@ -1,4 +1,5 @@
 // Recognises what 64-bit glibc maps, each by its header: arenas, large blocks and threads' stacks.
+// Under musl, the same searches use its headers.
 // A search reads only resident pages, so that it brings nothing back from swap.
 #include <inttypes.h>
 
@@ -12,9 +13,6 @@ enum {
     CHUNK_FLAGS = 7,
     CHUNK_IS_MMAPPED = 2,
     ARENA_OFFSET_LIMIT = 128,
-    // A thread's control block lies this near the top of its stack, on such a boundary.
-    CONTROL_BLOCK_REACH = 4096,
-    CONTROL_BLOCK_ALIGNMENT = 64,
     STACK_SEARCH_PAGES = 4096,
 };
 
@@ -62,7 +60,30 @@ void glibc_claim_arenas(struct space *space, struct access *access)
     }
 }
 
-// On x86-64 the first and third words of a control block hold its own address.
+// A thread's control block lies this near the top of its stack, on such a boundary.
+#ifdef __aarch64__
+enum {
+    CONTROL_BLOCK_REACH = 8192, // the thread's variables lie above it
+    CONTROL_BLOCK_ALIGNMENT = 16,
+};
+
+// Its empty list of robust mutexes points to itself, and says where a mutex has its futex.
+static bool is_control_block(const uint64_t *words, uint64_t address)
+{
+    return words[0] == address && words[1] == (uint64_t)-32;
+}
+#else
+enum {
+    CONTROL_BLOCK_REACH = 4096,
+    CONTROL_BLOCK_ALIGNMENT = 64,
+};
+
+static bool is_control_block(const uint64_t *words, uint64_t address)
+{
+    return words[0] == address && words[1] != address && words[2] == address;
+}
+#endif
+
 static bool is_stack_top(struct access *access, uint64_t top)
 {
     uint64_t words[CONTROL_BLOCK_REACH / sizeof(uint64_t)];
@@ -70,8 +91,7 @@ static bool is_stack_top(struct access *access, uint64_t top)
         return false;
     }
     for (size_t i = 0; i < COUNT_OF(words); i += CONTROL_BLOCK_ALIGNMENT / sizeof *words) {
-        uint64_t address = top - sizeof words + i * sizeof *words;
-        if (words[i] == address && words[i + 1] != address && words[i + 2] == address) {
+        if (is_control_block(&words[i], top - sizeof words + i * sizeof *words)) {
             return true;
         }
     }
@@ -83,7 +103,8 @@ static bool is_stack_top(struct access *access, uint64_t top)
 static uint64_t find_stack_top(const struct space *space, struct access *access,
                                const struct area *area)
 {
-    if (is_stack_top(access, area->end)) {
+    bool (*is_top)(struct access *, uint64_t) = space->has_musl ? musl_is_stack_top : is_stack_top;
+    if (is_top(access, area->end)) {
         return area->end;
     }
     size_t searched = 0;
@@ -92,7 +113,7 @@ static uint64_t find_stack_top(const struct space *space, struct access *access,
          page += space->page_size) {
         if (space_is_resident(space, area, page)) {
             searched++;
-            if (is_stack_top(access, page + space->page_size)) {
+            if (is_top(access, page + space->page_size)) {
                 return page + space->page_size;
             }
         }
@@ -144,7 +165,8 @@ bool glibc_claim_blocks(struct space *space, struct access *access, struct error
             if (!space_is_claimed(space, area, page) &&
                 (is_at_edge || (time_left && space_is_resident(space, area, page)))) {
                 uint64_t began = clock_now();
-                uint64_t size = block_size(space, access, page);
+                uint64_t size =
+                    (space->has_musl ? musl_block_size : block_size)(space, access, page);
                 uint64_t spent = is_at_edge ? 0 : clock_now() - began;
                 time_left -= MINIMUM(time_left, spent);
                 space_claim(space, page, page + size, PART_MMAPPED_BLOCKS);

@@ -39,6 +39,8 @@ struct recorder {
     struct history *history; // if there is one, it takes everything, and the rest is unused
     struct nettrace_writer *writer;
     uint64_t start_unix_ns;
+    uint64_t (*translate_tid)(void *context, uint64_t tid);
+    void *translation_context;
     uint64_t latest_ns;
     uint32_t metadata[RECORDING_EVENT_COUNT]; // 0 until first used
     struct buffer payload;
@@ -110,6 +112,8 @@ struct recorder *recorder_create(const struct recorder_setup *setup)
         .property_count = COUNT_OF(properties),
     };
     struct recorder *recorder = memory_allocate(1, sizeof *recorder);
+    recorder->translate_tid = setup->translate_tid;
+    recorder->translation_context = setup->translation_context;
     recorder->history = setup->history;
     if (setup->history) {
         history_begin(setup->history, setup);
@@ -201,6 +205,12 @@ const struct profile_function *recorder_function_at(const struct recorder *recor
     return &recorder->names->functions.items[number];
 }
 
+static uint64_t shown_tid(const struct recorder *recorder, uint64_t tid)
+{
+    return recorder->translate_tid ? recorder->translate_tid(recorder->translation_context, tid)
+                                   : tid;
+}
+
 static const char *thread_name(struct recorder *recorder, uint64_t tid, const char *new_name)
 {
     uint32_t thread = profile_add_thread(recorder->names, tid, new_name);
@@ -209,6 +219,7 @@ static const char *thread_name(struct recorder *recorder, uint64_t tid, const ch
 
 void recorder_thread_name(struct recorder *recorder, uint64_t tid, const char *name)
 {
+    tid = shown_tid(recorder, tid);
     if (recorder->history) {
         history_add_thread_name(recorder->history, tid, name);
         return;
@@ -251,8 +262,9 @@ static void add_waiting(struct recorder *recorder, const struct recorder_sample 
                         struct waiting_sample waiting)
 {
     waiting.time_ns = sample->time_ns;
-    waiting.thread = nettrace_writer_thread(recorder->writer, sample->tid,
-                                            thread_name(recorder, sample->tid, NULL));
+    uint64_t tid = shown_tid(recorder, sample->tid);
+    waiting.thread =
+        nettrace_writer_thread(recorder->writer, tid, thread_name(recorder, tid, NULL));
     waiting.stack = write_stack(recorder, sample->addresses, sample->depth);
     array_push(&recorder->waiting, waiting);
     recorder->latest_ns = MAXIMUM(recorder->latest_ns, sample->time_ns);
@@ -266,7 +278,9 @@ static void add_waiting(struct recorder *recorder, const struct recorder_sample 
 void recorder_sample(struct recorder *recorder, const struct recorder_sample *sample)
 {
     if (recorder->history) {
-        history_add_sample(recorder->history, sample);
+        struct recorder_sample shown = *sample;
+        shown.tid = shown_tid(recorder, sample->tid);
+        history_add_sample(recorder->history, &shown);
         return;
     }
     add_waiting(recorder, sample,
@@ -308,9 +322,10 @@ void recorder_status(struct recorder *recorder, const struct recorder_status *st
 void recorder_gc_step(struct recorder *recorder, const struct gc_step *step)
 {
     recorder_note(recorder, RECORDING_GC_STEP,
-                  VALUES({.number = step->time_ns}, {.number = step->tid}, {.number = step->kind},
-                         {.number = step->number}, {.number = step->generation},
-                         {.number = step->reason}, {.number = step->is_background}));
+                  VALUES({.number = step->time_ns}, {.number = shown_tid(recorder, step->tid)},
+                         {.number = step->kind}, {.number = step->number},
+                         {.number = step->generation}, {.number = step->reason},
+                         {.number = step->is_background}));
 }
 
 void recorder_heap_sizes(struct recorder *recorder, const uint64_t figures[TIMELINE_HEAP_FIGURES])
@@ -326,7 +341,7 @@ void recorder_compilation(struct recorder *recorder, uint64_t tid,
                           const struct compilation *compilation, const char *method)
 {
     recorder_note(recorder, RECORDING_COMPILATION,
-                  VALUES({.number = compilation->start_ns}, {.number = tid},
+                  VALUES({.number = compilation->start_ns}, {.number = shown_tid(recorder, tid)},
                          {.number = compilation->duration_ns}, {.number = compilation->own_ns},
 
                          {.text = method}));

@@ -4,14 +4,19 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/unicode.h"
+#include "target/libc.h"
 #include "target/process.h"
 
 #define ATTACH_WAIT (5 * SECOND)
 #define UNLOAD_WAIT (800 * MILLISECOND)
+
+enum {
+    LARGEST_MAPS = 64 << 20
+};
 
 extern const char agent_library_start[], agent_library_end[];
 extern const char placeholder_library_start[], placeholder_library_end[];
@@ -39,6 +44,14 @@ static struct wire_attach socket_place(const struct target *target)
     return attach;
 }
 
+// Through the agent, since a sidecar cannot see the process's /proc.
+static bool has_musl(struct link *link)
+{
+    CLEANUP(buffer_free) struct buffer maps = {0};
+    link_read_file(link, "/proc/self/maps", LARGEST_MAPS, &maps);
+    return libc_is_musl(buffer_text(&maps));
+}
+
 struct link *agent_connect(const struct target *target, struct error *error)
 {
     if (!target->attachable) {
@@ -48,6 +61,7 @@ struct link *agent_connect(const struct target *target, struct error *error)
     struct wire_attach attach = socket_place(target);
     struct attach_library library = agent_library();
     uint64_t deadline = clock_now() + ATTACH_WAIT;
+    bool has_loaded = false;
     for (unsigned declines = 0; target_check_running(target, error);) {
         int socket = target_connect(target, attach.socket_name, SOCK_SEQPACKET, deadline, error);
         bool retry = true;
@@ -55,12 +69,14 @@ struct link *agent_connect(const struct target *target, struct error *error)
         if (socket >= 0) {
             struct link *link = link_open(socket, target, &retry, error);
             if (link) {
+                link->has_loaded_for_good = has_loaded && has_musl(link);
                 return link;
             }
         } else if (error->number != ENOENT && error->number != ECONNREFUSED) {
             return NULL;
         } else if (attach_load_library(target, &library, &attach, sizeof attach, deadline, &hresult,
                                        error)) {
+            has_loaded = true;
             error_set(error, "its agent loaded but does not answer; try again");
             if (clock_now() < deadline) {
                 continue;
@@ -70,10 +86,12 @@ struct link *agent_connect(const struct target *target, struct error *error)
         } else {
             // Most often another dnprof's agent came first.
             retry = ++declines < 3;
+            CLEANUP(buffer_free) struct buffer folder = {0};
+            utf8_append_printable(&folder, target->temp_path);
             error_set(error,
                       "the agent could not make its socket in %s; see that the folder is "
                       "writable and the process has descriptors to spare",
-                      target->temp_path);
+                      buffer_text(&folder));
         }
         if (!retry || clock_now() >= deadline) {
             return NULL;
@@ -93,7 +111,7 @@ bool agent_mend_hearing(const struct target *target, struct error *error)
 static bool is_agent_mapped(const struct target *target)
 {
     CLEANUP(buffer_free) struct buffer maps = {0};
-    process_read(target->pid, "maps", &maps);
+    process_read(target_visible_pid(target), "maps", &maps);
     return strstr(buffer_text(&maps), "/" WIRE_AGENT_STEM "-") != NULL;
 }
 
@@ -113,11 +131,14 @@ bool agent_await_unload(struct link *link)
 
 void agent_remove_socket(const struct target *target)
 {
-    unlinkat(target->temp_folder, socket_place(target).socket_name, 0);
+    attach_remove_socket(target, socket_place(target).socket_name);
 }
 
 bool agent_confirm_departure(struct link *link, uint32_t departure, struct error *notice)
 {
+    if (departure == WIRE_IN_USE && link->has_loaded_for_good) {
+        return error_set(notice, "the agent stays loaded for the next run: musl cannot unload it");
+    }
     // What holds it up is most often one collection.
     bool is_leaving = departure == WIRE_OK || departure == WIRE_LATER;
     if (departure == WIRE_IN_USE || (is_leaving && agent_await_unload(link))) {

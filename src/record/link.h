@@ -12,10 +12,12 @@ struct link {
     int socket;
     const struct target *target;
     bool is_broken;
+    bool has_loaded_for_good; // it loaded the agent, into a process that cannot unload one
     struct error failure;
     // The last answer, until the next request. Take the descriptor by setting it to -1.
     struct wire_message answer;
     int descriptor;
+    char *launch_library; // removed with the link, in case the agent did not live to; or NULL
     _Alignas(8) uint8_t packet[WIRE_MESSAGE_LIMIT];
 };
 

@@ -28,6 +28,10 @@ bool elf_file_open(struct elf_file *file, const void *bytes, size_t size, struct
     if (file->segments.failed) {
         return error_set(error, "the ELF program headers are cut short");
     }
+    // Such a count is kept elsewhere and has no bound, and libelf allocates by it.
+    if (header.e_shnum == 0 && header.e_shoff != 0) {
+        return error_set(error, "the ELF file has too many sections");
+    }
     elf_version(EV_CURRENT);
     file->elf = elf_memory((char *)bytes, size);
     return file->elf || error_set(error, "damaged ELF file: %s", elf_errmsg(-1));
@@ -64,7 +68,7 @@ bool elf_file_segment(const struct elf_file *file, uint32_t type, Elf64_Phdr *se
     return next_segment(&segments, type, segment);
 }
 
-struct cursor elf_file_at(const struct elf_file *file, uint64_t address)
+struct cursor elf_file_around(const struct elf_file *file, uint64_t address)
 {
     struct cursor bytes = file->bytes;
     Elf64_Phdr segment;
@@ -72,13 +76,19 @@ struct cursor elf_file_at(const struct elf_file *file, uint64_t address)
         uint64_t offset = address - segment.p_vaddr;
         if (address >= segment.p_vaddr && offset < segment.p_filesz) {
             cursor_seek(&bytes, segment.p_offset);
-            cursor_bytes(&bytes, offset);
-            return cursor_slice(&bytes,
-                                MINIMUM(segment.p_filesz - offset, cursor_remaining(&bytes)));
+            bytes = cursor_slice(&bytes, MINIMUM(segment.p_filesz, cursor_remaining(&bytes)));
+            cursor_seek(&bytes, offset);
+            return bytes;
         }
     }
     bytes.failed = true;
     return cursor_slice(&bytes, 0);
+}
+
+struct cursor elf_file_at(const struct elf_file *file, uint64_t address)
+{
+    struct cursor segment = elf_file_around(file, address);
+    return cursor_slice(&segment, cursor_remaining(&segment));
 }
 
 static struct cursor find_build_id(struct cursor notes, uint64_t declared_alignment)

@@ -7,7 +7,9 @@
 #include <gelf.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/cpu.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/unicode.h"
@@ -56,11 +58,12 @@ bool identify_version_stamp(const void *bytes, size_t size, struct target *targe
 static Elf_Data *find_section(Elf *elf, const char *wanted)
 {
     size_t names;
-    if (elf_getshdrstrndx(elf, &names) != 0) {
+    GElf_Shdr header;
+    if (elf_getshdrstrndx(elf, &names) != 0 || !gelf_getshdr(elf_getscn(elf, names), &header) ||
+        header.sh_size > LARGEST_DATA_SECTION || header.sh_flags & SHF_COMPRESSED) {
         return NULL;
     }
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
         const char *name =
             gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
         if (name && strcmp(name, wanted) == 0 && header.sh_size <= LARGEST_DATA_SECTION) {
@@ -81,7 +84,11 @@ static enum runtime_kind examine_file(int descriptor, struct target *target)
 {
     CLEANUP(cleanup_close) int file = descriptor;
     elf_version(EV_CURRENT);
-    Elf *elf = file < 0 ? NULL : elf_begin(file, ELF_C_READ, NULL);
+    // A count of 0 stands for one that is kept elsewhere and has no bound; libelf allocates by it.
+    Elf64_Ehdr header;
+    bool is_modest = pread(file, &header, sizeof header, 0) == sizeof header &&
+                     header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_shnum != 0;
+    Elf *elf = is_modest ? elf_begin(file, ELF_C_READ, NULL) : NULL;
     if (!elf) {
         return RUNTIME_KIND_NONE;
     }
@@ -103,7 +110,7 @@ static enum runtime_kind examine_file(int descriptor, struct target *target)
 }
 
 // The path of libcoreclr.so, cut out of the text of the maps; or NULL.
-static const char *cut_runtime_path(struct buffer *maps)
+static const char *cut_runtime_path(struct buffer *maps, bool must_be_executable)
 {
     for (char *found = maps->data; found && (found = strstr(found, RUNTIME_LIBRARY)); found++) {
         char *end = found + strlen(RUNTIME_LIBRARY);
@@ -111,7 +118,8 @@ static const char *cut_runtime_path(struct buffer *maps)
         line = line ? line + 1 : maps->data;
         // A tool that merely reads the file, as a debugger does, maps none of it executable.
         const char *permissions = strchr(line, ' ');
-        if ((*end == '\n' || *end == ' ') && permissions && permissions[3] == 'x') {
+        if ((*end == '\n' || *end == ' ') && permissions &&
+            (permissions[3] == 'x' || !must_be_executable)) {
             *end = '\0';
             return strchr(line, '/');
         }
@@ -128,6 +136,15 @@ static bool is_runtime_thread(pid_t pid, const char *entry, const void *context)
     return process_read(pid, path.data, &name) && strncmp(buffer_text(&name), ".NET ", 5) == 0;
 }
 
+static bool is_foreign(const struct target *target, const char *library)
+{
+    CLEANUP(cleanup_close) int file = library ? target_open_file(target, library) : -1;
+    Elf64_Ehdr header;
+    return file >= 0 && pread(file, &header, sizeof header, 0) == sizeof header &&
+           memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_machine != CPU_ELF_MACHINE &&
+           process_any_entry(target->pid, "task", is_runtime_thread, NULL);
+}
+
 enum runtime_kind identify_runtime(struct target *target)
 {
     CLEANUP(buffer_free) struct buffer maps = {0};
@@ -137,13 +154,17 @@ enum runtime_kind identify_runtime(struct target *target)
                    ? RUNTIME_KIND_CORECLR
                    : RUNTIME_KIND_NONE;
     }
-    const char *library = cut_runtime_path(&maps);
+    const char *library = cut_runtime_path(&maps, true);
+    // An emulator only reads the code that it runs.
+    if (is_foreign(target, library ? library : cut_runtime_path(&maps, false))) {
+        return RUNTIME_KIND_FOREIGN;
+    }
     if (!library) {
         return examine_file(process_open(target->pid, "exe", O_RDONLY), target);
     }
     const char *framework = strstr(library, SHARED_FRAMEWORK);
     if (!framework || !identify_version_text(framework + strlen(SHARED_FRAMEWORK), target)) {
-        examine_file(target_open_path(target, library, O_RDONLY | O_NONBLOCK | O_NOCTTY), target);
+        examine_file(target_open_file(target, library), target);
     }
     return RUNTIME_KIND_CORECLR;
 }
@@ -181,6 +202,11 @@ static void set_printable(char *field, size_t size, const char *path, const char
         length--;
     }
     snprintf(field, size, "%.*s", (int)length, buffer_text(&text));
+}
+
+void identify_set_name(struct target *target, const char *name)
+{
+    set_printable(target->name, sizeof target->name, name, ".dll");
 }
 
 void identify_name(struct target *target, const char *command)
