@@ -10,14 +10,13 @@ from pathlib import Path
 import pytest
 
 from harness import procfs
-from harness.lab import AS_NOBODY, IS_ROOT, NOBODY, can_make_namespaces, workload_command
+from harness.apart import needs_namespaces
+from harness.lab import AS_NOBODY, IS_ROOT, NOBODY, workload_command
 from harness.portable import native_aot, single_file
 from harness.process import wait_until
 from harness.tools import BUILD, DOTNET
 
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
-needs_namespaces = pytest.mark.skipif(
-    not can_make_namespaces(), reason="needs root with the right to make namespaces")
 
 
 def listed(lab, **options):

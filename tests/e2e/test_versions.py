@@ -6,7 +6,7 @@ from harness.portable import portable_command
 from shapes import places
 from shapes.verbs import check_all
 
-AGENT_VERBS = ("record", "kinds", "threads", "heap", "statics", "plugin", "calls")
+AGENT_VERBS = ("record", "kinds", "watch", "top", "threads", "heap", "statics", "plugin", "calls")
 FIRST_RELEASE_LAST_REQUEST = 13
 
 

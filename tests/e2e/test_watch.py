@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from harness import procfs
-from harness.apart import AS_NOBODY, needs_namespaces, spawn_apart
+from harness.apart import needs_namespaces, spawn_apart
 from harness.footprint import Footprint
-from harness.lab import Lab, dnprof_command, staged_project, workload_command
+from harness.lab import AS_NOBODY, Lab, dnprof_command, staged_project, workload_command
 from harness.process import PATIENCE_SECONDS, wait_until
 from harness.tools import oracle
 

@@ -1,17 +1,13 @@
 """Namespaces in which `dnprof watch --all` finds only the processes of one test."""
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from .lab import IS_ROOT, NOBODY, Lab, dnprof_command, staged_project
+from .lab import AS_NOBODY, Lab, can_make_namespaces, dnprof_command, staged_project
 from .process import Process
 
-AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-
 needs_namespaces = pytest.mark.skipif(
-    not IS_ROOT or subprocess.run(["unshare", "-mpf", "true"]).returncode != 0,
-    reason="needs root with the right to make namespaces")
+    not can_make_namespaces(), reason="needs root with the right to make namespaces")
 
 
 def spawn_apart(lab: Lab, *command: object) -> Process:

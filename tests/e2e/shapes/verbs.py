@@ -50,7 +50,8 @@ class Scene:
     def ask(self, *arguments: object) -> Any:
         return json.loads(self.run(*arguments, "--format", "json").stdout)
 
-    def watch(self, has_begun: Callable[[Process], object], *arguments: object) -> Result:
+    def watch(self, has_begun: Callable[[Process], object], *arguments: object,
+              has_seen: Callable[[Process], object] = bool) -> Result:
         """Runs a verb while the target works for a fixed amount of CPU time."""
         tool = self.start(*arguments)
         wait_until(lambda: not tool.alive or has_begun(tool), f"{arguments[0]} to begin")
@@ -58,6 +59,7 @@ class Scene:
             goal = procfs.named_threads_cpu_ns(self.pid, "worker") + 120e6
             self.target.report("work")
             wait_until(lambda: procfs.named_threads_cpu_ns(self.pid, "worker") > goal, "work")
+            wait_until(lambda: has_seen(tool), f"{arguments[0]} to show the work")
             self.target.report()
             os.killpg(tool.pid, signal.SIGINT)
         return finish(tool)
@@ -101,6 +103,31 @@ def check_record(scene: Scene) -> None:
 
 def check_kinds(scene: Scene) -> None:
     record(scene, *KINDS)
+
+
+def check_watch(scene: Scene) -> None:
+    path = scene.lab.folder / "spike.json"
+    scene.watch(lambda tool: ": trigger " in tool.stderr, "watch", "--when", "rss>1M", "--after",
+                "10m", "--then", "threads", "-o", path)
+    summary = json.loads(path.read_text())
+    assert (summary["pid"], summary["trigger"]["condition"]) == (scene.shown(scene.pid), "rss>1M")
+    assert WORK in {one["name"] for one in summary["methods"]}
+    assert {one["name"]: one["tid"] for one in summary["threads"]}["worker"] == scene.tid("worker")
+    assert "AwaitGate" in path.with_suffix(".threads.txt").read_text()
+
+
+def check_top(scene: Scene) -> None:
+    def shows(text: str) -> Callable[[Process], bool]:
+        return lambda tool: any(text in line for line in iter(tool.read_line, None))
+
+    def has_begun(tool: Process) -> bool:
+        try:
+            return shows(f"pid {scene.shown(scene.pid)} ")(tool)
+        except EOFError:
+            return False
+
+    scene.watch(has_begun, "top", "-d", 60, "--refresh-interval", "250ms", "--sort", "total",
+                has_seen=shows(WORK))
 
 
 def check_trace(scene: Scene) -> None:
@@ -178,9 +205,9 @@ def check_calls(scene: Scene) -> None:
 
 # `calls` keeps the main profiler slot, which `attach` needs.
 VERBS = {check.__name__.removeprefix("check_"): check
-         for check in (check_ps, check_record, check_kinds, check_trace, check_counters,
-                       check_threads, check_mem, check_heap, check_statics, check_plugin,
-                       check_attach, check_calls)}
+         for check in (check_ps, check_record, check_kinds, check_watch, check_top, check_trace,
+                       check_counters, check_threads, check_mem, check_heap, check_statics,
+                       check_plugin, check_attach, check_calls)}
 
 
 def check_all(scene: Scene, refusals: Mapping[str, Optional[str]],
@@ -196,7 +223,7 @@ def check_all(scene: Scene, refusals: Mapping[str, Optional[str]],
         except Refused as refusal:
             if not expected or expected not in str(refusal):
                 wrong.append(f"{verb} says: {refusal}")
-        except (AssertionError, LookupError, TypeError, ValueError) as failure:
+        except (AssertionError, EOFError, LookupError, TypeError, ValueError) as failure:
             wrong.append(f"{verb} is wrong: {failure!r}")
         assert scene.target.alive, (verb, wrong, scene.target.stderr)
     assert not wrong, "\n".join(wrong)
