@@ -37,12 +37,15 @@ def measure(lab: Lab, target: Process, words: str) -> Cost:
     return Cost(seconds, user + system, kib * 1024 / 1e6)
 
 
+def median_of(runs: list[Cost]) -> Cost:
+    return Cost._make(statistics.median(column) for column in zip(*runs))
+
+
 def costs(scenario: str, size: int, runs: int) -> list[Cost]:
     """Each verb's medians."""
     with Lab() as lab:
         target = lab.start(Runtime(MAJOR_VERSIONS[-1]), scenario, size)
-        return [Cost(*map(statistics.median,
-                          zip(*(measure(lab, target, words) for _ in range(runs)))))
+        return [median_of([measure(lab, target, words) for _ in range(runs)])
                 for words in VERBS.values()]
 
 

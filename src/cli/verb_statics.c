@@ -261,8 +261,8 @@ static int show(const struct settings *settings, const struct target *target)
         .inspect = access.link ? inspect_open(access.link, &error) : NULL,
     };
     thread_ids_open(&session.thread_ids, target);
-    int status =
-        session.inspect ? follow(&session, access.link) : fail(target, EXIT_STATUS_FAILED, &error);
+    int status = access.link && session.inspect ? follow(&session, access.link)
+                                                : fail(target, EXIT_STATUS_FAILED, &error);
     if (session.inspect && inspect_has_mended_hearing(session.inspect)) {
         console_say(AGENT_PLACEHOLDER_NOTICE);
     }

@@ -43,7 +43,7 @@ static const struct method *move_method(struct code_map *map, const struct metho
 
 void code_map_compact(struct code_map *map, struct history *history)
 {
-    CLEANUP(arena_free) struct arena old = map->arena;
+    CLEANUP(arena_free) struct arena old UNUSED = map->arena;
     CLEANUP(map_free) struct map old_ids = map->by_function_id;
     CLEANUP(map_free) struct map moved = {0};
     map->arena = (struct arena){0};

@@ -1,6 +1,6 @@
 """The fixtures that all end-to-end tests share, their order, and the account of their time."""
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -14,6 +14,13 @@ CPU_NOTED = pytest.StashKey()
 
 def pytest_addoption(parser):
     parser.addoption("--soak", action="store_true", help="give the soak tests their full counts")
+
+
+def pytest_itemcollected(item):
+    if item.get_closest_marker("soak_only"):
+        item.add_marker(pytest.mark.soak)
+        if not item.config.getoption("--soak"):
+            item.add_marker(pytest.mark.skip("too costly for CI; make soak runs it"))
 
 
 def pytest_collection_modifyitems(items):
@@ -34,14 +41,18 @@ def pytest_runtest_makereport(item):
 def pytest_terminal_summary(terminalreporter, config):
     if not config.getoption("durations"):
         return
-    wall, cpu = defaultdict(float), defaultdict(float)
+    wall, cpu, cpu_by_test = defaultdict(float), defaultdict(float), Counter()
     for reports in terminalreporter.stats.values():
         for report in (one for one in reports if hasattr(one, "cpu_seconds")):
             wall[report.fspath] += report.duration
             cpu[report.fspath] += report.cpu_seconds
+            cpu_by_test[report.nodeid] += report.cpu_seconds
     terminalreporter.section("time by file")
     for path in sorted(wall, key=wall.get, reverse=True):
         terminalreporter.line(f"{wall[path]:5.0f} s, {cpu[path]:4.0f} s of CPU  {path}")
+    terminalreporter.section("costliest tests")
+    for test, seconds in cpu_by_test.most_common(config.getoption("durations")):
+        terminalreporter.line(f"{seconds:5.1f} s of CPU  {test}")
 
 
 @pytest.fixture

@@ -228,17 +228,13 @@ def test_rewritten_libraries_give_the_same_results(lab, newest):
     assert rewrite_libraries(lab, newest, "System.Text.*", "System.Xml.*", "System.Linq.*") > 1000
 
 
-@pytest.mark.soak
-def test_the_rewritten_framework_gives_the_same_results(lab, runtime, soak):
-    if not soak:
-        pytest.skip("needs --soak")
+@pytest.mark.soak_only
+def test_the_rewritten_framework_gives_the_same_results(lab, runtime):
     assert rewrite_libraries(lab, runtime, "System.*") > 2000
 
 
-@pytest.mark.soak
-def test_a_hooked_compiler_gives_the_same_output(lab, runtime, soak):
-    if not soak:
-        pytest.skip("needs --soak")
+@pytest.mark.soak_only
+def test_a_hooked_compiler_gives_the_same_output(lab, runtime):
     command = [*compiler_command(lab, runtime, 20), "-deterministic"]
     assert lab.run(command).returncode == 0
     expected = (lab.folder / "Large.dll").read_bytes()
@@ -250,10 +246,8 @@ def test_a_hooked_compiler_gives_the_same_output(lab, runtime, soak):
     assert sum(row["calls"] > 0 for row in json.loads(result.stdout)["methods"]) > 3000
 
 
-@pytest.mark.soak
-def test_tracing_comes_and_goes_while_the_methods_run(lab, runtime, soak):
-    if not soak:
-        pytest.skip("needs --soak")
+@pytest.mark.soak_only
+def test_tracing_comes_and_goes_while_the_methods_run(lab, runtime):
     target = lab.start(runtime, "Calls")
     expected = target.report()
     for cycle in range(8):

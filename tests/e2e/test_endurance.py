@@ -134,10 +134,8 @@ def assert_levels_off(levels):
         assert statistics.median(after) <= max(before) + slack, name
 
 
-@pytest.mark.soak
-def test_a_thousand_runs(lab, runtime, soak):
-    if not soak:
-        pytest.skip("takes 20 minutes; make soak runs it")
+@pytest.mark.soak_only
+def test_a_thousand_runs(lab, runtime):
     shop, address = start_shop(lab, runtime)
     traffic = Traffic(lab, address, 4 * SECONDS)
     ordeal, levels = Ordeal(lab, shop), []

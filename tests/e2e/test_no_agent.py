@@ -75,6 +75,7 @@ def test_falls_back_where_no_folder_allows_execution(lab, newest):
     assert_falls_back(lab.record("-d", "300ms", target.pid, root=True), "allows execution")
 
 
+@pytest.mark.soak_only
 def test_falls_back_on_native_aot_and_names_its_code(lab):
     target = started(lab, [native_aot()])
     profile = lab.record("-d", "300ms", target.pid)

@@ -243,6 +243,7 @@ def test_a_runtime_for_another_processor_is_named_as_such(lab):
     assert_refused(lab, target.pid, "another processor")
 
 
+@pytest.mark.soak_only
 def test_native_aot_is_named_as_such(lab):
     # With no socket, as when it is published without EventSourceSupport, there is no fallback.
     target = started(lab, [native_aot()], env={"DOTNET_EnableDiagnostics": "0"})

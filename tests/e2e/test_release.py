@@ -139,10 +139,8 @@ def test_in_a_chroot_with_only_an_application(lab, release):
         assert result.returncode == 0 and json.loads(result.stdout), result.stderr
 
 
-@pytest.mark.soak
-def test_fresh_clone(lab, newest, soak):
-    if not soak:
-        pytest.skip("needs --soak")
+@pytest.mark.soak_only
+def test_fresh_clone(lab, newest):
     clone = lab.folder / "clone"
     run("git", "clone", "--quiet", f"file://{TOP}", clone)
     run("make", "install", "PREFIX=/opt/dnprof", f"DESTDIR={lab.folder / 'stage'}", cwd=clone)

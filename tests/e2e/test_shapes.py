@@ -35,6 +35,7 @@ SHAPES = {
     places.native: (None, {**all_but("NativeAOT", *EVENT_PIPE), "mem": "counted as unidentified"}),
     places.native_sidecar: (None, all_but("NativeAOT", "ps", *EVENT_PIPE)),
 }
+NATIVE = (places.native, places.native_sidecar)  # which take a minute to compile
 UNKNOWN_TYPES = dict.fromkeys(("threads", "heap", "statics"), "how that runtime is laid out")
 UNKNOWN_GC = {**UNKNOWN_TYPES, "mem": "the GC heap is counted as unidentified"}
 OTHER_RUNTIMES = {6: {**UNKNOWN_GC, "kinds": "live needs .NET 7"}, 7: UNKNOWN_GC, 11: UNKNOWN_TYPES}
@@ -44,7 +45,8 @@ def pytest_generate_tests(metafunc):
     if "shape" in metafunc.fixturenames:
         is_whole = metafunc.config.getoption("--soak")
         metafunc.parametrize("shape, major", [
-            pytest.param(shape, major, id=f"{shape.__name__}-net{major}")
+            pytest.param(shape, major, id=f"{shape.__name__}-net{major}",
+                         marks=[pytest.mark.soak_only] if shape in NATIVE else [])
             for shape, (usual, _) in SHAPES.items()
             for major in (MAJOR_VERSIONS if usual and is_whole else [usual or 10])])
 

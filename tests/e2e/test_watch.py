@@ -403,10 +403,8 @@ def test_a_mistake_is_one_line_at_the_start(lab, arguments, status, message):
     assert message in result.stderr and result.stderr.count("\n") == 1
 
 
-@pytest.mark.soak
-def test_a_two_second_spike_in_two_minutes_for_each_trigger(newest, soak):
-    if not soak:
-        pytest.skip("needs --soak")
+@pytest.mark.soak_only
+def test_a_two_second_spike_in_two_minutes_for_each_trigger(newest):
     # Beside others, a spinning thread may not get 90% of a core; the spikes take turns.
     conditions = {**CONDITIONS, "cpu": "cpu>20%", "SIGUSR1": "SIGUSR1", "exit": "exit"}
 
