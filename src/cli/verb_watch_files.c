@@ -237,6 +237,7 @@ static int run_step(const struct watch_settings *settings, const struct watch_na
     char pid[16];
     snprintf(pid, sizeof pid, "%d", naming->pid);
     signal(SIGUSR1, SIG_IGN);
+    setsid(); // Ctrl-C ends the watch, which then waits for its steps
     if (step == WATCH_STEP_THREADS) {
         return dump_threads(path.data, pid);
     }

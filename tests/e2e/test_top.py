@@ -19,6 +19,7 @@ class Top(Terminal):
         self.target = target
         # Without line editing, bash leaves the terminal's modes as it finds them.
         self.enter("ulimit -c 0; exec env PS1='$ ' bash --norc --noediting")
+        self.await_text(r"^\$ *$")  # the first shell might swallow what is typed before that
 
     def start(self, afterwards="; echo status $?"):
         command = shlex.join(dnprof_command("top", *FAST, self.target.pid))

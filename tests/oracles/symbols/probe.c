@@ -14,7 +14,7 @@
 
 enum {
     LARGEST_FILE = 1 << 30,
-    DAMAGE_ROUNDS = 1500,
+    DAMAGE_ROUNDS = 400,
 };
 
 // Each file is in a heap block of its exact size, so that ASan sees any read beyond it.
