@@ -80,7 +80,8 @@ int watch_files_check(const struct watch_settings *settings)
 {
     CLEANUP(outputs_free) struct outputs outputs = {0};
     struct error error;
-    if (!plan(settings, &(struct watch_naming){"NAME", 0, time(NULL), 1}, &outputs, &error) ||
+    if (!plan(settings, &(struct watch_naming){"NAME", 0, time(NULL), 1, false}, &outputs,
+              &error) ||
         !check_names(settings, &outputs, &error)) {
         return console_fail(EXIT_STATUS_USAGE, &error);
     }
@@ -115,7 +116,8 @@ bool watch_files_reserve(struct watch_files *files, const struct target *target,
     if (files->unsettled) {
         ++*files->unsettled;
     }
-    *naming = (struct watch_naming){target->name, target->pid, time(NULL), ++ledger->numbered};
+    *naming = (struct watch_naming){target->name, target->pid, time(NULL), ++ledger->numbered,
+                                    target->is_outside};
     return true;
 }
 
@@ -200,7 +202,7 @@ static int explain_failed_start(enum watch_step step)
 }
 
 // The dump goes to stdout, so this process stays to give the file its name once it is whole.
-static int dump_threads(const char *path, const char *pid)
+static int dump_threads(const char *path, const char *target)
 {
     CLEANUP(output_file_close) struct output_file file = {0};
     struct error error;
@@ -211,7 +213,7 @@ static int dump_threads(const char *path, const char *pid)
     pid_t child = watch_fork();
     if (child == 0) {
         if (dup2(fileno(file.stream), STDOUT_FILENO) >= 0) {
-            execl(SELF, "dnprof", "threads", pid, NULL);
+            execl(SELF, "dnprof", "threads", target, NULL);
         }
         _exit(explain_failed_start(WATCH_STEP_THREADS));
     }
@@ -234,14 +236,18 @@ static int run_step(const struct watch_settings *settings, const struct watch_na
 {
     CLEANUP(buffer_free) struct buffer path = {0};
     name_step(settings, naming, step == WATCH_STEP_HEAP ? ".dnheap" : ".threads.txt", &path);
-    char pid[16];
-    snprintf(pid, sizeof pid, "%d", naming->pid);
+    CLEANUP(buffer_free) struct buffer target = {0};
+    if (naming->is_outside) {
+        buffer_append_format(&target, "--name=%s", naming->application);
+    } else {
+        buffer_append_format(&target, "--pid=%d", naming->pid);
+    }
     signal(SIGUSR1, SIG_IGN);
     setsid(); // Ctrl-C ends the watch, which then waits for its steps
     if (step == WATCH_STEP_THREADS) {
-        return dump_threads(path.data, pid);
+        return dump_threads(path.data, target.data);
     }
-    execl(SELF, "dnprof", "heap", "--no-report", "-o", path.data, pid, NULL);
+    execl(SELF, "dnprof", "heap", "--no-report", "-o", path.data, target.data, NULL);
     return explain_failed_start(step);
 }
 

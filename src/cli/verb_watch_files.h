@@ -12,6 +12,7 @@ struct watch_naming {
     pid_t pid;
     time_t time;
     uint64_t number;
+    bool is_outside; // of our PID namespace, where its pid may be another's too
 };
 
 struct watch_job {

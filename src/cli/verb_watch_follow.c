@@ -230,7 +230,7 @@ static int follow_process(struct session *session, const struct target_choice *c
 static int follow_name(struct session *session, const struct target_choice *choice)
 {
     struct retry retry = {0};
-    struct target tried = {0};
+    CLEANUP(target_close) struct target tried = {.temp_folder = -1};
     for (bool is_first = true; !watch_is_over(session->settings); is_first = false) {
         if (tried.pid && target_is_alive(&tried) &&
             (!retry_is_due(&retry) || target_is_stopped(&tried))) {
@@ -247,13 +247,15 @@ static int follow_name(struct session *session, const struct target_choice *choi
         }
         if (target.pid != tried.pid || target.start_time != tried.start_time) {
             retry = (struct retry){0};
-            tried = target;
         }
         retry_begin(&retry);
         if (!is_open || !watch_one(session, &target, &error)) {
             say_once(session, &error);
         }
         retry_end(&retry);
+        target_close(&tried);
+        tried = target; // with its folder, by which an outside process is known to live
+        target.temp_folder = -1;
         wait_a_while(session);
     }
     return EXIT_STATUS_DONE;

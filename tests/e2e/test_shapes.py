@@ -73,6 +73,9 @@ def test_a_sidecar_tells_its_neighbours_apart(lab, newest):
                                                           *AS_NOBODY])
     assert "give a name" in from_sidecar("threads", 1, uid=NOBODY).stderr
     assert "AwaitGate" in from_sidecar("threads", "Portable", uid=NOBODY).stdout
+    watched = from_sidecar("watch", "--when", "rss>1M", "--after", 0, "--count", 1, "--then",
+                           "threads", "-o", "spike.json", "Portable", uid=NOBODY)
+    assert "AwaitGate" in (lab.folder / "spike.threads.txt").read_text(), watched.stderr
     trace = lab.folder / "cut.nettrace"
     tool = lab.spawn(dnprof_command("record", "-e", "wall", "-o", trace, "Workloads"), **as_user)
     wait_until(lambda: trace.exists() and b"Program.Main" in trace.read_bytes(), "samples")
