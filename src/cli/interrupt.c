@@ -12,18 +12,24 @@
 #define ECHO_TIME (100 * MILLISECOND)
 
 static _Atomic uint64_t first_request_time;
+static atomic_bool is_repeated;
+static _Atomic int scratch_folder;
 static const char *_Atomic scratch_file;
 
 static void on_request(int number)
 {
     uint64_t first = 0;
     if (atomic_compare_exchange_strong(&first_request_time, &first, clock_now()) ||
-        number != SIGINT || clock_now() - first < ECHO_TIME) {
+        clock_now() - first < ECHO_TIME) {
         return;
     }
-    const char *path = scratch_file;
-    if (path) {
-        unlink(path);
+    is_repeated = true;
+    if (number != SIGINT) {
+        return;
+    }
+    const char *name = scratch_file;
+    if (name) {
+        unlinkat(scratch_folder, name, 0);
     }
     terminal_give_back();
     _exit(128 + SIGINT);
@@ -60,7 +66,13 @@ bool interrupt_requested(void)
     return first_request_time != 0;
 }
 
-void interrupt_set_scratch_file(const char *path)
+bool interrupt_repeated(void)
 {
-    scratch_file = path;
+    return is_repeated;
+}
+
+void interrupt_set_scratch_file(int folder, const char *name)
+{
+    scratch_folder = folder;
+    scratch_file = name;
 }

@@ -76,4 +76,7 @@ int target_open_file(const struct target *target, const char *path);
 // In order of pid, other users' too; then those outside our PID namespace, which alone are sent a
 // request.
 void target_list_all(target_list *list);
+// Only those that `is_wanted`, which may be NULL, accepts; the others are not examined.
+void target_list_some(target_list *list, bool (*is_wanted)(pid_t pid, const void *context),
+                      const void *context);
 void target_list_free(target_list *list);

@@ -5,7 +5,8 @@ import signal
 import pytest
 
 from harness import procfs
-from harness.lab import AS_NOBODY, NOBODY, dnprof_command
+from harness.lab import AS_NOBODY, NOBODY, dnprof_command, staged_native
+from harness.portable import single_file
 from harness.process import wait_until
 from harness.tools import MAJOR_VERSIONS, Runtime
 from shapes import places
@@ -35,6 +36,7 @@ SHAPES = {
     places.native: (None, {**all_but("NativeAOT", *EVENT_PIPE), "mem": "counted as unidentified"}),
     places.native_sidecar: (None, all_but("NativeAOT", "ps", *EVENT_PIPE)),
 }
+NATIVE = (places.native, places.native_sidecar)  # which take a minute to compile
 UNKNOWN_TYPES = dict.fromkeys(("threads", "heap", "statics"), "how that runtime is laid out")
 UNKNOWN_GC = {**UNKNOWN_TYPES, "mem": "the GC heap is counted as unidentified"}
 OTHER_RUNTIMES = {6: {**UNKNOWN_GC, "kinds": "live needs .NET 7"}, 7: UNKNOWN_GC, 11: UNKNOWN_TYPES}
@@ -44,7 +46,8 @@ def pytest_generate_tests(metafunc):
     if "shape" in metafunc.fixturenames:
         is_whole = metafunc.config.getoption("--soak")
         metafunc.parametrize("shape, major", [
-            pytest.param(shape, major, id=f"{shape.__name__}-net{major}")
+            pytest.param(shape, major, id=f"{shape.__name__}-net{major}",
+                         marks=[pytest.mark.soak_only] if shape in NATIVE else [])
             for shape, (usual, _) in SHAPES.items()
             for major in (MAJOR_VERSIONS if usual and is_whole else [usual or 10])])
 
@@ -70,11 +73,38 @@ def test_a_sidecar_tells_its_neighbours_apart(lab, newest):
                                                           *AS_NOBODY])
     assert "give a name" in from_sidecar("threads", 1, uid=NOBODY).stderr
     assert "AwaitGate" in from_sidecar("threads", "Portable", uid=NOBODY).stdout
+    watched = from_sidecar("watch", "--when", "rss>1M", "--after", 0, "--count", 1, "--then",
+                           "threads", "-o", "spike.json", "Portable", uid=NOBODY)
+    assert "AwaitGate" in (lab.folder / "spike.threads.txt").read_text(), watched.stderr
     trace = lab.folder / "cut.nettrace"
     tool = lab.spawn(dnprof_command("record", "-e", "wall", "-o", trace, "Workloads"), **as_user)
     wait_until(lambda: trace.exists() and b"Program.Main" in trace.read_bytes(), "samples")
     os.kill(*procfs.children(other.pid), signal.SIGKILL)
     assert tool.finish().returncode == 3
+
+
+@needs_namespaces
+def test_a_single_file_seen_from_a_sidecar(lab, newest):
+    check_all(places.one_file_sidecar(lab, newest), {}, ("mem", "heap"))
+
+
+def test_a_single_file_that_is_not_dumpable(lab):
+    closed = f"LD_PRELOAD={staged_native('not_dumpable.so')}"
+    scene = places.start(lab, ["env", closed, single_file()])
+    waiter, = (one for one in scene.ask("threads")["threads"] if one["name"] == "waiter")
+    assert waiter["lock"]["owner"] == scene.pid
+    check_all(scene, {}, ["heap"])
+
+
+@needs_namespaces
+def test_the_runtimes_dump_is_refused_where_the_memory_limit_is_hidden(lab, newest):
+    scene = places.confined(lab, newest)
+    group = lab.folder / "cgroup"
+    group.write_text("0::/../neighbour\n")
+    wrapper = [*places.after(f"mount --bind {group} /proc/{scene.pid}/cgroup"),
+               *scene.options["wrapper"]]
+    result = lab.dnprof("heap", "--no-agent", scene.pid, **{**scene.options, "wrapper": wrapper})
+    assert result.returncode == 1 and "fits under its memory limit" in result.stderr, result
 
 
 @pytest.mark.parametrize("major", OTHER_RUNTIMES, ids=lambda major: f"net{major}")
