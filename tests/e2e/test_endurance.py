@@ -47,7 +47,7 @@ VERBS = {
 # It keeps the agent loaded for good, after which attaching is no longer tried. So it comes last.
 CALLS = {"calls": "calls --main-slot -d 700ms --method Shop.Stock.Reserve PID"}
 # What a run may be refused for, when another is under way or was killed a moment ago.
-BUSY = re.compile("another dnprof|agent is loaded")
+BUSY = re.compile("another `?dnprof|agent is loaded")
 
 
 @dataclass(frozen=True)
