@@ -5,6 +5,8 @@ MAKEFLAGS += --no-print-directory
 PYTHON ?= /usr/bin/python3
 # Picks tests (as pytest's -k does), benchmarks or lints by name.
 ONLY ?=
+# Leaves out unit tests under qemu-user, by a regular expression.
+EXCEPT ?= ^$$
 # Picks end-to-end tests by their marks, as pytest's -m does.
 MARKS ?=
 # `make install` puts its files under $(DESTDIR)$(PREFIX).
@@ -65,7 +67,7 @@ arm64: arm64-setup
 
 unit-arm64: arm64-setup
 	@cmake --build build/arm64 --target unit_tests -j $(JOBS)
-	@ctest --test-dir build/arm64 --output-on-failure -j $(JOBS) -R '$(or $(ONLY),.)'
+	@ctest --test-dir build/arm64 --output-on-failure -j $(JOBS) -R '$(or $(ONLY),.)' -E '$(EXCEPT)'
 
 fuzz: dotnet sanitized
 	@scripts/build-dotnet tests/workloads
@@ -79,7 +81,7 @@ e2e: static dotnet node_modules
 soak: static dotnet
 	@scripts/install-packages release test
 	@$(PYTHON) -m pytest -k '$(ONLY)' -m soak --soak -v tests/e2e
-	@$(MAKE) fuzz ONLY= FUZZ_SCALE=50 FUZZ_SEED=0
+	@$(MAKE) fuzz ONLY= FUZZ_SCALE=100 FUZZ_SEED=0
 
 bench: all dotnet
 	@scripts/install-packages load

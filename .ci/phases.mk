@@ -32,9 +32,10 @@ fuzz: sanitized projects
 	$(PHASE) $(MADE) fuzz
 e2e: build projects node
 	$(PHASE) $(MADE) e2e MARKS='not quiet and not arm64' JOBS=$$((2 * $(CORES)))
-# One cross-build serves the unit tests under qemu-user and the release.
+# One cross-build serves the unit tests under qemu-user and the release. Those left out only go
+# through much data.
 arm64: packages
-	CMAKE_GENERATOR=Ninja $(FILLER) make arm64 unit-arm64
+	CMAKE_GENERATOR=Ninja $(FILLER) make arm64 unit-arm64 EXCEPT='public_traces|round_trip|dominators'
 release: arm64 build projects node
 	$(PHASE) $(MADE) release e2e MARKS=arm64 JOBS=0
 

@@ -17,7 +17,9 @@ def pytest_addoption(parser):
 
 
 def pytest_itemcollected(item):
-    if item.get_closest_marker("soak_only"):
+    usual = item.get_closest_marker("ci_runtimes")
+    major = item.callspec.params.get("runtime") if hasattr(item, "callspec") else None
+    if item.get_closest_marker("soak_only") or (usual and major and major not in usual.args):
         item.add_marker(pytest.mark.soak)
         if not item.config.getoption("--soak"):
             item.add_marker(pytest.mark.skip("too costly for CI; make soak runs it"))

@@ -8,6 +8,8 @@ from harness import procfs
 from harness.accuracy import DEVIATIONS, Comparison, shares, tolerance
 from harness.lab import staged_native
 
+pytestmark = pytest.mark.ci_runtimes(8, 10)
+
 
 def assert_accurate(comparison):
     samples = comparison.samples

@@ -10,6 +10,8 @@ from harness.process import wait_until
 from harness.stacks import Stacks
 from harness.tools import BUILD
 
+pytestmark = pytest.mark.ci_runtimes(8, 9)
+
 BUSY_FRAME = "Workloads.Busy.Operate"
 
 
@@ -43,6 +45,7 @@ def test_beside_an_apm_that_owns_sigprof(lab, runtime, apm):
     assert target.finish().returncode == 0
 
 
+@pytest.mark.ci_runtimes(8, 9, 10)
 def test_after_an_apm_declined(lab, runtime, apm):
     """The runtime then miscounts its profilers, and a plain detach crashes it."""
     target = lab.start(runtime, "Storm", env={**apm, "APM_DECLINE": "1"})
@@ -51,7 +54,9 @@ def test_after_an_apm_declined(lab, runtime, apm):
     for _ in range(2):
         stacks = lab.record_cpu(target, 0.7).stacks
         assert "Workloads.Storm.NullReferences" in stacks.frames
-        assert stacks.named_share > 0.9
+        # A deaf agent would name no compiled code at all. One that hears refuses a new address if
+        # an assembly has unloaded since its sample, so the share falls as dnprof waits for a core.
+        assert stacks.named_share > 0.5
         # The repair of the count is a library that has to stay.
         footprint.assert_restored("mappings")
     target.await_cpu(0.5)

@@ -14,6 +14,8 @@ from harness.process import wait_until
 from harness.terminal import Terminal
 from harness.tools import peer
 
+pytestmark = pytest.mark.ci_runtimes(8, 10)
+
 FAST = ("--refresh-interval", "100ms")
 
 

@@ -10,6 +10,8 @@ from harness.lab import dnprof_command, workload_command
 from harness.process import wait_until
 from outputs.browser import Browser
 
+pytestmark = pytest.mark.ci_runtimes(9, 10)
+
 GATE = ("--fail-over", "5%")
 MILLISECOND = 10**6
 SHOP = {"Main;Parse": 3000, "Main;Render": 5000, "Main;Store": 2000}

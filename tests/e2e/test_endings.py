@@ -5,6 +5,8 @@ import pytest
 
 from harness.footprint import Footprint
 
+pytestmark = pytest.mark.ci_runtimes(9, 10)
+
 
 def assert_names_generated_methods(profile):
     spinning = profile.stacks.ending_in("Workloads.Emitted.Spin")

@@ -3,6 +3,8 @@ import pytest
 
 from harness.tools import TOP
 
+pytestmark = pytest.mark.ci_runtimes(8, 10)
+
 
 def test_names_and_lines(lab, runtime):
     profile = lab.record_cpu(lab.start(runtime, "Names"), 1.5)

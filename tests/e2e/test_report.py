@@ -16,6 +16,8 @@ from harness.stacks import Stacks
 from harness.tools import BUILD, MAJOR_VERSIONS, PUBLIC, TOP, Runtime, oracle, peer
 from outputs.browser import Browser
 
+pytestmark = pytest.mark.ci_runtimes(8, 10)
+
 SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
 CLR = "Microsoft-Windows-DotNETRuntime"
 # Random allocation samples, exceptions, contention, JIT, loader and GC.

@@ -1,8 +1,12 @@
 """Stacks are whole: through native code, at great depth, and in real programs."""
 from collections import Counter
 
+import pytest
+
 from harness.applications import compiler_command, start_loaded_shop
 from harness.stacks import TRUNCATED
+
+pytestmark = pytest.mark.ci_runtimes(8, 10)
 
 FRAME_LIMIT = 2048
 
@@ -29,6 +33,7 @@ def test_roslyn(lab, runtime):
                for frame in profile.stacks.frames)
 
 
+@pytest.mark.ci_runtimes(9)
 def test_kestrel_under_https_load(lab, runtime):
     shop = start_loaded_shop(lab, runtime)
     shop.await_cpu(1.5)

@@ -12,6 +12,8 @@ import pytest
 from harness.process import PATIENCE_SECONDS
 from harness.tools import TOP, build_project, oracle
 
+pytestmark = pytest.mark.ci_runtimes(8, 10)
+
 GENERATED = re.compile(r"`\d|<>|>[a-z]__|>d\b|>\$|>F[0-9A-F]{8}|DisplayClass|\.\.c?ctor")
 LIBRARY = """
 static __attribute__((noinline)) int concealed(int x) { return x * x + SEED; }

@@ -18,6 +18,8 @@ from harness.tools import oracle, peer
 from test_errors import ABSENT, assert_fails
 from test_ps import needs_namespaces
 
+pytestmark = pytest.mark.ci_runtimes(9, 10)
+
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
 RUNDOWN = "  in the rundown"
 TICKS = ("--providers", "Test-Ticks:*:4")
