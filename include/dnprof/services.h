@@ -150,7 +150,7 @@ struct dnprof_event {
 // Whether any recording wants the event. False for NULL.
 static inline bool dnprof_event_enabled(const struct dnprof_event *event)
 {
-    return event && __atomic_load_n(&event->listeners, __ATOMIC_RELAXED) != 0;
+    return __builtin_expect(event && __atomic_load_n(&event->listeners, __ATOMIC_RELAXED) != 0, 0);
 }
 
 enum dnprof_write_flags {
