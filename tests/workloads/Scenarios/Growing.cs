@@ -15,7 +15,13 @@ sealed class Growing : Scenario
     readonly List<object> _kept = new(2 * Amount / SmallSize);
     Queue<string> _steps = new();
 
-    public override void Start(string[] arguments) => _steps = new(arguments);
+    public override void Start(string[] arguments)
+    {
+        // With transparent huge pages, more becomes resident than was touched.
+        const int disableHugePages = 41;
+        prctl(disableHugePages, 1, 0, 0, 0);
+        _steps = new(arguments);
+    }
 
     public override object Report()
     {
@@ -82,6 +88,9 @@ sealed class Growing : Scenario
     }
 
     static void Malloc(int size) => Touch(Marshal.AllocHGlobal(size), size);
+
+    [DllImport("libc")]
+    static extern int prctl(int option, nint value, nint unused3, nint unused4, nint unused5);
 
     [DllImport("libc")]
     static extern nint mmap(nint address, nint size, int protection, int flags, int file, nint at);
