@@ -80,7 +80,10 @@ def test_the_part_that_grows_is_named(lab, runtime):
         after = examine(lab, target)
         expected = dict.fromkeys(after["flat"], 0) | {part: report["bytes"]}
         assert growth(before, after) == pytest.approx(expected, abs=SLACK), step
-        assert after["rss_bytes"] == pytest.approx(kernel_bytes(target, "VmRSS"), rel=0.02)
+        # Before Linux 6.2, VmRSS may lack the last 64 pages that each thread has touched.
+        lag = procfs.thread_count(target.pid) * 64 * 4096
+        counted = kernel_bytes(target, "VmRSS")
+        assert 0.98 * counted <= after["rss_bytes"] <= 1.02 * counted + lag
         before = after
     assert target.report()["collections"] == collections
     largest = after["files"][0]
