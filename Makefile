@@ -85,10 +85,10 @@ e2e: static dotnet node_modules
 	@$(PYTHON) -m pytest -k '$(ONLY)' -m '$(MARKS)' -n $(WORKERS) --maxprocesses 4 \
 		--dist loadfile --durations 10 tests/e2e
 
-soak: static dotnet
-	@scripts/install-packages release test
-	@$(PYTHON) -m pytest -k '$(ONLY)' -m soak --soak -v tests/e2e
-	@$(MAKE) fuzz ONLY= FUZZ_SCALE=100 FUZZ_SEED=0
+soak: static dotnet node_modules $(if $(ONLY),,sanitized)
+	@scripts/install-packages load release test
+	@scripts/build-dotnet tests/workloads
+	@JOBS=$(JOBS) WORKERS=$(WORKERS) PYTHON=$(PYTHON) scripts/soak '$(ONLY)'
 
 bench: all dotnet node_modules
 	@scripts/install-packages load test

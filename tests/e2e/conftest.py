@@ -15,6 +15,8 @@ from harness.tools import CI_VERSIONS, MAJOR_VERSIONS, NEWEST_LTS, Runtime
 LONGEST_FILES = ("requests", "routes", "signals", "page", "shapes", "heap_dumps", "native",
                  "diagnose", "frames", "no_harm", "watch", "gvisor", "async", "kinds", "accuracy",
                  "report", "calls", "trace")
+# Under `make soak` each runtime's part of these takes long enough to be a worker's unit.
+LONGEST_SOAKS = ("endurance", "no_harm", "native", "neighbours", "routes", "requests", "shapes")
 # Unusual deployments, hostile conditions and comparisons with peers, which `make test` leaves out.
 MATRIX_FILES = ("accuracy", "agent_socket", "capture_no_harm", "coexistence", "dotnet_run",
                 "dotnet_tools", "endings", "events_traceevent", "files", "guides", "gvisor",
@@ -41,19 +43,22 @@ def pytest_itemcollected(item):
     usual = marker.args if marker else CI_VERSIONS
     named = re.search(r"\bnet(\d+)\b", item.callspec.id) if hasattr(item, "callspec") else None
     is_unusual = named and int(named[1]) in set(MAJOR_VERSIONS) - set(usual)
-    if (named and int(named[1]) != NEWEST_LTS
-            or item.path.stem.removeprefix("test_") in MATRIX_FILES):
+    topic = item.path.stem.removeprefix("test_")
+    if named and int(named[1]) != NEWEST_LTS or topic in MATRIX_FILES:
         item.add_marker(pytest.mark.matrix)
+    part = named[0] if named and topic in LONGEST_SOAKS else ""
+    item.add_marker(pytest.mark.xdist_group(topic + part))
     if item.get_closest_marker("soak_only") or is_unusual:
         item.add_marker(pytest.mark.soak)
         if not item.config.getoption("--soak"):
             item.add_marker(pytest.mark.skip("too costly for CI; make soak runs it"))
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Workers take whole files in this order, and a long one must not come last."""
-    places = {f"test_{name}": place for place, name in enumerate(LONGEST_FILES)}
-    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+    longest = ((*LONGEST_SOAKS, "arm64") if config.getoption("--soak") else ()) + LONGEST_FILES
+    places = {f"test_{name}": longest.index(name) for name in longest}
+    items.sort(key=lambda item: places.get(item.path.stem, len(longest)))
 
 
 @pytest.hookimpl(hookwrapper=True)
