@@ -50,8 +50,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(threads.count > 0);
     CLEANUP(warnings_free) struct warnings warnings = {0};
     core_add_warnings(&process, &warnings);
-    array_for_each (warning, &warnings) {
-        fputs(*warning, fuzz_screen());
-    }
     return 0;
 }

@@ -15,6 +15,7 @@ _Noreturn void fuzz_fail(const char *condition);
 // The input with a NUL after it, and no slack for a stray read to land in. Release with free().
 char *fuzz_text(const uint8_t *data, size_t size);
 // A stream that drops what it gets, and fails on any control character but a newline or a tab.
+// Close it: the check runs when it is flushed.
 FILE *fuzz_screen(void);
 
 // Does with a nettrace what `dnprof events` does, and what `dnprof report` does.

@@ -20,7 +20,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(buffer_free) struct buffer explanation = {0};
     response_explain(&response, &explanation);
     REQUIRE(!strchr(buffer_text(&explanation), '\n'));
-    fputs(buffer_text(&explanation), fuzz_screen());
+    FILE *out = fuzz_screen();
+    fputs(buffer_text(&explanation), out);
+    fclose(out);
     response_retry_after(&response, 0);
     return 0;
 }

@@ -14,7 +14,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         REQUIRE(url.port != 0 && *url.host && strstr(url.authority, url.host));
         REQUIRE(!*url.path || (*url.path == '/' && url.path[strlen(url.path) - 1] != '/'));
         REQUIRE(!strpbrk(url.authority, " \t\r\n@/") && !strpbrk(url.path, " \t\r\n@?#"));
-        fprintf(fuzz_screen(), "%s%s %d", url.authority, url.path, url_is_loopback(&url));
+        FILE *out = fuzz_screen();
+        fprintf(out, "%s%s %d", url.authority, url.path, url_is_loopback(&url));
+        fclose(out);
     }
     return 0;
 }
