@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness.applications import small_program_command
+from harness.applications import small_assembly, small_program_command
 from harness.lab import dnprof_command, staged, staged_project, workload_command
 from harness.tools import peer_folder
 from test_calls import start_tracing, stop
@@ -51,6 +51,75 @@ def test_hooked_cycles_keep_their_jumps(lab, runtime):
     assert json.loads(result.stderr.splitlines()[1]) == control
     counts = read_answer(result)
     assert all(0 <= counts[name] - calls < 700 for name, calls in CALLS.items())  # its warm-up
+
+
+def two_assemblies_command(lab, runtime):
+    """Each cycle needs a method of the program inlined, and closes in the library. The program
+    loads that only once it has read a line, and runs the cycles after each."""
+    wide = "int n, int a, int b, int c, int d, int e, int f, int g, int h, int i"
+    less = "n - a - b - c - d - e - f - g - h - i"
+    library = small_assembly(lab, runtime, "Relay", """
+        public interface IHop { int Hop(int n); }
+        public static class Relay<T> {
+            public static IHop Next;
+            public static System.Func<int, int> Bound;
+            public static int ByInterface(int n) => Next.Hop(n);
+            public static int ByDelegate(int n) => Bound(n);
+        }""", "-optimize", "-target:library")
+    return small_program_command(lab, runtime, f"""
+        using System;
+        using System.Runtime.CompilerServices;
+        class Hopper : IHop {{
+            public int Hop(int n) => n == 0 ? 3 : Small.Wide(n, 1, 0, 0, 0, 0, 0, 0, 0, 0);
+        }}
+        static class Extensions {{
+            public static int Skip(this string text, int n) =>
+                n == 0 ? 4 : Small.WideToBound(n, 1, 0, 0, 0, 0, 0, 0, 0, 0);
+        }}
+        static class Small {{
+            [MethodImpl(MethodImplOptions.AggressiveInlining)]
+            public static int Wide({wide}) => Relay<int>.ByInterface({less});
+            [MethodImpl(MethodImplOptions.AggressiveInlining)]
+            public static int WideToBound({wide}) => Relay<int>.ByDelegate({less});
+            static int WideOnNoCycle({wide}) => Math.Abs({less});
+            [MethodImpl(MethodImplOptions.NoInlining)]
+            static int Run() {{
+                Relay<int>.Next = new Hopper();
+                Relay<int>.Bound = "".Skip;
+                return Relay<int>.ByInterface(5_000_000) * Relay<int>.ByDelegate(5_000_000)
+                       + WideOnNoCycle(0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
+            }}
+            static void Main() {{
+                Console.WriteLine("ready");
+                while (Console.ReadLine() != null) Console.WriteLine(Run());
+            }}
+        }}""", "-optimize", f"-r:{library}")
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("when", ["launched", "before the library loads", "after it has loaded"])
+def test_a_cycle_that_needs_inlining_may_close_in_another_assembly(lab, newest, when):
+    command = two_assemblies_command(lab, newest)
+    arguments = ("--method", "Small.Wide*", "--format", "json")
+    if when == "launched":
+        tracer = lab.spawn(dnprof_command("calls", *arguments, "--", *command), env=OPTIMIZED)
+        tracer.popen.stdin.write(b"\n")
+        result = tracer.finish()
+        assert "\n12\n" in result.stderr
+    else:
+        target = lab.spawn(command, env=OPTIMIZED)
+        assert target.read_line() == "ready"
+        if when == "after it has loaded":
+            target.popen.stdin.write(b"\n")
+            assert target.read_line() == "12"
+        tracer = start_tracing(lab, target, *arguments)
+        target.popen.stdin.write(b"\n")
+        assert target.read_line() == "12"
+        result = stop(tracer)
+    answer = json.loads(result.stdout)
+    assert {row["method"] for row in answer["refused"]} == {"Small.Wide", "Small.WideToBound"}
+    assert [(row["method"], row["calls"]) for row in answer["methods"]] == [
+        ("Small.WideOnNoCycle", 1)]
 
 
 @pytest.mark.soak_only

@@ -11,6 +11,7 @@ enum il_opcode {
     IL_NOP = 0x00,
     IL_LDARGA_S = 0x0f,
     IL_LDLOCA_S = 0x12,
+    IL_LDNULL = 0x14,
     IL_LDC_I8 = 0x21,
     IL_POP = 0x26,
     IL_JMP = 0x27,

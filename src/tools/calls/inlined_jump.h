@@ -1,25 +1,27 @@
 // Recognizes recursion that runs in constant stack only because a method is inlined, which a traced
-// method never is. A call cannot be a jump if it passes more on the stack than its caller was
-// passed, or the address of a local.
+// method never is.
 #pragma once
 
-#include "base/array.h"
-#include "base/map.h"
-#include "formats/dotnet/metadata.h"
-#include "formats/dotnet/pe_image.h"
+#include "base/intern.h"
+#include "process/process.h"
+#include "tools/calls/last_calls.h"
 
-// Set the first two, and zero the rest. The bodies are read at the first question.
+// Set the first, and zero the rest. No assembly is read until a method needs it.
 struct inlined_jumps {
-    const struct pe_image *image;
-    const struct metadata *metadata;
-    // The methods, by row, and then the sets of them that an indirect call may reach.
-    ARRAY(struct jump_node) nodes;
-    ARRAY(struct jump_edge) edges;
-    struct map sets;
-    uint32_t searches;
+    struct process *process;
+    ARRAY(struct unread_module) unread;
+    struct intern paths;
+    struct map listed_folders;
+    struct last_calls graph;
+    bool *is_needed; // by node
+    size_t judged_nodes;
 };
 
-// Whether this MethodDef may be inlined beside such a call, on a cycle of last calls in its
-// assembly. Virtual calls, delegates and function pointers count.
-bool inlined_jump_is_needed(struct inlined_jumps *jumps, uint32_t token);
+// A cycle may pass through this module, and through any assembly in its folder.
+void inlined_jumps_note_module(struct inlined_jumps *jumps, uint64_t base, enum pe_layout layout,
+                               const char *path);
+// Whether this MethodDef may be inlined on a cycle of last calls, beside a call that would
+// otherwise keep a frame. Virtual calls, delegates and function pointers count.
+bool inlined_jump_is_needed(struct inlined_jumps *jumps, const struct pe_image *image,
+                            const struct metadata *metadata, uint32_t token);
 void inlined_jumps_free(struct inlined_jumps *jumps);

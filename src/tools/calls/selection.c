@@ -6,7 +6,6 @@
 #include "link/agent.h"
 #include "process/pe_copy.h"
 #include "tools/calls/il_rewrite.h"
-#include "tools/calls/inlined_jump.h"
 #include "tools/calls/inlining.h"
 #include "wire/code.h"
 
@@ -22,7 +21,6 @@ struct selection {
     struct wire_module module;
     struct pe_copy copy;
     const struct metadata *metadata;
-    struct inlined_jumps jumps;
     struct wire_calls_signature signature;
     struct buffer batch;
     size_t batch_count;
@@ -216,7 +214,9 @@ static bool take_method(struct selection *selection, const struct match *match, 
     if (tracing->method_count == WIRE_CALLS_METHOD_LIMIT) {
         return error_set(why, "more than %d methods match", WIRE_CALLS_METHOD_LIMIT);
     }
-    if (inlined_jump_is_needed(&selection->jumps, match->token)) {
+    if (!selection->is_debug_build &&
+        inlined_jump_is_needed(&tracing->jumps, &selection->copy.image, selection->metadata,
+                               match->token)) {
         return error_set(why,
                          "it is on a cycle of tail calls that may depend on inlining, and could "
                          "overflow the stack if traced");
@@ -258,25 +258,25 @@ static bool is_precompiled_application(const struct selection *selection, struct
            strncmp(name, "Microsoft.", strlen("Microsoft.")) != 0;
 }
 
+static enum pe_layout layout_of(const struct wire_module *module)
+{
+    return module->flags & WIRE_MODULE_FLAT ? PE_LAYOUT_FILE : PE_LAYOUT_LOADED;
+}
+
 static void search_image(struct selection *selection, const char *path)
 {
     struct tracing *tracing = selection->tracing;
-    enum pe_layout layout =
-        selection->module.flags & WIRE_MODULE_FLAT ? PE_LAYOUT_FILE : PE_LAYOUT_LOADED;
     struct error ignored;
     bool is_open = pe_copy_open(&selection->copy, &tracing->link->process, selection->module.base,
-                                layout, path);
+                                layout_of(&selection->module), path);
     struct assembly *assembly = is_open ? assembly_open(&selection->copy.image, &ignored) : NULL;
     if (assembly) {
         selection->metadata = assembly_metadata(assembly);
-        selection->jumps = (struct inlined_jumps){.image = &selection->copy.image,
-                                                  .metadata = selection->metadata};
         tracing->keeps_all_jumps |= tracing->mode == WIRE_CALLS_HOOKS && !tracing->has_hot_reload &&
                                     is_precompiled_application(selection, assembly);
         selection->is_debug_build = inlining_is_off(selection->metadata);
         matching_visit(assembly, tracing->patterns, tracing->mode == WIRE_CALLS_REJIT, visit,
                        selection);
-        inlined_jumps_free(&selection->jumps);
     } else if (tracing->started.session) {
         warnings_add(&tracing->figures.warnings,
                      "the assembly '%s' could not be read, and is not traced", path);
@@ -285,14 +285,33 @@ static void search_image(struct selection *selection, const char *path)
     pe_copy_close(&selection->copy);
 }
 
+// Returns whether the module has an image.
+static bool read_description(const struct link *link, struct wire_module *module,
+                             struct buffer *path)
+{
+    struct cursor description = link->reply.data;
+    bool has_image = cursor_u8(&description) == WIRE_NAME_TYPE;
+    cursor_read(&description, module, sizeof *module);
+    utf16_read_string(&description, path);
+    return has_image;
+}
+
+bool selection_note_module(struct tracing *tracing, struct error *error UNUSED)
+{
+    struct wire_module module;
+    CLEANUP(buffer_free) struct buffer path = {0};
+    if (read_description(tracing->link, &module, &path)) {
+        inlined_jumps_note_module(&tracing->jumps, module.base, layout_of(&module),
+                                  buffer_text(&path));
+    }
+    return true;
+}
+
 bool selection_take_module(struct tracing *tracing, struct error *error)
 {
     struct selection selection = {.tracing = tracing};
-    struct cursor *description = &tracing->link->reply.data;
-    bool has_image = cursor_u8(description) == WIRE_NAME_TYPE;
-    cursor_read(description, &selection.module, sizeof selection.module);
     CLEANUP(buffer_free) struct buffer path = {0};
-    utf16_read_string(description, &path);
+    bool has_image = read_description(tracing->link, &selection.module, &path);
     tracing->has_collectible_module |= (selection.module.flags & WIRE_MODULE_COLLECTIBLE) != 0;
     if (has_image) {
         search_image(&selection, buffer_text(&path));

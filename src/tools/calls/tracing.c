@@ -38,26 +38,32 @@ static bool list_modules(struct tracing *tracing, struct map *ids, struct error 
     return true;
 }
 
-static bool take_new_modules(struct tracing *tracing, struct error *error)
+static bool visit_new_modules(struct tracing *tracing, const struct map *before,
+                              bool (*visit)(struct tracing *, struct error *), struct error *error)
 {
-    CLEANUP(map_free) struct map before = tracing->seen_modules;
-    tracing->seen_modules = (struct map){0};
-    if (!list_modules(tracing, &tracing->seen_modules, error)) {
-        return false;
-    }
     map_for_each (entry, &tracing->seen_modules) {
         struct wire_module_question question = {.module = entry->key};
         uint32_t status =
-            map_find(&before, entry->key)
+            map_find(before, entry->key)
                 ? WIRE_NOT_FOUND
                 : selection_ask(tracing, WIRE_DESCRIBE_MODULE, &question, sizeof question);
         if (status != WIRE_NOT_FOUND &&
-            !(status == WIRE_OK ? selection_take_module(tracing, error)
+            !(status == WIRE_OK ? visit(tracing, error)
                                 : link_explain(tracing->link, status, error))) {
             return false;
         }
     }
     return true;
+}
+
+// Whether a method can be traced depends on the other modules too, so all are noted first.
+static bool take_new_modules(struct tracing *tracing, struct error *error)
+{
+    CLEANUP(map_free) struct map before = tracing->seen_modules;
+    tracing->seen_modules = (struct map){0};
+    return list_modules(tracing, &tracing->seen_modules, error) &&
+           visit_new_modules(tracing, &before, selection_note_module, error) &&
+           visit_new_modules(tracing, &before, selection_take_module, error);
 }
 
 bool tracing_explain_no_method(const struct tracing *tracing, struct error *error)
@@ -200,7 +206,7 @@ static bool answer_doorbell(struct tracing *tracing, struct error *error)
     mappings_free(&tracing->link->process.mappings);
     if (tracing->mode == WIRE_CALLS_HOOKS) {
         return link_request(tracing->link, WIRE_HELD_MODULE, NULL, 0, NULL) != WIRE_OK ||
-               selection_take_module(tracing, error);
+               (selection_note_module(tracing, error) && selection_take_module(tracing, error));
     }
     size_t known = tracing->method_count;
     bool is_taken = take_new_modules(tracing, error);
@@ -357,6 +363,7 @@ void tracing_free(struct tracing *tracing)
 {
     figures_free(&tracing->figures);
     map_free(&tracing->seen_modules);
+    inlined_jumps_free(&tracing->jumps);
     map_free(&tracing->counters);
     file_unmap(&tracing->memory);
     budget_close(&tracing->budget);

@@ -5,16 +5,18 @@
 #include "link/link.h"
 #include "process/budget.h"
 #include "tools/calls/figures.h"
+#include "tools/calls/inlined_jump.h"
 #include "tools/calls/matching.h"
 
 // With hooks, of a method that keeps its own IL: its name, and the reason.
 #define TRACING_UNGUARDED "the times of %s are wrong if an exception ends it: %s"
 
-// Zeroed at first, but for the first three, and -1 in `doorbell` and `rings`.
+// Zeroed at first, but for the first four, and -1 in `doorbell` and `rings`.
 struct tracing {
     struct link *link;
     struct patterns patterns;
     enum wire_calls_mode mode;
+    struct inlined_jumps jumps;
 
     struct figures figures;
     bool keeps_all_jumps; // see wire_calls_module

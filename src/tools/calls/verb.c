@@ -153,6 +153,7 @@ static int trace(const struct settings *settings, struct connection *connection,
         .link = link,
         .patterns = {settings->methods.items, settings->methods.count},
         .mode = child ? WIRE_CALLS_HOOKS : WIRE_CALLS_REJIT,
+        .jumps = {.process = &link->process},
         .doorbell = -1,
         .rings = -1,
     };

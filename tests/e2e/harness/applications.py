@@ -47,13 +47,18 @@ def compiler_command(lab: Lab, runtime: Runtime, classes: int) -> list[str]:
                            "-target:library", *references, source)
 
 
-def small_program_command(lab: Lab, runtime: Runtime, text: str, *flags: str) -> list[str]:
-    """Compiles a program that is to do nothing but what its text says."""
-    source, output = lab.folder / "Small.cs", lab.folder / "Small.dll"
+def small_assembly(lab: Lab, runtime: Runtime, name: str, text: str, *flags: str) -> Path:
+    source, output = lab.folder / f"{name}.cs", lab.folder / f"{name}.dll"
     source.write_text(text)
     references = [f"-r:{path}" for path in runtime.folder.glob("System.*.dll")]
     subprocess.run(Runtime(10).command(compiler(Runtime(10)), "-nologo", "-noconfig", *flags,
                                        f"-out:{output}", *references, source), check=True)
+    return output
+
+
+def small_program_command(lab: Lab, runtime: Runtime, text: str, *flags: str) -> list[str]:
+    """Compiles a program that is to do nothing but what its text says."""
+    output = small_assembly(lab, runtime, "Small", text, *flags)
     output.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {
         "framework": {"name": "Microsoft.NETCore.App", "version": runtime.version}}}))
     return runtime.command(output)
