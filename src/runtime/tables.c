@@ -75,7 +75,13 @@ static bool read_hash(struct runtime *runtime, uint64_t table, address_list *han
          bucket < length &&
          process_read(runtime->process, buckets + (FIRST_BUCKET + bucket) * WORD, &entry, WORD);
          bucket++) {
-        for (; entry && !(entry & FLAG_BIT) && found < MOST_TYPES; found++) {
+        // In a damaged table a chain may loop. It then meets the entry at a power of two again.
+        uint64_t landmark = 0;
+        for (uint64_t step = 1; entry && !(entry & FLAG_BIT); step++, found++) {
+            if (entry == landmark || found == MOST_TYPES) {
+                return false;
+            }
+            landmark = step & (step - 1) ? landmark : entry;
             array_push(handles, field_at(runtime, entry, HASH_ENTRY_VALUE) & ~(uint64_t)FLAG_BIT);
             entry = field_at(runtime, entry, HASH_ENTRY_NEXT);
         }
