@@ -61,11 +61,15 @@ static bool describe_if_holder(const struct loaded_library *library, uintptr_t a
         !library_read_path(library, path, sizeof path)) {
         return false;
     }
+    uint8_t notes[NOTES_LIMIT];
+    struct cursor build_id = find_build_id(library, &segments, notes);
+    // It may have been unloaded meanwhile, and its path freed.
+    if (!library_read_segments(library, &segments)) {
+        return false;
+    }
     struct wire_code code = {.start = library->bias, .kind = WIRE_CODE_NATIVE};
     reply_set(reply, code);
     reply_append(reply, path, strlen(path) + 1);
-    uint8_t notes[NOTES_LIMIT];
-    struct cursor build_id = find_build_id(library, &segments, notes);
     reply_append_byte(reply, (uint8_t)build_id.size);
     reply_append(reply, build_id.data, build_id.size);
     reply_append(reply, segments.items, segments.count * sizeof *segments.items);
