@@ -28,6 +28,7 @@ enum runtime_state {
 static _Atomic enum runtime_state state;
 static atomic_bool is_holding;
 static _Atomic pid_t holder;
+static _Atomic pid_t holder_listed_as; // 0 if /proc does not show it
 
 // It waits for one handle at most.
 static void suspend_finished(void *context UNUSED)
@@ -37,8 +38,9 @@ static void suspend_finished(void *context UNUSED)
     for (uint64_t held = 0; is_holding && held < LONGEST_HOLD && blocked < LONGEST_BLOCKED_HOLD;) {
         uint64_t before = clock_now();
         clock_sleep(MICROSECOND);
+        struct process_thread thread = {holder, holder_listed_as};
         bool is_blocked =
-            held > USUAL_HOLD && process_thread_is_at_rest((struct process_thread){holder, holder});
+            held > USUAL_HOLD && thread.listed_as && process_thread_is_at_rest(thread);
         uint64_t elapsed = clock_now() - before;
         uint64_t turn = MINIMUM(elapsed, LONGEST_TURN);
         held += turn;
@@ -73,7 +75,10 @@ bool handle_guard_has_handles(void)
 // With true, a suspension waits until the caller clears `is_holding`.
 static bool hold(enum wire_status (*check_callbacks)(void), uint64_t deadline)
 {
-    holder = process_own_tid();
+    if (holder != process_own_tid()) {
+        holder = process_own_tid();
+        holder_listed_as = process_own_listed_tid();
+    }
     while (state != RUNTIME_UNKNOWN && check_callbacks() == WIRE_OK) {
         // The first look keeps a run of attempts from holding up a suspension that has begun.
         is_holding = state == RUNTIME_RUNNING;

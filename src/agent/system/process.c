@@ -124,6 +124,14 @@ static bool proc_is_of_our_namespace(void)
            (pid_t)process_parse_number(pid) == getpid();
 }
 
+pid_t process_own_listed_tid(void)
+{
+    char path[64] = {0};
+    const char *slash =
+        readlink("/proc/thread-self", path, sizeof path - 1) > 0 ? strrchr(path, '/') : NULL;
+    return slash ? (pid_t)process_parse_number(slash + 1) : 0;
+}
+
 // The last number on the NSpid line; 0 if the thread has ended.
 static pid_t innermost_tid(pid_t listed_as)
 {

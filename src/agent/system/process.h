@@ -31,6 +31,8 @@ bool process_is_runnable(pid_t pid);
 uint64_t process_thread_tally(void);
 // Holds a descriptor meanwhile, as most of the cost of a tally is in looking up its path.
 void process_expect_tallies(bool many);
+// The calling thread's number in /proc; 0 if that cannot be read.
+pid_t process_own_listed_tid(void);
 // Visits every thread but the caller; one may be missed while others end. False if /proc could not
 // be read.
 bool process_visit_threads(process_thread_visitor *visit, void *context);
