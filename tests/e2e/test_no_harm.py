@@ -123,3 +123,17 @@ def test_the_agent_does_without_the_loaders_lock(lab, newest):
     assert lab.record("-d", "1s", target.pid).stacks.ending_in("spin_with_lock").total > 0
     assert target.report("call hold_lock 0") == 0
     recording.interrupt()
+
+
+def test_a_gc_may_signal_the_agents_thread_late(lab, runtime):
+    """.NET 8 aborts if the thread that it signals has ended."""
+    target = lab.start(runtime, "CollectsAtSessions", env={
+        "LD_PRELOAD": str(staged_native("late_signal.so")), "DOTNET_TieredCompilation": "0"})
+
+    def was_signalled():
+        lab.dnprof("record", "-e", "lock", "-d", "100ms", "-o", "locks.json", target.pid)
+        assert target.report()["collections"] > 0
+        return (lab.folder / "signalled").exists()
+
+    wait_until(was_signalled, "a GC to meet the agent's thread")
+    assert target.finish().returncode == 0

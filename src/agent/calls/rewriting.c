@@ -2,6 +2,7 @@
 #include "agent/calls/runtime_methods.h"
 #include "agent/calls/session.h"
 #include "agent/host/rejit_owners.h"
+#include "agent/host/thread_exit.h"
 #include "agent/system/own_thread.h"
 #include "base/macros.h"
 
@@ -26,6 +27,7 @@ static void *do_job(void *unused UNUSED)
             ? clr_request_revert(clr_main_info, job.count, job.modules, job.tokens, NULL)
             : clr_request_rejit_with_inliners(clr_main_info, WITH_INLINERS_AND_THEIR_CALLBACKS,
                                               job.count, job.modules, job.tokens);
+    thread_exit_prepare();
     return NULL;
 }
 

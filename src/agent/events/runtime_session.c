@@ -12,6 +12,7 @@
 #include "agent/events/open_waits.h"
 #include "agent/host/feature.h"
 #include "agent/host/server.h"
+#include "agent/host/thread_exit.h"
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/unicode.h"
@@ -58,25 +59,15 @@ static atomic_bool is_abandoned;
 static _Atomic uint32_t starts;
 static _Atomic clr_id known_provider;
 
-static void *change_session(void *argument)
+static void change_session(struct session *session)
 {
-    struct session *session = argument;
-    prctl(PR_SET_NAME, "dnprof-session");
-    // Managed code needs these: to be stopped for a GC, and to turn faults into exceptions.
-    const int needed[] = {SIGRTMIN, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
-    sigset_t blocked;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < COUNT_OF(needed); i++) {
-        sigdelset(&blocked, needed[i]);
-    }
-    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
     uint64_t id = session->id;
     if (id) {
         if (clr_event_pipe_stop_session(clr_info, id) == CLR_OK) {
             session->id = 0;
             session->attempted = (struct runtime_session_scope){0};
         }
-        return NULL;
+        return;
     }
     if (session == &general) {
         // Any wait that began in the last session may have ended since, unseen.
@@ -91,6 +82,21 @@ static void *change_session(void *argument)
         session->id = id;
         starts += session == &general;
     }
+}
+
+static void *run_worker(void *session)
+{
+    prctl(PR_SET_NAME, "dnprof-session");
+    // Managed code needs these: to be stopped for a GC, and to turn faults into exceptions.
+    const int needed[] = {SIGRTMIN, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        sigdelset(&blocked, needed[i]);
+    }
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+    change_session(session);
+    thread_exit_prepare();
     return NULL;
 }
 
@@ -100,7 +106,7 @@ static int start_worker(struct session *session)
     int failure = pthread_attr_init(&attributes);
     if (failure == 0) {
         pthread_attr_setstacksize(&attributes, STACK_SIZE);
-        failure = pthread_create(&worker, &attributes, change_session, session);
+        failure = pthread_create(&worker, &attributes, run_worker, session);
         pthread_attr_destroy(&attributes);
     }
     return failure;

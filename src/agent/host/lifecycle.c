@@ -14,6 +14,7 @@
 #include "agent/host/masks.h"
 #include "agent/host/rcu.h"
 #include "agent/host/server.h"
+#include "agent/host/thread_exit.h"
 #include "agent/system/endpoint.h"
 #include "agent/system/loaded_libraries.h"
 #include "agent/system/own_library.h"
@@ -60,7 +61,7 @@ static hresult start(void *info, const char *folder, const char *name, int launc
     bool at_start_up = !name;
     masks_note_starting(at_start_up ? clr_info : NULL);
     if (clr_info && safe_memory_open() && loaded_libraries_setup() && heartbeat_setup() &&
-        start_features() && server_start(listener, launcher, at_start_up)) {
+        thread_exit_setup() && start_features() && server_start(listener, launcher, at_start_up)) {
         return CLR_OK;
     }
     own_library_release();

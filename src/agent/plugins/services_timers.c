@@ -8,6 +8,7 @@
 #include "agent/clr/info.h"
 #include "agent/host/heartbeat.h"
 #include "agent/host/suspension.h"
+#include "agent/host/thread_exit.h"
 #include "agent/plugins/services_state.h"
 #include "agent/system/own_thread.h"
 #include "base/clock.h"
@@ -69,6 +70,7 @@ static void *run(void *argument)
         timer->runner = 0;
         end_suspension(timer);
     }
+    thread_exit_prepare();
     return NULL;
 }
 

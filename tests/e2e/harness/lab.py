@@ -109,8 +109,8 @@ class Lab:
     def __exit__(self, *_: object) -> None:
         # pytest shows this with a failure, which may only be that dnprof found its target gone.
         for process in self._processes:
-            if not process.alive and process.popen.returncode < 0 and not process.is_closed:
-                print(f"{process.command} died of signal {-process.popen.returncode}:",
+            if not process.alive and process.popen.returncode != 0 and not process.is_closed:
+                print(f"{process.command} ended with status {process.popen.returncode}:",
                       process.stderr[-2000:])
         self.end_processes()
         shutil.rmtree(self._top)
