@@ -3,6 +3,8 @@ import json
 import platform
 import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -122,14 +124,31 @@ def test_a_cycle_that_needs_inlining_may_close_in_another_assembly(lab, newest, 
         ("Small.WideOnNoCycle", 1)]
 
 
+needs_crossgen = pytest.mark.skipif(platform.machine() != "x86_64",
+                                    reason="the compiler is installed for x86-64")
+
+
+def precompile(runtime, assembly, composite=False):
+    compiler = staged(peer_folder("Microsoft.NETCore.App.Crossgen2.linux-x64")) / "crossgen2"
+    with tempfile.TemporaryDirectory() as folder:
+        output = f"{folder}/{assembly.stem}{'.r2r' if composite else ''}.dll"
+        subprocess.run([compiler, assembly, "-O", "-o", output, "-r", runtime.folder / "*.dll",
+                        "-r", assembly.parent / "*.dll", *["--composite"] * composite], check=True)
+        for made in Path(folder).iterdir():
+            shutil.copy(made, assembly.parent)
+
+
+def padding(branches):
+    return "".join(f"if (n == -{n}) seen = {n};" for n in range(1, branches))
+
+
 @pytest.mark.soak_only
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the compiler is installed for x86-64")
-def test_precompiled_cycles_that_are_not_traced_keep_their_jumps(lab, newest):
+@needs_crossgen
+@pytest.mark.parametrize("composite", [False, True], ids=["alone", "composite"])
+def test_precompiled_cycles_that_are_not_traced_keep_their_jumps(lab, newest, composite):
     usual = staged_project("tests/workloads")
     precompiled = shutil.copytree(usual.parent, lab.folder / "precompiled") / usual.name
-    compiler = staged(peer_folder("Microsoft.NETCore.App.Crossgen2.linux-x64")) / "crossgen2"
-    subprocess.run([compiler, usual, "-O", "-o", precompiled, "-r", newest.folder / "*.dll"],
-                   check=True)
+    precompile(newest, precompiled, composite)
     command = newest.command(precompiled, "Jumps", "at-once")
     control = lab.run(command)
     result = lab.dnprof("calls", "--method", "Jumps.Start", "--child-status", "--", *command)
@@ -139,21 +158,80 @@ def test_precompiled_cycles_that_are_not_traced_keep_their_jumps(lab, newest):
 
 
 @pytest.mark.soak_only
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the compiler is installed for x86-64")
+@needs_crossgen
 def test_a_precompiled_method_that_is_too_large_to_rewrite_keeps_its_jump(lab, newest):
-    padding = "".join(f"if (n == -{n}) seen = {n};" for n in range(1, 600))
-    *host, usual = small_program_command(lab, newest, f"""
+    command = small_program_command(lab, newest, f"""
         static class Small {{
             static int seen;
-            static int Large(int n) {{ {padding} return n == 0 ? seen : Back(n - 1); }}
+            static int Large(int n) {{ {padding(600)} return n == 0 ? seen : Back(n - 1); }}
             static int Back(int n) => Large(n);
             static int Main() => Large(1_000_000);
         }}""", "-optimize")
-    compiler = staged(peer_folder("Microsoft.NETCore.App.Crossgen2.linux-x64")) / "crossgen2"
-    subprocess.run([compiler, usual, "-O", "-o", f"{usual}.new", "-r", newest.folder / "*.dll"],
-                   check=True)
-    shutil.move(f"{usual}.new", usual)
-    control = lab.run([*host, usual])
-    result = lab.dnprof("calls", "--method", "Small.Large", "--child-status", "--", *host, usual)
+    precompile(newest, lab.folder / "Small.dll")
+    control = lab.run(command)
+    result = lab.dnprof("calls", "--method", "Small.Large", "--child-status", "--", *command)
     assert (control.returncode, result.returncode) == (0, 0), (control, result)
     assert "too large" in result.stderr and "Small.Large" in result.stdout
+
+
+def huge_method_command(lab, runtime, last_call):
+    """For each line, recurses as deep as that says through a precompiled library's method, which
+    the JIT would not optimize."""
+    library = small_assembly(lab, runtime, "Machine", f"""
+        using System.Runtime.CompilerServices;
+        public static class Machine {{
+            static int seen;
+            public static int Huge(int n) {{ {padding(2600)} return n == 0 ? 7 : {last_call}; }}
+            [MethodImpl(MethodImplOptions.AggressiveInlining)]
+            static int Less(int n) => n - 1;
+            static int Back(int n) {{ {padding(100)} return Huge(n); }}  // too long to inline
+            static int Aside(int n) => 7;
+        }}""", "-optimize", "-target:library", "-nowarn:414")
+    command = small_program_command(lab, runtime, """
+        using System;
+        Console.WriteLine("ready");
+        while (Console.ReadLine() is {} line) Console.WriteLine(Machine.Huge(int.Parse(line)));
+        """, "-optimize", f"-r:{library}")
+    precompile(runtime, library)
+    return command
+
+
+def launch_with_input(lab, command, line, env):
+    tracer = lab.spawn(dnprof_command("calls", "--method", "Machine.*", "--", *command), env=env)
+    tracer.popen.stdin.write(line)
+    return tracer.finish()
+
+
+@pytest.mark.soak_only
+@needs_crossgen
+def test_a_launch_is_refused_if_only_precompiled_code_has_a_cycles_jumps(lab, newest):
+    command = huge_method_command(lab, newest, "Back(Less(n))")
+    result = launch_with_input(lab, command, b"1000000\n", OPTIMIZED)
+    assert (result.returncode, result.stdout) == (1, ""), result  # not even "ready"
+    assert "Machine.Huge, which may be on a cycle" in result.stderr
+    result = launch_with_input(lab, command, b"5\n", {"DOTNET_ReadyToRun": "0"})
+    assert result.returncode == 0 and "Machine.Back" in result.stdout, result
+
+
+@pytest.mark.soak_only
+@needs_crossgen
+def test_a_huge_precompiled_method_on_no_cycle_is_no_obstacle(lab, newest):
+    command = huge_method_command(lab, newest, "Aside(Less(n))")
+    result = launch_with_input(lab, command, b"5\n", OPTIMIZED)
+    assert result.returncode == 0 and "Machine.Less" in result.stdout, result
+
+
+@pytest.mark.soak_only
+@needs_crossgen
+def test_what_a_huge_precompiled_method_on_a_cycle_has_inlined_is_refused(lab, newest):
+    target = lab.spawn(huge_method_command(lab, newest, "Back(Less(n))"), env=OPTIMIZED)
+    assert target.read_line() == "ready"
+    target.popen.stdin.write(b"1000000\n")
+    assert target.read_line() == "7"
+    tracer = start_tracing(lab, target, "--method", "Machine.*", "--format", "json")
+    target.popen.stdin.write(b"1000000\n")
+    assert target.read_line() == "7"
+    answer = json.loads(stop(tracer).stdout)
+    refused = {row["method"]: row["reason"] for row in answer["refused"]}
+    assert "inlined into Machine.Huge" in refused["Machine.Less"]
+    assert {row["method"]: row["calls"] for row in answer["methods"]}["Machine.Back"] == 1_000_000

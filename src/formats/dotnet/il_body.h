@@ -9,8 +9,10 @@
 // Two-byte opcodes have their first byte, 0xfe, in the high half.
 enum il_opcode {
     IL_NOP = 0x00,
+    IL_LDARG_0 = 0x02,
     IL_LDARGA_S = 0x0f,
     IL_LDLOCA_S = 0x12,
+    IL_STLOC_S = 0x13,
     IL_LDNULL = 0x14,
     IL_LDC_I8 = 0x21,
     IL_POP = 0x26,
@@ -31,6 +33,7 @@ enum il_opcode {
     IL_TWO_BYTES = 0xfe,
     IL_LDFTN = 0xfe06,
     IL_LDVIRTFTN = 0xfe07,
+    IL_LDARG = 0xfe09,
     IL_LDARGA = 0xfe0a,
     IL_LDLOC = 0xfe0c,
     IL_LDLOCA = 0xfe0d,

@@ -14,6 +14,7 @@ enum {
     PE32_PLUS_DIRECTORY_COUNT_OFFSET = 108,
 
     CLI_METADATA_OFFSET = 8,
+    CLI_NATIVE_HEADER_OFFSET = 64,
     DIRECTORY_SIZE = 8,
     SECTION_SIZE = 40,
     DEBUG_ENTRY_SIZE = 28,
@@ -120,6 +121,13 @@ struct cursor pe_image_metadata(const struct pe_image *image)
     cursor_seek(&header, CLI_METADATA_OFFSET);
     struct cursor section = pe_image_at(image, cursor_u32(&header));
     return cursor_slice(&section, cursor_u32(&header));
+}
+
+bool pe_image_is_precompiled(const struct pe_image *image)
+{
+    struct cursor header = pe_image_directory(image, PE_DIRECTORY_CLI);
+    cursor_seek(&header, CLI_NATIVE_HEADER_OFFSET);
+    return cursor_u32(&header) != 0;
 }
 
 bool pe_image_debug_entry(const struct pe_image *image, size_t index, struct pe_debug_entry *entry)

@@ -35,6 +35,8 @@ uint64_t pe_image_file_offset(const struct pe_image *image, uint32_t rva);
 struct cursor pe_image_directory(const struct pe_image *image, enum pe_directory directory);
 // The same for the root of its .NET metadata.
 struct cursor pe_image_metadata(const struct pe_image *image);
+// Whether it has ReadyToRun code, in itself or in a composite image.
+bool pe_image_is_precompiled(const struct pe_image *image);
 
 enum pe_debug_type {
     PE_DEBUG_CODEVIEW = 2,

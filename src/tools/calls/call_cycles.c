@@ -68,23 +68,35 @@ static void search_from(struct search *search, uint32_t start)
 
 // Flags the ends of a node's calls that stay in its component: all of a set that is flagged, and
 // those of a method that may keep a frame. Each set that it flags goes into `open`.
-static void flag_calls(struct search *search, uint32_t from, bool *flags)
+static void flag_calls(struct search *search, uint32_t from, uint8_t *flags)
 {
     const struct last_calls *graph = search->graph;
     struct last_caller caller = graph->nodes.items[from];
     for (uint32_t at = caller.first_call; at; at = graph->calls.items[at].next) {
         struct last_call call = graph->calls.items[at];
         if (call.node != from && search->marks[call.node] == search->marks[from] &&
-            (caller.is_set || call.may_keep_frame)) {
+            (caller.is_set || call.kind == LAST_CALL_MAY_KEEP_FRAME)) {
             if (!flags[call.node] && graph->nodes.items[call.node].is_set) {
                 array_push(&search->open, call.node);
             }
-            flags[from] = flags[call.node] = true;
+            flags[from] = flags[call.node] = CYCLE_MAY_KEEP_FRAME;
         }
     }
 }
 
-bool *call_cycles_find(const struct last_calls *graph)
+static bool has_implicit_call_on_cycle(const struct search *search, uint32_t node)
+{
+    const struct last_calls *graph = search->graph;
+    for (uint32_t at = graph->nodes.items[node].first_call; at; at = graph->calls.items[at].next) {
+        struct last_call call = graph->calls.items[at];
+        if (call.kind != LAST_CALL_CERTAIN && search->marks[call.node] == search->marks[node]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+uint8_t *call_cycles_find(const struct last_calls *graph)
 {
     CLEANUP(cleanup_free) uint32_t *marks = memory_allocate(graph->nodes.count, sizeof *marks);
     struct search search = {.graph = graph, .marks = marks};
@@ -93,7 +105,7 @@ bool *call_cycles_find(const struct last_calls *graph)
             search_from(&search, node);
         }
     }
-    bool *flags = memory_allocate(graph->nodes.count, sizeof *flags);
+    uint8_t *flags = memory_allocate(graph->nodes.count, sizeof *flags);
     for (uint32_t node = 0; node < graph->nodes.count; node++) {
         if (!graph->nodes.items[node].is_set && (marks[node] & HAS_SEVERAL_METHODS)) {
             flag_calls(&search, node, flags);
@@ -101,6 +113,9 @@ bool *call_cycles_find(const struct last_calls *graph)
     }
     while (search.open.count) {
         flag_calls(&search, search.open.items[--search.open.count], flags);
+    }
+    for (uint32_t node = 0; node < graph->nodes.count; node++) {
+        flags[node] |= has_implicit_call_on_cycle(&search, node) ? CYCLE_NEEDS_OPTIMIZING : 0;
     }
     array_free(&search.open);
     array_free(&search.path);

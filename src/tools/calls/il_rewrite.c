@@ -20,15 +20,14 @@
 #include "tools/calls/il_rewrite.h"
 
 #include "base/memory.h"
+#include "tools/calls/jit_limits.h"
 
 enum {
     PROBE_STACK = 2,
     CLAUSE_LIMIT = 0x7fff,
-    // Past 20,000 instructions, 2,000 blocks or 8,000 uses of variables, the JIT does not optimize.
-    // Two copies of a body within these limits, with their probes, stay under those.
+    // Two copies of a body within these limits, with their probes, stay under the JIT's.
     DOUBLED_INSTRUCTION_LIMIT = 3500,
     DOUBLED_BLOCK_LIMIT = 900,
-    OPTIMIZED_SIZE_LIMIT = 60000, // nor does it past this many bytes
 };
 
 // Offsets are in the new code.
@@ -54,15 +53,6 @@ static bool needs_copy(const struct il_body *body)
         }
     }
     return false;
-}
-
-static size_t count_blocks_at_most(const struct il_body *body)
-{
-    size_t count = body->targets.count + 3 * body->clauses.count;
-    array_for_each (instruction, &body->instructions) {
-        count += instruction->target_count || instruction->opcode == IL_RET;
-    }
-    return count;
 }
 
 bool il_rewrite_accepts(const struct il_body *body, struct error *error)
@@ -401,14 +391,14 @@ bool il_rewrite_keeps_jumps(const struct il_body *body, const struct il_locals *
         return true;
     }
     if (body->instructions.count > DOUBLED_INSTRUCTION_LIMIT ||
-        count_blocks_at_most(body) > DOUBLED_BLOCK_LIMIT) {
+        jit_limits_count_blocks_at_most(body) > DOUBLED_BLOCK_LIMIT) {
         return false;
     }
     const struct il_probes all = {
         .enter = 1, .leave = 1, .unwind = 1, .may_keep_frame = 1, .skips_first_tier = true};
     CLEANUP(il_rewritten_free) struct il_rewritten trial = {0};
     il_rewrite(body, locals, &all, &trial);
-    return trial.body.size <= OPTIMIZED_SIZE_LIMIT;
+    return trial.body.size <= JIT_CODE_SIZE_LIMIT;
 }
 
 void il_rewritten_free(struct il_rewritten *rewritten)

@@ -178,10 +178,10 @@ static uint32_t find_set(struct last_calls *graph, const char *owner, struct cal
     return (uint32_t)*node;
 }
 
-static void add_call(struct last_calls *graph, uint32_t from, uint32_t to, bool may_keep_frame)
+static void add_call(struct last_calls *graph, uint32_t from, uint32_t to, enum last_call_kind kind)
 {
     struct last_caller *caller = &graph->nodes.items[from];
-    array_push(&graph->calls, (struct last_call){caller->first_call, to, may_keep_frame});
+    array_push(&graph->calls, (struct last_call){caller->first_call, to, kind});
     caller->first_call = (uint32_t)graph->calls.count - 1;
 }
 
@@ -197,7 +197,7 @@ static const char *slots_of(uint32_t flags)
 
 // To all that a token may lead to. Even `call` is virtual, for a static method of an interface.
 static void add_calls(const struct reading *reading, uint32_t from, uint32_t token,
-                      bool is_indirect, bool may_keep_frame)
+                      bool is_indirect, enum last_call_kind kind)
 {
     const struct metadata *metadata = reading->metadata;
     struct last_calls *graph = reading->graph;
@@ -207,28 +207,32 @@ static void add_calls(const struct reading *reading, uint32_t from, uint32_t tok
     bool is_open = row ? (flags & IS_VIRTUAL) && (is_indirect || (flags & IS_STATIC)) : is_indirect;
     const char *owner = row ? "" : foreign_owner(metadata, token);
     if (is_open) {
-        add_call(graph, from, find_set(graph, slots_of(flags), callee), may_keep_frame);
+        add_call(graph, from, find_set(graph, slots_of(flags), callee), kind);
     } else if (row) {
-        add_call(graph, from, reading->base + row, may_keep_frame);
+        add_call(graph, from, reading->base + row, kind);
     }
     if (*owner) {
-        add_call(graph, from, find_set(graph, owner, callee), may_keep_frame);
+        add_call(graph, from, find_set(graph, owner, callee), kind);
     }
 }
 
-static bool call_may_keep_frame(const struct metadata *metadata, uint32_t row,
-                                const struct il_body *body, const struct il_instruction *call)
+static enum last_call_kind kind_of(const struct metadata *metadata, uint32_t row,
+                                   const struct il_body *body, const struct il_instruction *call)
 {
+    if (call->is_tail_call) {
+        return LAST_CALL_CERTAIN;
+    }
     CLEANUP(buffer_free) struct buffer closed = {0};
     il_locals_callee_signature(&closed, metadata, il_body_token(body, call));
     struct needs needs = find_needs(cursor_make(closed.data, closed.size));
     struct needs own = find_needs(signature_at(metadata, COLUMN_METHOD_SIGNATURE, row));
-    return !call->is_tail_call &&
-           (may_need_more_stack(needs, own) || (needs.addresses && takes_addresses(body)));
+    return may_need_more_stack(needs, own) || (needs.addresses && takes_addresses(body))
+               ? LAST_CALL_MAY_KEEP_FRAME
+               : LAST_CALL_IMPLICIT;
 }
 
-static bool parse_body(struct il_body *body, const struct pe_image *image,
-                       const struct metadata *metadata, uint32_t row)
+bool last_calls_parse_body(struct il_body *body, const struct pe_image *image,
+                           const struct metadata *metadata, uint32_t row)
 {
     uint32_t rva = metadata_value(metadata, COLUMN_METHOD_RVA, row);
     struct error ignored;
@@ -245,7 +249,7 @@ static void add_function(const struct reading *reading, const struct il_body *bo
     for (int is_bound = 0; is_bound <= may_be_bound; is_bound++) {
         struct callee any = {DELEGATES_METHOD, signature, is_bound};
         add_calls(reading, find_set(reading->graph, ANY_VIRTUAL, any), token,
-                  load->opcode == IL_LDVIRTFTN, false);
+                  load->opcode == IL_LDVIRTFTN, LAST_CALL_CERTAIN);
     }
 }
 
@@ -256,8 +260,7 @@ static void add_body(const struct reading *reading, uint32_t row, const struct i
             add_function(reading, body, one);
         } else if (il_body_is_last_call(body, one)) {
             add_calls(reading, reading->base + row, il_body_token(body, one),
-                      one->opcode != IL_CALL,
-                      call_may_keep_frame(reading->metadata, row, body, one));
+                      one->opcode != IL_CALL, kind_of(reading->metadata, row, body, one));
         }
     }
 }
@@ -277,13 +280,13 @@ static void join_sets(const struct reading *reading, uint32_t row)
     struct callee self = describe(metadata, TABLE_METHOD_DEF << 24 | row);
     // What implements a static method of an interface is not itself marked virtual.
     if (flags & (IS_VIRTUAL | IS_STATIC)) {
-        add_call(graph, find_set(graph, slots_of(flags), self), node, false);
+        add_call(graph, find_set(graph, slots_of(flags), self), node, LAST_CALL_CERTAIN);
     }
     if ((flags & ACCESS_MASK) != IS_PRIVATE) {
         const char *owner =
             metadata_string(metadata, COLUMN_TYPE_NAME, metadata_method_owner(metadata, row));
         uint32_t reached = is_static_virtual ? find_set(graph, ANY_STATIC, self) : node;
-        add_call(graph, find_set(graph, owner, self), reached, false);
+        add_call(graph, find_set(graph, owner, self), reached, LAST_CALL_CERTAIN);
     }
 }
 
@@ -307,7 +310,7 @@ uint32_t last_calls_add(struct last_calls *graph, const struct pe_image *image,
     }
     for (uint32_t row = 1; row <= count; row++) {
         CLEANUP(il_body_free) struct il_body body = {0};
-        if (parse_body(&body, image, metadata, row)) {
+        if (last_calls_parse_body(&body, image, metadata, row)) {
             add_body(&reading, row, &body);
         }
         join_sets(&reading, row);
@@ -319,13 +322,14 @@ bool last_calls_may_keep_frame(const struct pe_image *image, const struct metada
                                uint32_t row)
 {
     CLEANUP(il_body_free) struct il_body body = {0};
-    if (!parse_body(&body, image, metadata, row)) {
+    if (!last_calls_parse_body(&body, image, metadata, row)) {
         return false;
     }
     struct needs own = find_needs(signature_at(metadata, COLUMN_METHOD_SIGNATURE, row));
     array_for_each (one, &body.instructions) {
         if (il_body_is_last_call(&body, one) &&
-            (own.stack || own.addresses || call_may_keep_frame(metadata, row, &body, one))) {
+            (own.stack || own.addresses ||
+             kind_of(metadata, row, &body, one) == LAST_CALL_MAY_KEEP_FRAME)) {
             return true;
         }
     }

@@ -5,13 +5,20 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "formats/dotnet/il_body.h"
 #include "formats/dotnet/metadata.h"
 #include "formats/dotnet/pe_image.h"
 
+enum last_call_kind {
+    LAST_CALL_CERTAIN,        // an explicit tail call, or a set's way to a member
+    LAST_CALL_IMPLICIT,       // a jump in optimized code
+    LAST_CALL_MAY_KEEP_FRAME, // the JIT may be unable to make a jump of it
+};
+
 struct last_call {
     uint32_t next; // of the same caller; 0 if there is none
-    uint32_t node : 31;
-    uint32_t may_keep_frame : 1; // the JIT may be unable to make a jump of it
+    uint32_t node : 30;
+    uint32_t kind : 2;
 };
 
 // A method, or a set of those that a call by name, through a slot or through a delegate may reach.
@@ -28,6 +35,9 @@ struct last_calls {
     struct map assemblies;
 };
 
+// False if the method has no sound body. The body starts zeroed; free it either way.
+bool last_calls_parse_body(struct il_body *body, const struct pe_image *image,
+                           const struct metadata *metadata, uint32_t row);
 // Reads the assembly's bodies, unless it has been added. Returns what to add to the row of one of
 // its methods to get the node.
 uint32_t last_calls_add(struct last_calls *graph, const struct pe_image *image,

@@ -25,6 +25,7 @@ struct selection {
     struct buffer batch;
     size_t batch_count;
     bool is_debug_build;
+    bool is_precompiled_application;
     uint32_t status; // of the first request that failed
 };
 
@@ -204,6 +205,18 @@ static bool make_plan(struct selection *selection, const struct match *match, st
            error_set(why, "the runtime refuses to extend its assembly's metadata");
 }
 
+// ReJIT compiles a method's inliners again. Precompiled code may inline from any assembly that was
+// compiled with it.
+static const char *find_huge_inliner(const struct selection *selection, const struct match *match)
+{
+    struct tracing *tracing = selection->tracing;
+    const struct pe_image *image = &selection->copy.image;
+    bool may_have_one = tracing->mode == WIRE_CALLS_REJIT && !tracing->ignores_precompiled_code &&
+                        selection->is_precompiled_application &&
+                        inlining_is_possible(image, selection->metadata, match->token, true);
+    return may_have_one ? lost_jumps_find_huge(&tracing->jumps) : NULL;
+}
+
 static bool take_method(struct selection *selection, const struct match *match, struct error *why)
 {
     struct tracing *tracing = selection->tracing;
@@ -215,11 +228,15 @@ static bool take_method(struct selection *selection, const struct match *match, 
         return error_set(why, "more than %d methods match", WIRE_CALLS_METHOD_LIMIT);
     }
     if (!selection->is_debug_build &&
-        inlined_jump_is_needed(&tracing->jumps, &selection->copy.image, selection->metadata,
-                               match->token)) {
+        lost_jumps_need_inlining(&tracing->jumps, &selection->copy.image, selection->metadata,
+                                 match->token)) {
         return error_set(why,
                          "it is on a cycle of tail calls that may depend on inlining, and could "
                          "overflow the stack if traced");
+    }
+    const char *huge = find_huge_inliner(selection, match);
+    if (huge) {
+        return error_set(why, "it may be inlined into %s, " TRACING_TOO_HUGE, huge);
     }
     if (tracing->mode == WIRE_CALLS_REJIT && (selection->module.flags & WIRE_MODULE_COLLECTIBLE)) {
         return error_set(why, "its assembly is collectible; launch the program instead");
@@ -248,16 +265,6 @@ static void visit(void *context, const struct match *match)
     }
 }
 
-// Hooks make the runtime ignore ReadyToRun code. The framework's does not depend on its jumps, but
-// an application's may, and its cycles may pass through any other assembly.
-static bool is_precompiled_application(const struct selection *selection, struct assembly *assembly)
-{
-    const char *name = assembly_name(assembly);
-    return pe_image_directory(&selection->copy.image, PE_DIRECTORY_EXCEPTION).size &&
-           strncmp(name, "System.", strlen("System.")) != 0 &&
-           strncmp(name, "Microsoft.", strlen("Microsoft.")) != 0;
-}
-
 static enum pe_layout layout_of(const struct wire_module *module)
 {
     return module->flags & WIRE_MODULE_FLAT ? PE_LAYOUT_FILE : PE_LAYOUT_LOADED;
@@ -272,8 +279,12 @@ static void search_image(struct selection *selection, const char *path)
     struct assembly *assembly = is_open ? assembly_open(&selection->copy.image, &ignored) : NULL;
     if (assembly) {
         selection->metadata = assembly_metadata(assembly);
+        selection->is_precompiled_application =
+            lost_jumps_is_precompiled_application(&selection->copy.image, assembly);
+        // Hooks make the runtime ignore ReadyToRun code, whose cycles may pass through any
+        // assembly.
         tracing->keeps_all_jumps |= tracing->mode == WIRE_CALLS_HOOKS && !tracing->has_hot_reload &&
-                                    is_precompiled_application(selection, assembly);
+                                    selection->is_precompiled_application;
         selection->is_debug_build = inlining_is_off(selection->metadata);
         matching_visit(assembly, tracing->patterns, tracing->mode == WIRE_CALLS_REJIT, visit,
                        selection);
@@ -301,9 +312,11 @@ bool selection_note_module(struct tracing *tracing, struct error *error UNUSED)
     struct wire_module module;
     CLEANUP(buffer_free) struct buffer path = {0};
     if (read_description(tracing->link, &module, &path)) {
-        inlined_jumps_note_module(&tracing->jumps, module.base, layout_of(&module),
-                                  buffer_text(&path));
+        assemblies_note_module(&tracing->jumps.assemblies, module.base, layout_of(&module),
+                               buffer_text(&path));
     }
+    tracing->has_loaded_program |=
+        strcmp(file_base_name(buffer_text(&path)), "System.Private.CoreLib.dll") != 0;
     return true;
 }
 

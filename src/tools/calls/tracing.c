@@ -80,8 +80,30 @@ bool tracing_explain_no_method(const struct tracing *tracing, struct error *erro
                      tracing->patterns.count > 1 ? " or the other patterns" : "");
 }
 
+static bool is_set_to(const struct buffer *environment, const char *name, const char *wanted)
+{
+    char variable[64];
+    snprintf(variable, sizeof variable, "DOTNET_%s", name);
+    const char *value = proc_variable(environment, variable);
+    snprintf(variable, sizeof variable, "COMPlus_%s", name);
+    value = value ? value : proc_variable(environment, variable);
+    return value && strcasecmp(value, wanted) == 0;
+}
+
+static void read_settings(struct tracing *tracing)
+{
+    CLEANUP(buffer_free) struct buffer environment = {0};
+    if (process_read_file(&tracing->link->process, "/proc/self/environ", ENVIRONMENT_LIMIT,
+                          &environment)) {
+        // The runtime accepts a ReJIT in an assembly that can be edited, and never carries it out.
+        tracing->has_hot_reload = is_set_to(&environment, "MODIFIABLE_ASSEMBLIES", "debug");
+        tracing->ignores_precompiled_code = is_set_to(&environment, "ReadyToRun", "0");
+    }
+}
+
 bool tracing_survey(struct tracing *tracing, struct error *error)
 {
+    read_settings(tracing);
     bool has_methods = take_new_modules(tracing, error) &&
                        (tracing->method_count || tracing_explain_no_method(tracing, error));
     tracing->method_count = 0;
@@ -164,23 +186,10 @@ static bool open_session(struct tracing *tracing, struct error *error)
     return status == WIRE_OK ? watch_doorbell(tracing, error) : link_explain(link, status, error);
 }
 
-// The runtime accepts a ReJIT in an assembly that can be edited, and never carries it out.
-static bool has_hot_reload(struct tracing *tracing)
-{
-    CLEANUP(buffer_free) struct buffer environment = {0};
-    if (!process_read_file(&tracing->link->process, "/proc/self/environ", ENVIRONMENT_LIMIT,
-                           &environment)) {
-        return false;
-    }
-    const char *value = proc_variable(&environment, "DOTNET_MODIFIABLE_ASSEMBLIES");
-    value = value ? value : proc_variable(&environment, "COMPlus_MODIFIABLE_ASSEMBLIES");
-    return value && strcasecmp(value, "debug") == 0;
-}
-
 bool tracing_start(struct tracing *tracing, struct error *error)
 {
     bool rewrites = tracing->mode == WIRE_CALLS_REJIT;
-    tracing->has_hot_reload = has_hot_reload(tracing);
+    read_settings(tracing);
     if (!open_session(tracing, error) || (rewrites && !take_new_modules(tracing, error))) {
         return false;
     }
@@ -201,12 +210,34 @@ bool tracing_start(struct tracing *tracing, struct error *error)
     return status == WIRE_OK || link_explain(tracing->link, status, error);
 }
 
+static bool ask_for_held_module(struct tracing *tracing)
+{
+    return link_request(tracing->link, WIRE_HELD_MODULE, NULL, 0, NULL) == WIRE_OK;
+}
+
+// While the program's first module is held, it is not too late to refuse the launch.
+static bool take_held_module(struct tracing *tracing, struct error *error)
+{
+    if (!ask_for_held_module(tracing)) {
+        return true;
+    }
+    bool may_have_run = tracing->has_loaded_program;
+    selection_note_module(tracing, error);
+    if (!may_have_run && tracing->has_loaded_program && !tracing->ignores_precompiled_code) {
+        const char *huge = lost_jumps_find_huge(&tracing->jumps);
+        if (!ask_for_held_module(tracing)) {
+            return true;
+        }
+        tracing->obstacle = huge;
+    }
+    return tracing->obstacle || selection_take_module(tracing, error);
+}
+
 static bool answer_doorbell(struct tracing *tracing, struct error *error)
 {
     mappings_free(&tracing->link->process.mappings);
     if (tracing->mode == WIRE_CALLS_HOOKS) {
-        return link_request(tracing->link, WIRE_HELD_MODULE, NULL, 0, NULL) != WIRE_OK ||
-               (selection_note_module(tracing, error) && selection_take_module(tracing, error));
+        return take_held_module(tracing, error);
     }
     size_t known = tracing->method_count;
     bool is_taken = take_new_modules(tracing, error);
@@ -241,7 +272,8 @@ bool tracing_wait(struct tracing *tracing, uint64_t deadline)
         link_wait(tracing->link, deadline);
     }
     tracing->is_exiting = shared(tracing)->is_exiting;
-    return !tracing->is_exiting && !tracing->link->is_broken && !tracing->figures.partial;
+    return !tracing->is_exiting && !tracing->link->is_broken && !tracing->figures.partial &&
+           !tracing->obstacle;
 }
 
 static void note_failures(struct tracing *tracing)
@@ -363,7 +395,7 @@ void tracing_free(struct tracing *tracing)
 {
     figures_free(&tracing->figures);
     map_free(&tracing->seen_modules);
-    inlined_jumps_free(&tracing->jumps);
+    lost_jumps_free(&tracing->jumps);
     map_free(&tracing->counters);
     file_unmap(&tracing->memory);
     budget_close(&tracing->budget);

@@ -5,24 +5,32 @@
 #include "link/link.h"
 #include "process/budget.h"
 #include "tools/calls/figures.h"
-#include "tools/calls/inlined_jump.h"
+#include "tools/calls/lost_jumps.h"
 #include "tools/calls/matching.h"
 
 // With hooks, of a method that keeps its own IL: its name, and the reason.
 #define TRACING_UNGUARDED "the times of %s are wrong if an exception ends it: %s"
+// After the name of a method from lost_jumps_find_huge.
+#define TRACING_TOO_HUGE                                                                           \
+    "which may be on a cycle of tail calls and is too large for the JIT to keep them jumps, so "   \
+    "the stack could overflow"
 
 // Zeroed at first, but for the first four, and -1 in `doorbell` and `rings`.
 struct tracing {
     struct link *link;
     struct patterns patterns;
     enum wire_calls_mode mode;
-    struct inlined_jumps jumps;
+    struct lost_jumps jumps;
 
     struct figures figures;
     bool keeps_all_jumps; // see wire_calls_module
     bool is_exiting;
     bool has_hot_reload;
+    bool ignores_precompiled_code; // by the process's own setting
     bool has_collectible_module;
+    bool has_loaded_program; // any module but the core library
+    // With hooks: a huge method for which the program must be ended before its own code runs.
+    const char *obstacle;
 
     struct map seen_modules;
     struct map counters; // by the address of a name in the figures' texts; each is plus one

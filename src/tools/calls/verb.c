@@ -112,15 +112,19 @@ static bool count_calls(const struct settings *settings, struct tracing *tracing
     while (clock_now() < end && !interrupt_requested() &&
            tracing_wait(tracing, MINIMUM(end, clock_now() + LOOK_INTERVAL))) {
     }
+    return clock_now() >= end;
+}
+
+static void finish(struct tracing *tracing)
+{
+    bool is_launched = tracing->mode == WIRE_CALLS_HOOKS;
     // Ctrl-C reaches a launched command too.
     bool is_cut = tracing->is_exiting ? !is_launched : tracing->link->is_broken;
     if (is_cut && !(is_launched && interrupt_requested())) {
         tracing->figures.partial =
             tracing->is_exiting ? "the process ended" : tracing->link->failure.message;
     }
-    bool is_time_up = clock_now() >= end;
     tracing_finish(tracing);
-    return is_time_up;
 }
 
 static bool start(struct tracing *tracing, struct error *error)
@@ -153,16 +157,26 @@ static int trace(const struct settings *settings, struct connection *connection,
         .link = link,
         .patterns = {settings->methods.items, settings->methods.count},
         .mode = child ? WIRE_CALLS_HOOKS : WIRE_CALLS_REJIT,
-        .jumps = {.process = &link->process},
+        .jumps = {.assemblies.process = &link->process},
         .doorbell = -1,
         .rings = -1,
     };
     struct error error;
     bool has_started = start(&tracing, &error);
-    if (!has_started && child) {
+    bool is_time_up = has_started && count_calls(settings, &tracing);
+    if (tracing.obstacle) {
+        has_started =
+            error_set(&error,
+                      "cannot launch %s without the precompiled code of %s, " TRACING_TOO_HUGE
+                      "; attach with --main-slot instead, or set DOTNET_ReadyToRun=0 if the "
+                      "program runs well so",
+                      link->target->name, tracing.obstacle);
+    }
+    if (has_started) {
+        finish(&tracing);
+    } else if (child) {
         kill(link->target->pid, SIGKILL); // none of its own code has run
     }
-    bool ends_child = !has_started || count_calls(settings, &tracing);
     connection_release(connection);
     int status =
         has_started ? give_answer(settings, &tracing) : console_fail(EXIT_STATUS_FAILED, &error);
@@ -171,7 +185,7 @@ static int trace(const struct settings *settings, struct connection *connection,
         connection->link = NULL;
     }
     connection_close(connection);
-    int child_status = child ? child_finish(child, ends_child) : 0;
+    int child_status = child ? child_finish(child, !has_started || is_time_up) : 0;
     return has_started ? child_choose_status(settings->child_status, child_status, status) : status;
 }
 
