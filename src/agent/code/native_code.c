@@ -63,8 +63,10 @@ static bool describe_if_holder(const struct loaded_library *library, uintptr_t a
     }
     uint8_t notes[NOTES_LIMIT];
     struct cursor build_id = find_build_id(library, &segments, notes);
-    // It may have been unloaded meanwhile, and its path freed.
-    if (!library_read_segments(library, &segments)) {
+    // It may have been unloaded meanwhile, and another library may have taken its place.
+    char path_now[PATH_MAX];
+    if (!library_read_segments(library, &segments) ||
+        !library_read_path(library, path_now, sizeof path_now) || strcmp(path, path_now) != 0) {
         return false;
     }
     struct wire_code code = {.start = library->bias, .kind = WIRE_CODE_NATIVE};

@@ -19,6 +19,7 @@
 #define NO_SUCH_SNAPSHOT_FLAG UINT32_C(0x80000000)
 
 static _Atomic uint64_t last_callback;
+static atomic_bool has_heard; // since the last probe began
 static _Atomic uint64_t active_from = UINT64_MAX;
 static atomic_bool is_lost;
 static uint32_t faults;
@@ -28,6 +29,7 @@ static _Atomic uint32_t losses;
 void heartbeat_note_callback(void *context UNUSED)
 {
     last_callback = clock_now();
+    has_heard = true;
 }
 
 static void note_callback_about(void *context, clr_id subject UNUSED)
@@ -36,7 +38,8 @@ static void note_callback_about(void *context, clr_id subject UNUSED)
 }
 
 static const struct collector listener = {
-    .mask = CLR_MASK_SUSPENDS | CLR_MASK_THREADS | CLR_MASK_MODULES | CLR_MASK_EVENT_PIPE,
+    .mask = CLR_MASK_SUSPENDS | CLR_MASK_THREADS | CLR_MASK_MODULES | CLR_MASK_EVENT_PIPE |
+            CLR_MASK_STACK_SNAPSHOTS,
     .runtime_suspend_finished = heartbeat_note_callback,
     .thread_created = note_callback_about,
     .module_load_started = note_callback_about,
@@ -71,13 +74,14 @@ enum wire_status heartbeat_check_now(void)
         return WIRE_LATER;
     }
     dispatch_apply_mask(); // the runtime leaves an uncounted profiler out of its global mask
+    has_heard = false;
     clr_id provider;
     if (clr_event_pipe_create_provider(clr_info, u"Dnprof.Probe", &provider) != CLR_OK) {
         return WIRE_LATER;
     }
     probes++;
     bool was_lost = is_lost;
-    is_lost = last_callback < began;
+    is_lost = !has_heard;
     losses += !was_lost && is_lost;
     if (was_lost || is_lost) {
         faults++;
@@ -117,7 +121,9 @@ enum wire_status heartbeat_check(uint64_t age_ns)
     if (is_lost) {
         return WIRE_NO_CALLBACKS;
     }
-    return heartbeat_is_recent(age_ns) ? WIRE_OK : heartbeat_check_now();
+    // An earlier callback does not show that none has been missed since.
+    bool is_proved = heartbeat_is_recent(age_ns) && heartbeat_check_quickly() != WIRE_NO_CALLBACKS;
+    return is_proved ? WIRE_OK : heartbeat_check_now();
 }
 
 enum wire_status heartbeat_check_routinely(void)

@@ -21,7 +21,8 @@ void heartbeat_postpone_checking(void);
 
 // Provokes a callback.
 enum wire_status heartbeat_check_now(void);
-// The same, unless a callback has come in the last `age_ns`, or the last check got none.
+// The same, unless the last check got none, or a callback has come in the last `age_ns` and the
+// quick check agrees.
 enum wire_status heartbeat_check(uint64_t age_ns);
 // The same with an age of a minute, and more with each provider that checks have left behind, so
 // that a quiet process that is watched for weeks does not fill with them.
@@ -34,6 +35,6 @@ void heartbeat_note_callback(void *unused);
 uint32_t heartbeat_faults(void);
 // Goes up each time that a check finds that callbacks have newly stopped. For any thread.
 uint32_t heartbeat_losses(void);
-// Provokes nothing and leaves nothing behind, but holds only while a collector's mask has
-// CLR_MASK_STACK_SNAPSHOTS, and is fooled by a main profiler that has it too. For any thread.
+// Provokes nothing and leaves nothing behind, but is fooled by a main profiler whose mask has
+// CLR_MASK_STACK_SNAPSHOTS. For any thread.
 enum wire_status heartbeat_check_quickly(void);

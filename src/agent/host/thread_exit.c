@@ -5,8 +5,12 @@
 #include <stdatomic.h>
 
 #include "agent/host/dispatch.h"
+#include "agent/host/heartbeat.h"
 #include "base/clock.h"
 #include "base/macros.h"
+
+// Time for one to send its signals, while no callback tells of it.
+#define UNSEEN_SUSPENSION (100 * MILLISECOND)
 
 enum {
     MOST_TURNS = 10 * 1000, // in case the callbacks stop
@@ -41,6 +45,9 @@ void thread_exit_prepare(void)
 {
     // The runtime left managed code with a plain store.
     atomic_thread_fence(memory_order_seq_cst);
+    if (heartbeat_check_quickly() == WIRE_NO_CALLBACKS) {
+        clock_sleep(UNSEEN_SUSPENSION);
+    }
     uint64_t awaited = number;
     for (int turns = 0; awaited && number == awaited && turns < MOST_TURNS; turns++) {
         clock_sleep(MILLISECOND);

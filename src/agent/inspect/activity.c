@@ -48,7 +48,7 @@ static void module_unload_started(void *context UNUSED, clr_id module)
 static bool subscribe(void)
 {
     static const struct collector collector = {
-        .mask = CLR_MASK_SUSPENDS | CLR_MASK_MODULES | CLR_MASK_STACK_SNAPSHOTS,
+        .mask = CLR_MASK_SUSPENDS | CLR_MASK_MODULES,
         .runtime_suspend_finished = suspend_finished,
         .runtime_resume_started = resume_started,
         .module_unload_started = module_unload_started,
@@ -58,9 +58,7 @@ static bool subscribe(void)
 
 static enum wire_status report(const struct request *request UNUSED, struct reply *reply)
 {
-    // An earlier callback does not show that none has been missed since.
-    bool is_in_doubt = heartbeat_check_quickly() == WIRE_NO_CALLBACKS;
-    enum wire_status heartbeat = heartbeat_check(is_in_doubt ? 0 : PROOF_AGE);
+    enum wire_status heartbeat = heartbeat_check(PROOF_AGE);
     if (heartbeat != WIRE_OK) {
         return heartbeat;
     }
