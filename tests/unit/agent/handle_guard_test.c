@@ -17,6 +17,7 @@ enum {
     CALLBACK_SUSPEND_FINISHED = 43,
     CALLBACK_RESUME_STARTED = 45,
     CALLBACK_PROVIDER_CREATED = 96,
+    INFO_DO_STACK_SNAPSHOT = 36,
     INFO_SET_EVENT_MASK2 = 82,
     INFO_CREATE_PROVIDER = 104,
     INFO_DESTROY_HANDLE = 109,
@@ -36,6 +37,14 @@ static void call_back(size_t slot)
 static hresult set_event_mask(void *self UNUSED, uint32_t low UNUSED, uint32_t high UNUSED)
 {
     return CLR_OK;
+}
+
+static hresult do_stack_snapshot(void *self UNUSED, clr_id thread UNUSED, void *visit UNUSED,
+                                 uint32_t flags UNUSED, void *data UNUSED, void *context UNUSED,
+                                 uint32_t context_size UNUSED)
+{
+    // CORPROF_E_INCONSISTENT_WITH_FLAGS
+    return lacks_callbacks ? (hresult)0x80131374 : CLR_INVALID_ARGUMENT;
 }
 
 static hresult create_provider(void *self UNUSED, const clr_char *name UNUSED, clr_id *provider)
@@ -74,6 +83,7 @@ static void keep_object(void *kept, clr_id object)
 static int set_up(void **state UNUSED)
 {
     static const com_method methods[INFO_SLOTS] = {
+        [INFO_DO_STACK_SNAPSHOT] = (com_method)do_stack_snapshot,
         [INFO_SET_EVENT_MASK2] = (com_method)set_event_mask,
         [INFO_CREATE_PROVIDER] = (com_method)create_provider,
         [INFO_DESTROY_HANDLE] = (com_method)destroy_handle,
@@ -120,6 +130,18 @@ TEST(reading_in_a_quiet_process_leaves_no_provider)
     assert_int_equal(providers, before + 1);
 }
 
+TEST(a_recent_callback_does_not_hide_their_loss)
+{
+    clr_id object = 0;
+    handle_guard_note_running();
+    assert_int_equal(heartbeat_check_now(), WIRE_OK);
+    lacks_callbacks = true;
+    assert_false(handle_guard_destroy(8, 0));
+    assert_false(handle_guard_read(8, 0, keep_object, &object));
+    lacks_callbacks = false;
+    assert_int_equal(heartbeat_check_now(), WIRE_OK);
+}
+
 static void *collect(void *unused UNUSED)
 {
     while (!is_done) {
@@ -154,6 +176,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(waits_for_a_sign_that_the_runtime_runs),
         cmocka_unit_test(reading_in_a_quiet_process_leaves_no_provider),
+        cmocka_unit_test(a_recent_callback_does_not_hide_their_loss),
         cmocka_unit_test(a_suspension_waits_for_the_handle_that_is_going),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
