@@ -37,8 +37,10 @@ uint64_t tables_look_up(struct runtime *runtime, uint64_t module, uint32_t token
     return 0;
 }
 
-static void read_map(struct runtime *runtime, uint64_t module, address_list *handles)
+// Each row has a type of its own, so a handle that comes again shows a damaged map.
+void tables_read_definitions(struct runtime *runtime, uint64_t module, address_list *handles)
 {
+    CLEANUP(map_free) struct map seen = {0};
     layout_values block;
     block[MAP_NEXT] = layout_address(&runtime->layout, module, MODULE_TYPE_DEFS);
     size_t total = 0;
@@ -51,6 +53,9 @@ static void read_map(struct runtime *runtime, uint64_t module, address_list *han
              row < block[MAP_COUNT] &&
              process_read(runtime->process, block[MAP_ENTRIES] + row * WORD, &handle, WORD);
              row++) {
+            if (handle && (*map_insert(&seen, handle))++) {
+                return;
+            }
             if (handle) {
                 array_push(handles, handle & ~(uint64_t)FLAG_BIT);
             }
@@ -113,7 +118,7 @@ void runtime_list_types(struct runtime *runtime, runtime_types *types)
     runtime_list_modules(runtime, &modules);
     process_cache_pages(runtime->process, true);
     array_for_each (module, &modules) {
-        read_map(runtime, *module, &handles);
+        tables_read_definitions(runtime, *module, &handles);
         tables_read_instantiations(runtime, *module, &handles);
     }
     // A page may have been cached before a type in it was built.

@@ -1,4 +1,4 @@
-// A module's hash table of instantiations, in made-up memory.
+// A module's tables of types, in made-up memory.
 #include "made_up_memory.h"
 #include "runtime/state.h"
 #include "unit.h"
@@ -50,11 +50,28 @@ TEST(leaves_a_chain_that_loops)
     }
 }
 
+TEST(leaves_a_map_that_repeats_itself)
+{
+    CLEANUP(process_close) struct process memory = made_up_memory();
+    struct runtime runtime = {.process = &memory, .layout = layout_built_in(false)};
+    runtime.layout.offsets[MODULE_TYPE_DEFS] = WORD; // a real one is searched for
+    const uint64_t rows[] = {0, 0x900000, 0, 0x900008, 0x900000, 0x900010};
+    uint64_t map = layout_address(&runtime.layout, MODULE, MODULE_TYPE_DEFS);
+    put(&memory, layout_address(&runtime.layout, map, MAP_NEXT), 0);
+    put(&memory, layout_address(&runtime.layout, map, MAP_ENTRIES), ENTRIES);
+    put(&memory, layout_address(&runtime.layout, map, MAP_COUNT), sizeof rows / WORD);
+    made_up_memory_put(&memory, ENTRIES, rows, sizeof rows);
+    CLEANUP(array_free) address_list handles = {0};
+    tables_read_definitions(&runtime, MODULE, &handles);
+    assert_int_equal(handles.count, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lists_each_entry_of_a_chain),
         cmocka_unit_test(leaves_a_chain_that_loops),
+        cmocka_unit_test(leaves_a_map_that_repeats_itself),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
