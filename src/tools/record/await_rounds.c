@@ -1,6 +1,6 @@
 // A round picks a few of the requests in flight at random, reads where each is, and keeps that if
 // no collection has moved objects meanwhile. Each sample stands for its share of all the time that
-// requests have spent since the last round, so the cost does not grow with their number.
+// requests have spent in the round's span, so the cost does not grow with their number.
 #include "base/file.h"
 #include "runtime/objects.h"
 #include "runtime/requests.h"
@@ -11,7 +11,6 @@
 #define MEAN_INTERVAL (10 * MILLISECOND)
 #define RETRY_INTERVAL (2 * MILLISECOND)
 #define LONGEST_INTERVAL (500 * MILLISECOND)
-#define LONGEST_SPAN (2 * SECOND) // that one round may stand for
 // A request that is not in flight for so long has had no event for its end.
 #define END_PATIENCE (250 * MILLISECOND)
 #define SEARCHING_TIME (5 * MILLISECOND) // of a round, after which it begins no long search
@@ -381,19 +380,38 @@ void await_rounds_prepare(struct await_state *state)
 }
 
 // How many requests were in flight is known only for the end of that time.
-static void note_unseen(struct await_state *state, uint64_t span_ns)
+static void note_unseen(struct await_state *state, uint64_t since_ns, uint64_t span_ns)
 {
-    size_t least = state->last_end_ns > state->sampled_until_ns;
+    size_t least = state->last_end_ns > since_ns;
     uint64_t unseen_ns = span_ns * MAXIMUM(state->open.list.count, least);
     state->unseen_ns += unseen_ns;
     state->all_unseen_ns += unseen_ns;
 }
 
-void await_rounds_skip(struct await_state *state, uint64_t until_ns)
+static uint64_t take_span(struct await_state *state, uint64_t now, uint64_t *unseen_ns)
 {
-    uint64_t span_ns = collection_since(state->sampled_until_ns, until_ns);
-    note_unseen(state, span_ns > 2 * LONGEST_INTERVAL ? span_ns : 0);
-    state->sampled_until_ns = until_ns;
+    return await_spans_take(&state->spans, now, MAXIMUM(state->pause_ns, MEAN_INTERVAL), unseen_ns);
+}
+
+// With no request in flight, a round has no samples. After a long gap, that says too little of it.
+static void skip_round(struct await_state *state, uint64_t now)
+{
+    uint64_t since_ns = state->spans.until_ns;
+    uint64_t gap_ns = collection_since(since_ns, now);
+    if (gap_ns > 2 * LONGEST_INTERVAL) {
+        note_unseen(state, since_ns, gap_ns);
+        state->spans.until_ns = now;
+    } else {
+        take_span(state, now, &(uint64_t){0});
+    }
+}
+
+void await_rounds_finish(struct await_state *state)
+{
+    uint64_t since_ns = state->spans.until_ns;
+    uint64_t owed_ns = state->spans.owed_ns;
+    skip_round(state, state->stopped_ns);
+    note_unseen(state, since_ns, owed_ns);
 }
 
 // Returns the CPU time that it took.
@@ -410,12 +428,13 @@ static uint64_t take_round(struct await_state *state)
     }
     if (is_sound(state, count)) {
         uint64_t now = await_now(state);
-        uint64_t span_ns = collection_since(state->sampled_until_ns, now);
-        note_unseen(state, collection_since(LONGEST_SPAN, span_ns));
+        uint64_t since_ns = state->spans.until_ns;
+        uint64_t unseen_ns;
+        uint64_t span_ns = take_span(state, now, &unseen_ns);
+        note_unseen(state, since_ns, unseen_ns);
         array_for_each (sighting, &round.sightings) {
-            keep_sighting(&round, sighting, MINIMUM(span_ns, LONGEST_SPAN), now);
+            keep_sighting(&round, sighting, span_ns, now);
         }
-        state->sampled_until_ns = now;
         state->spoilt_rounds = 0;
     } else {
         state->spoilt_rounds++;
@@ -441,7 +460,7 @@ uint64_t await_rounds_take(struct await_state *state)
     if (state->runtime && state->open.list.count > 0) {
         cpu_ns = take_round(state);
     } else {
-        await_rounds_skip(state, await_now(state));
+        skip_round(state, await_now(state));
         state->spoilt_rounds = 0;
     }
     bool is_direct = state->collection->link->process.memory >= 0;
@@ -453,6 +472,7 @@ uint64_t await_rounds_take(struct await_state *state)
                          ? RETRY_INTERVAL
                          : MAXIMUM((state->paid_until - now) / DEBT_RATIO,
                                    state->spoilt_rounds ? RETRY_INTERVAL : MEAN_INTERVAL);
+    state->pause_ns = pause;
     // At random, so as not to keep step with a timer.
     return now + pause / 2 + next_random(state) % pause;
 }

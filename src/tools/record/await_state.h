@@ -5,6 +5,7 @@
 #include "model/requests/tally.h"
 #include "runtime/request_locator.h"
 #include "stacks/awaiter_frames.h"
+#include "tools/record/await_spans.h"
 #include "tools/record/kind.h"
 #include "tools/record/open_requests.h"
 
@@ -29,7 +30,8 @@ struct await_state {
     struct map handled_routes; // by their texts: those whose handler has been looked for
     bool has_listed;           // the requests that began before the recording
     unsigned listings;
-    uint64_t sampled_until_ns;
+    struct await_spans spans;
+    uint64_t pause_ns;      // the mean of that before the next round
     unsigned spoilt_rounds; // in a row, by collections
     uint64_t paid_until;    // by our own clock: when the rounds so far will have had their due
     uint64_t random;
@@ -62,7 +64,7 @@ void await_events_tell_if_slow(struct await_state *state, struct open_request *r
 void await_rounds_prepare(struct await_state *state);
 // Finds the handler of a route whose requests may be too brief for a round to meet one.
 void await_rounds_note_endpoint(struct await_state *state, const char *route, uint64_t endpoint);
-// No round will stand for the time from the last one until then.
-void await_rounds_skip(struct await_state *state, uint64_t until_ns);
+// Counts the time for which no round has stood by `stopped_ns`.
+void await_rounds_finish(struct await_state *state);
 // Samples a few of the requests. Returns the clock_now() at which to do so again.
 uint64_t await_rounds_take(struct await_state *state);

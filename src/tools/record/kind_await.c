@@ -51,7 +51,7 @@ static bool prepare(struct collection *collection, void *state_pointer, struct e
 static bool start(struct collection *collection, void *state_pointer, struct error *error UNUSED)
 {
     struct await_state *state = state_pointer;
-    state->began_ns = state->sampled_until_ns = collection->at_start.time_ns;
+    state->began_ns = state->spans.until_ns = collection->at_start.time_ns;
     recorder_series(collection->recorder, PROFILE_KIND_AWAIT, 0, "agent");
     recorder_thread_name(collection->recorder, 0, PSEUDO_THREAD);
     return true;
@@ -110,7 +110,7 @@ static void review(struct collection *collection, void *state_pointer)
 static void finish(struct collection *collection, void *state_pointer)
 {
     struct await_state *state = state_pointer;
-    await_rounds_skip(state, state->stopped_ns);
+    await_rounds_finish(state);
     review(collection, state);
     while (state->open.list.count > 0) {
         await_events_close(state, state->open.list.items, state->stopped_ns, false);
