@@ -107,7 +107,9 @@ static bool read_instruction(struct il_body *body, struct error *error)
             instruction.opcode = (uint16_t)(IL_TWO_BYTES << 8 | cursor_u8(code));
         }
         range = find_opcode(instruction.opcode);
-        if (!range || (range->role == BRANCH && position != instruction.offset)) {
+        bool takes_prefix = range && range->role != BRANCH && instruction.opcode != IL_RET &&
+                            instruction.opcode != IL_JMP;
+        if (!range || (position != instruction.offset && !takes_prefix)) {
             return error_set(error, "its IL has an unknown instruction");
         }
         instruction.is_tail_call |= instruction.opcode == IL_TAIL;

@@ -110,6 +110,8 @@ TEST(refuses_what_is_not_well_formed)
     assert_refused(BYTES(TINY(0)), "empty");
     assert_refused(BYTES(TINY(2), 0x2a), "cut short");
     assert_refused(BYTES(TINY(2), 0x24, 0x2a), "unknown instruction");
+    assert_refused(BYTES(TINY(7), 0xfe, 0x16, WORD(7), 0x2a), "unknown instruction");
+    assert_refused(BYTES(TINY(7), 0xfe, 0x13, 0x27, WORD(7)), "unknown instruction");
     assert_refused(BYTES(TINY(2), 0x20, 0x2a), "ends inside");
     assert_refused(BYTES(TINY(5), 0x45, WORD(0xffffffffU)), "ends inside");
     assert_refused(BYTES(TINY(5), 0x2b, 1, 0x1f, 0x2a, 0x2a), "not at an instruction");
