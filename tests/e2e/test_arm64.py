@@ -35,7 +35,8 @@ def test_on_an_emulated_machine(built, runtime):
     names = [f"tests/e2e/test_{file}.py::test_{name}[net{runtime.major}]"
              for file, names in TESTS.items() for name in names]
     command = [TOP / "scripts/run-on-arm64", str(runtime.major), "python3", "-m", "pytest", "-v"]
-    result = subprocess.run([*command, *names], stdout=subprocess.PIPE, text=True, timeout=7200)
+    result = subprocess.run([*command, "--soak", *names], stdout=subprocess.PIPE, text=True,
+                            timeout=7200)
     assert result.returncode == 0 and f"{len(names)} passed" in result.stdout, result.stdout
 
 

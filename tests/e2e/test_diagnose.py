@@ -35,6 +35,7 @@ def kinds(answer):
     return [finding["kind"] for finding in answer["findings"]]
 
 
+@pytest.mark.quiet
 @pytest.mark.parametrize("name", [
     pytest.param(name, marks=pytest.mark.ci_runtimes(10) if name in IN_CI
                  else pytest.mark.soak_only) for name in FAULTS])
@@ -130,6 +131,7 @@ def test_a_new_process_is_warming_up_and_a_pause_can_be_refused(lab, newest):
 
 
 @pytest.mark.soak_only
+@pytest.mark.quiet
 def test_the_service_without_its_faults(lab, runtime):
     service = Service(lab, runtime, database=True, downstream=True)
     assert kinds(diagnose(lab, service.pid, seconds=2)) == []

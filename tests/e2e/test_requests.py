@@ -91,6 +91,7 @@ def check_shares(found, truth, soak):
     assert unlocated < 0.1
 
 
+@pytest.mark.quiet
 @pytest.mark.parametrize("protocol, logging", [
     ("http1", True),
     pytest.param("tls1", False, marks=pytest.mark.ci_runtimes(8)),
@@ -255,6 +256,7 @@ def test_a_replaced_trace_identifier_loses_only_the_latency_of_streams(lab, runt
 
 
 @pytest.mark.soak_only
+@pytest.mark.quiet
 @pytest.mark.parametrize("protocol, server_gc", [("http1", "0"), ("http2", "1")])
 def test_amid_collections_and_unloads(lab, runtime, protocol, server_gc):
     service = Service(lab, runtime, downstream=True, features=["Upheaval"],
