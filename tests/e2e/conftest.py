@@ -16,7 +16,8 @@ LONGEST_FILES = ("requests", "routes", "signals", "page", "shapes", "heap_dumps"
                  "diagnose", "frames", "no_harm", "watch", "gvisor", "async", "kinds", "accuracy",
                  "report", "calls", "trace")
 # Under `make soak` each runtime's part of these takes long enough to be a worker's unit.
-LONGEST_SOAKS = ("endurance", "no_harm", "native", "neighbours", "routes", "requests", "shapes")
+LONGEST_SOAKS = ("endurance", "no_harm", "tight_pod", "native", "neighbours", "routes", "requests",
+                 "shapes")
 # Unusual deployments, hostile conditions and comparisons with peers, which `make test` leaves out.
 MATRIX_FILES = ("accuracy", "agent_socket", "capture_no_harm", "coexistence", "dotnet_run",
                 "dotnet_tools", "endings", "events_traceevent", "files", "guides", "gvisor",
