@@ -13,7 +13,8 @@ class Terminal:
         self.screen = ""
         socket = lab.temporary / "tmux"
         self.prefix = ["tmux", "-u", "-f", "/dev/null", "-S", socket]
-        lab.spawn([*self.prefix, "-D"], env={"SHELL": "/bin/bash"})
+        # The shell would save its history while the lab's folder is being removed.
+        lab.spawn([*self.prefix, "-D"], env={"SHELL": "/bin/bash", "HISTFILE": ""})
         wait_until(socket.exists, "tmux")
         self.tmux("new-session", "-d", "-x", columns, "-y", rows, "bash --norc")
 
