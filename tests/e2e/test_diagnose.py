@@ -2,6 +2,7 @@
 import json
 import os
 import shlex
+import signal
 import time
 
 import pytest
@@ -62,6 +63,21 @@ def test_three_faults_at_once_fit_a_terminal(lab, runtime):
     assert len(lines) < 24 or len(answer["findings"]) > 3
     command = shlex.split(routes["many-calls"]["next"])
     assert "Storefront.cs" in lab.dnprof(*command[1:], "-d", 1).stdout
+
+
+@pytest.mark.matrix
+def test_requests_that_were_mostly_unseen_are_not_called_sound(lab, newest):
+    service = Service(lab, newest, downstream=True)
+    service.load(["/report/1"], users=4, pause_ms=5, warm_up=30)
+    tool = lab.spawn(dnprof_command("diagnose", "-d", 12, "--max-pause", "1ms", "--format", "json",
+                                    service.pid))
+    wait_until(lambda: procfs.timers(service.pid), "the measurement to begin")
+    time.sleep(2)
+    tool.popen.send_signal(signal.SIGSTOP)
+    time.sleep(12)
+    tool.popen.send_signal(signal.SIGCONT)
+    answer = json.loads(tool.finish().stdout)
+    assert "deadlocks" in answer["checked"] and "requests" not in answer["checked"], answer
 
 
 def test_a_debug_build(lab, newest):

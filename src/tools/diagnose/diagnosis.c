@@ -16,11 +16,11 @@ enum {
 #define RULE_ADDRESS(name) &name,
 static const struct rule *const rules[] = {RULES(RULE_ADDRESS)};
 
-static const char *find_lack(const struct facts *facts, const struct rule *rule)
+static const char *find_lack(const char *const lacks[SOURCE_COUNT], const struct rule *rule)
 {
     for (enum source source = 0; source < SOURCE_COUNT; source++) {
-        if (rule->needs & 1U << source && facts->missing[source]) {
-            return facts->missing[source];
+        if (rule->needs & 1U << source && lacks[source]) {
+            return lacks[source];
         }
     }
     return NULL;
@@ -124,12 +124,15 @@ static void sort_findings(struct diagnosis *diagnosis)
     }
 }
 
-// A topic is in order only if all its rules ran, and none found anything.
+// A topic is in order only if all its rules ran on enough facts, and none found anything.
 static void judge_topic(struct diagnosis *diagnosis, const char *topic)
 {
     const char *lack = NULL;
     for (size_t i = 0; i < COUNT_OF(rules) && !lack; i++) {
-        lack = is_same(rules[i]->topic, topic) ? find_lack(diagnosis->facts, rules[i]) : NULL;
+        if (is_same(rules[i]->topic, topic)) {
+            lack = find_lack(diagnosis->facts->missing, rules[i]);
+            lack = lack ? lack : find_lack(diagnosis->facts->scant, rules[i]);
+        }
     }
     array_for_each (finding, &diagnosis->findings) {
         if (is_same(finding->rule->topic, topic)) {
@@ -180,7 +183,7 @@ struct diagnosis diagnosis_make(const struct facts *facts)
 {
     struct diagnosis diagnosis = {.facts = facts};
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        if (!find_lack(facts, rules[i])) {
+        if (!find_lack(facts->missing, rules[i])) {
             diagnosis.rule = rules[i];
             rules[i]->find(&diagnosis, facts);
         }

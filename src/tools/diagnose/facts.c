@@ -48,6 +48,12 @@ void facts_add_profile(struct facts *facts, struct profile *profile)
         expect(facts, SOURCE_REQUESTS, facts->requests.routes.count > 0 && !is_unseen,
                is_unseen ? "dnprof fell behind, and saw none of their waits"
                          : "Kestrel served none");
+        uint64_t seen_ns = 0;
+        array_for_each (sample, &awaits->samples) {
+            seen_ns += sample->weight;
+        }
+        facts->scant[SOURCE_REQUESTS] =
+            awaits->lost > seen_ns ? "dnprof fell behind, and missed most of their waits" : NULL;
     } else {
         const char *trigger = profile->trigger.condition;
         expect(facts, SOURCE_REQUESTS, awaits && trigger && strstr(trigger, "latency"),

@@ -39,6 +39,7 @@ struct reading {
 // Zeroed at first. It owns all that it points to.
 struct facts {
     const char *missing[SOURCE_COUNT]; // why each is, or NULL if it is there
+    const char *scant[SOURCE_COUNT];   // why one may show a fault, but cannot rule one out; or NULL
     const char *name;
     const char *runtime;
     uint64_t pid;
