@@ -19,11 +19,12 @@ def run(effort: Effort) -> None:
             before = target.report()
             theirs = peer.record(lab, target, effort.seconds(6))
             truth = growth(before, target.report())
-            peer_errors = [
-                error_points(truth, {phase: stacks.under(phase).total for phase in truth})
+            peer_totals = [
+                {phase: stacks.under(phase).total for phase in truth}
                 for stacks in (theirs, theirs.where(lambda stack: stack[-1] != peer.UNMANAGED))]
 
             table.row(runtime.version, sum(ours.samples.values()),
                       f"{error_points(ours.true_ns, ours.samples):.2f}",
                       f"{summary['sampled_cpu_ns'] / summary['kernel_cpu_ns']:.3f}",
-                      *(f"{error:.1f}" for error in peer_errors))
+                      *(f"{error_points(truth, totals):.1f}" if any(totals.values())
+                        else "no samples" for totals in peer_totals))
