@@ -125,8 +125,9 @@ void module_append_type_name(struct runtime *runtime, struct runtime_module *mod
 
 // The method table that a TypeDef or TypeRef has been resolved to, or 0.
 uint64_t tables_look_up(struct runtime *runtime, uint64_t module, uint32_t token);
-// Appends the type handles in a module's EETypeHashTable. Leaves the page cache on.
+// Appends the type handles in a module's map of TypeDefs.
 void tables_read_definitions(struct runtime *runtime, uint64_t module, address_list *handles);
+// Appends the type handles in a module's EETypeHashTable. Leaves the page cache on.
 void tables_read_instantiations(struct runtime *runtime, uint64_t module, address_list *handles);
 
 // types.c
