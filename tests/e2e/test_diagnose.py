@@ -80,6 +80,15 @@ def test_requests_that_were_mostly_unseen_are_not_called_sound(lab, newest):
     assert "deadlocks" in answer["checked"] and "requests" not in answer["checked"], answer
 
 
+@pytest.mark.matrix
+def test_compiling_that_cpu_samples_miss_is_found(lab, newest):
+    fault = FAULTS["expression"]
+    pid = faults.start(lab, newest, fault)
+    lab.dnprof("record", "-e", "cpu,alloc", "-i", "500ms", "-d", 8, "-o", "a.nettrace", pid)
+    answer = diagnose(lab, "a.nettrace", seconds=None)
+    assert any(map(fault.is_told_by, answer["findings"])), answer["text"]
+
+
 def test_a_debug_build(lab, newest):
     target = lab.start_command(debug_build_command(newest, "Chores", "Rest"))
     assert kinds(diagnose(lab, target.pid, seconds="300ms")) == ["debug-build"]

@@ -1,4 +1,5 @@
 """Ticks and suspensions beside other libraries' signal handlers, small stacks and fibers."""
+import json
 import platform
 import re
 import signal
@@ -273,6 +274,15 @@ def test_small_thread_gets_no_tick(lab, runtime):
     target.await_cpu(0.1)  # the control
     assert_time_appears(lab, target, "small", "[not sampled: small stack]")
     assert_unharmed(target)
+
+
+@pytest.mark.matrix
+def test_diagnose_does_not_vouch_for_cpu_time_without_stacks(lab, newest):
+    target = start_neighbour(lab, newest, NO_NULLS)
+    for _ in range(8):  # to get their share of a crowded machine
+        assert call(target, staged_native("threads.so"), "start_small_thread") == 0
+    result = lab.dnprof("diagnose", "-d", 2, "--max-pause", "1ms", "--format", "json", target.pid)
+    assert "CPU" not in json.loads(result.stdout)["checked"], result
 
 
 def test_small_threads_that_start_during_a_recording(lab, runtime):

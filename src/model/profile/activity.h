@@ -45,6 +45,9 @@ struct gc_activity {
     uint64_t promoted_bytes;
 };
 
+// The name of the compilation of a method that has no metadata.
+#define JIT_DYNAMIC_METHOD "[dynamic method]"
+
 struct jit_totals {
     uint64_t methods;
     uint64_t time_ns;
@@ -54,6 +57,7 @@ struct jit_totals {
 struct jit_activity {
     struct jit_totals all;
     struct jit_totals by_tier[JIT_TIER_COUNT];
+    uint64_t dynamic_ns;    // the part of the time that went to dynamic methods
     uint64_t timed_methods; // those whose start is in the trace too
     struct activity_ranking slowest;
 };

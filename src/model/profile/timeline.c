@@ -126,6 +126,7 @@ void timeline_add_compilation(struct profile *profile, const struct compilation 
         return;
     }
     jit->timed_methods++;
+    jit->dynamic_ns += name && strcmp(name, JIT_DYNAMIC_METHOD) == 0 ? compilation->own_ns : 0;
     struct activity_episode episode = {name, jit_tier_names[compilation->tier],
                                        compilation->start_ns, compilation->duration_ns};
     timeline_add_span(profile, (struct profile_span){PROFILE_TRACK_JIT, thread, episode},

@@ -7,6 +7,8 @@
 
 // A rise is steady if each step of it is at least this part of an even one.
 #define LEAST_STEP 0.3
+#define MOST_UNSAMPLED_CORES 0.4 // hot code could hide in more
+#define UNSAMPLED_FRAME "[not sampled"
 
 void facts_begin(struct facts *facts, const char *reason)
 {
@@ -26,6 +28,18 @@ static void expect(struct facts *facts, enum source source, bool is_there, const
     facts->missing[source] = is_there ? NULL : reason;
 }
 
+static double count_unsampled_cores(const struct profile *profile, const struct profile_series *cpu)
+{
+    uint64_t unsampled = 0;
+    array_for_each (sample, &cpu->samples) {
+        uint32_t leaf = profile->stacks.items[sample->stack].location;
+        const char *name = sample->stack ? profile_function_at(profile, leaf)->name : "";
+        unsampled +=
+            strncmp(name, UNSAMPLED_FRAME, strlen(UNSAMPLED_FRAME)) == 0 ? sample->weight : 0;
+    }
+    return (double)unsampled * (double)cpu->period_ns / (double)MAXIMUM(profile->duration_ns, 1);
+}
+
 void facts_add_profile(struct facts *facts, struct profile *profile)
 {
     profile_filter_apply(&(struct profile_filter){0}, profile);
@@ -36,6 +50,9 @@ void facts_add_profile(struct facts *facts, struct profile *profile)
     const char *absent = "not in the recording";
     expect(facts, SOURCE_RECORDING, true, NULL);
     expect(facts, SOURCE_CPU, cpu && wording_is_cpu_time(cpu), absent);
+    if (cpu && count_unsampled_cores(profile, cpu) > MOST_UNSAMPLED_CORES) {
+        facts->scant[SOURCE_CPU] = "much of the CPU time has no stacks";
+    }
     expect(facts, SOURCE_WALL, facts_series(facts, PROFILE_KIND_WALL), absent);
     expect(facts, SOURCE_WAITS,
            facts_series(facts, PROFILE_KIND_WALL) || facts_series(facts, PROFILE_KIND_LOCK),

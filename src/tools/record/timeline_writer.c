@@ -43,7 +43,7 @@ static void end_compilation(struct timeline_writer *writer, struct collection *c
         begun, ended.method.id, collection_time(collection, event->header.time_ns));
     struct method_identity method = {0};
     if (ended.is_dynamic) {
-        buffer_append_text(&method.name, "[dynamic method]");
+        buffer_append_text(&method.name, JIT_DYNAMIC_METHOD);
     } else if (compilation.own_ns >= NAMED_COMPILATION ||
                activity_ranking_admits(&writer->slowest, compilation.own_ns)) {
         struct code_map *code = &collection->unwinder.code;
