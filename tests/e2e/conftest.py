@@ -64,11 +64,16 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
-    """Notes the CPU time that this worker and its ended children have used since the last note."""
+    """Notes the CPU time that this worker and its ended children have used since the last note.
+    The soak also logs each test's output and failure at once, as pytest tells hours later."""
     used = sum(os.times()[:4])
     report = (yield).get_result()
     report.cpu_seconds = used - item.config.stash.get(CPU_NOTED, 0)
     item.config.stash[CPU_NOTED] = used
+    if "SOAK_LOG" in os.environ and (report.failed or report.when == "call" and report.capstdout):
+        with open(os.environ["SOAK_LOG"], "a") as log:
+            log.write(f"==== {report.outcome} {report.nodeid}\n"
+                      f"{report.capstdout}{report.longreprtext}\n")
 
 
 def pytest_terminal_summary(terminalreporter, config):
