@@ -27,14 +27,15 @@ struct wire_start_calls {
     uint32_t capacity; // of the memory
 };
 
-// Rewritten code calls the four functions with `session | word`.
+// Rewritten code calls the five functions with `session | word`.
 struct wire_calls_started {
     uint64_t ticks;
     uint64_t session;
     uint64_t enter;
     uint64_t leave;
     uint64_t unwind;
-    uint64_t may_keep_frame;     // returns an int32
+    uint64_t may_keep_frame; // this and the next return an int32
+    uint64_t must_wait;
     uint64_t has_async_versions; // any method that returns a task can be suspended
 };
 
@@ -161,6 +162,10 @@ struct wire_calls_memory {
     _Atomic uint32_t is_exiting;
     _Atomic uint32_t has_given_up; // a module was let go without the client's reply
     _Atomic uint64_t unhooked;     // compilations that went without their hooks
+    // The counter, plus one, of the method at which a stack was filling, and the tick of that. The
+    // agent then ends the session by itself.
+    _Atomic uint32_t filled_stack;
+    _Atomic uint64_t stopped_at;
     _Alignas(64) struct wire_calls_slot slots[WIRE_CALLS_THREAD_LIMIT];
     _Atomic uint64_t untimed[2 * WIRE_CALLS_METHOD_LIMIT]; // entries, by word, that found no room
     _Atomic uint32_t failures[WIRE_CALLS_METHOD_LIMIT];    // by counter

@@ -138,14 +138,14 @@ static void check(struct pair *pair)
         }
     }
     il_rewrite(&pair->before, &locals,
-               &(struct il_probes){1, 2, 3, 4, 0x11000001, 0x11000002, 5, false}, &out);
+               &(struct il_probes){1, 2, 3, 4, 0x11000001, 0x11000002, 5, false, 6}, &out);
     REQUIRE(il_body_parse(&pair->after, cursor_make(out.body.data, out.body.size), &error));
     REQUIRE(pair->after.size == out.body.size && pair->after.locals == pair->before.locals);
     REQUIRE(pair->after.max_stack > UINT16_MAX - 2 || pair->after.clauses.count >= INT16_MAX ||
             il_rewrite_accepts(&pair->after, &error));
     size_t count = pair->before.instructions.count;
     pair->has_copy = out.map.count > count;
-    pair->first_protected = pair->has_copy ? 2 * PROBE_LENGTH + 1 : PROBE_LENGTH;
+    pair->first_protected = PROBE_LENGTH + (1 + pair->has_copy) * (PROBE_LENGTH + 1);
     compare_fault(pair);
     find_places(pair, out.map.items, pair->after.clauses.items[pair->before.clauses.count].try_end);
     compare_code(pair);

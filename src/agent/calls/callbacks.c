@@ -18,14 +18,10 @@ static inline const struct timing *counting(void)
     return session && session->is_counting ? &session->timing : NULL;
 }
 
-// Code from an earlier session may still be running.
 static inline const struct timing *counting_for(uint64_t argument)
 {
-    const struct session *session = session_current;
-    return session && session->is_counting &&
-                   argument - session->number < 2 * (uint64_t)WIRE_CALLS_METHOD_LIMIT
-               ? &session->timing
-               : NULL;
+    const struct session *session = session_of_probe(argument);
+    return session && session->is_counting ? &session->timing : NULL;
 }
 
 // The cookie is the word plus one.

@@ -44,15 +44,14 @@ static bool may_end_in_call(const uint8_t *code, size_t size)
 }
 
 // NULL if the method needs no other IL.
-static uint8_t *make_body(clr_id module, uint32_t token, const uint8_t **original, size_t *new_size)
+static uint8_t *make_body(struct runtime_body original, bool is_for_any, size_t *new_size)
 {
     static const uint8_t ending[] = {WIRE_CALLS_SKIP_FIRST_TIER};
-    const uint8_t *body;
-    uint32_t size;
-    if (clr_get_il_function_body(clr_main_info, module, token, &body, &size) != CLR_OK || !size) {
+    const uint8_t *body = original.bytes;
+    size_t size = original.size;
+    if (!size) {
         return NULL;
     }
-    *original = body;
     struct fat_header header = {IL_FAT_HEADER_WORDS << 12 | IL_FAT_FORMAT, IL_TINY_MAX_STACK,
                                 body[0] >> 2, 0};
     size_t start = (body[0] & IL_FAT_FORMAT) == IL_FAT_FORMAT ? sizeof header : 1;
@@ -61,7 +60,7 @@ static uint8_t *make_body(clr_id module, uint32_t token, const uint8_t **origina
     }
     size_t end = start + header.code_size;
     if (end > size || header.flags >> 12 != IL_FAT_HEADER_WORDS ||
-        !may_end_in_call(body + start, header.code_size)) {
+        !(is_for_any || may_end_in_call(body + start, header.code_size))) {
         return NULL;
     }
     // The clauses are aligned by address.
@@ -81,10 +80,10 @@ static uint8_t *make_body(clr_id module, uint32_t token, const uint8_t **origina
     return copy;
 }
 
-void first_tier_skip_in_rejit(clr_id module, uint32_t token, void *control)
+void first_tier_skip_in_rejit(struct runtime_body original, bool is_for_any, void *control)
 {
     size_t size;
-    uint8_t *body = make_body(module, token, &(const uint8_t *){0}, &size);
+    uint8_t *body = make_body(original, is_for_any, &size);
     if (body) {
         clr_control_set_il_body(control, (uint32_t)size, body);
         free(body);
@@ -103,15 +102,15 @@ static struct stand_in **find_stand_in(clr_id module, uint32_t token)
 // Once the runtime has the body it is never freed, as a thread that would inline it may read it.
 static struct stand_in *make_stand_in(clr_id module, uint32_t token)
 {
-    const uint8_t *original;
-    uint8_t *body = make_body(module, token, &original, &(size_t){0});
+    struct runtime_body original = new_body_find_present(module, token);
+    uint8_t *body = make_body(original, false, &(size_t){0});
     struct stand_in *made = body ? calloc(1, sizeof *made) : NULL;
     if (!made || clr_set_il_function_body(clr_main_info, module, token, body) < 0) {
         free(body);
         free(made);
         return NULL;
     }
-    *made = (struct stand_in){.module = module, .token = token, .original = original};
+    *made = (struct stand_in){.module = module, .token = token, .original = original.bytes};
     return made;
 }
 

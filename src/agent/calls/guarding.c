@@ -5,17 +5,26 @@
 
 #include "agent/calls/runtime_methods.h"
 #include "agent/calls/session.h"
+#include "agent/host/rejit_owners.h"
 #include "base/macros.h"
 
+#define MASK (CLR_MASK_JIT | CLR_MASK_MODULES)
+
+static const struct collector collector;
 static struct traced guarded;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;       // for the bodies
+static struct runtime_body originals[WIRE_CALLS_METHOD_LIMIT]; // of those that were replaced
+static bool is_lasting[WIRE_CALLS_METHOD_LIMIT]; // the runtime does no ReJIT of a collectible one
 static atomic_bool keeps_all_jumps;
 
 // Returns a wire_calls_failure, or 0. The runtime copies the map, but not the body.
 static uint32_t replace_body(clr_id function, clr_id module, struct wire_traced_method *method)
 {
-    if (!new_body_fits(module, method)) {
+    struct runtime_body present = new_body_find_present(module, method->token);
+    if (!new_body_fits(present, method)) {
         return WIRE_CALLS_OTHER_BODY;
     }
+    originals[traced_number(&guarded, module, method->token) - 1] = present;
     hresult result = new_body_complete(module, method);
     if (result >= 0) {
         result = clr_set_il_function_body(clr_main_info, module, method->token, method + 1);
@@ -35,7 +44,6 @@ static bool identify(clr_id function, clr_id *module, uint32_t *token)
 
 static void compilation_started(void *context UNUSED, clr_id function, clr_bool may_block UNUSED)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     clr_id module;
     uint32_t token;
     if (!identify(function, &module, &token)) {
@@ -74,14 +82,47 @@ static void module_unload_started(void *context UNUSED, clr_id module)
     traced_forget_module(&guarded, module);
 }
 
+// The method may have been optimized by now, with frames smaller than those of the first tier.
+static void give_original(void *context UNUSED, clr_id module, uint32_t token, void *control)
+{
+    uint32_t number = traced_number(&guarded, module, token);
+    if (number && rejit_owner(module, token) == &collector) {
+        pthread_mutex_lock(&lock);
+        struct runtime_body original = originals[number - 1];
+        original = original.size ? original : new_body_find_present(module, token);
+        pthread_mutex_unlock(&lock);
+        first_tier_skip_in_rejit(original, true, control);
+    }
+}
+
+static const struct collector collector = {
+    .jit_compilation_started = compilation_started,
+    .jit_compilation_finished = compilation_finished,
+    .module_unload_started = module_unload_started,
+    .get_rejit_parameters = give_original,
+};
+
 bool guarding_start(void)
 {
-    static const struct collector collector = {
-        .jit_compilation_started = compilation_started,
-        .jit_compilation_finished = compilation_finished,
-        .module_unload_started = module_unload_started,
-    };
-    return dispatch_set_mask(&collector, CLR_MASK_JIT | CLR_MASK_MODULES) == DNPROF_OK;
+    return dispatch_set_mask(&collector, MASK) == DNPROF_OK;
+}
+
+bool guarding_revert(void)
+{
+    static clr_id modules[WIRE_CALLS_METHOD_LIMIT];
+    static uint32_t tokens[WIRE_CALLS_METHOD_LIMIT];
+    if (dispatch_set_mask(&collector, MASK | CLR_MASK_REJIT) != DNPROF_OK) {
+        return true; // ReJIT is turned off
+    }
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < guarded.count; i++) {
+        clr_id module = guarded.modules[i];
+        if (is_lasting[i] && rejit_claim(&collector, module, guarded.tokens[i]) == DNPROF_OK) {
+            modules[count] = module;
+            tokens[count++] = guarded.tokens[i];
+        }
+    }
+    return rewriting_request_alone(modules, tokens, count);
 }
 
 void guarding_keep_all_jumps(void)
@@ -89,7 +130,11 @@ void guarding_keep_all_jumps(void)
     keeps_all_jumps = true;
 }
 
-bool guarding_add(clr_id module, struct wire_traced_method *method)
+bool guarding_add(clr_id module, bool is_collectible, struct wire_traced_method *method)
 {
-    return traced_add(&guarded, module, method);
+    if (!traced_add(&guarded, module, method)) {
+        return false;
+    }
+    is_lasting[guarded.count - 1] = !is_collectible;
+    return true;
 }

@@ -39,13 +39,18 @@ enum wire_status new_body_define_probe(clr_id module, struct reply *reply)
     return result >= 0 ? WIRE_OK : WIRE_NOT_FOUND;
 }
 
-bool new_body_fits(clr_id module, const struct wire_traced_method *method)
+struct runtime_body new_body_find_present(clr_id module, uint32_t token)
 {
-    const uint8_t *body;
-    uint32_t size;
-    return clr_get_il_function_body(clr_main_info, module, method->token, &body, &size) == CLR_OK &&
-           size >= method->original_size &&
-           wire_calls_hash(body, method->original_size) == method->original_hash;
+    struct runtime_body body;
+    hresult result =
+        clr_get_il_function_body(clr_main_info, module, token, &body.bytes, &body.size);
+    return result == CLR_OK ? body : (struct runtime_body){0};
+}
+
+bool new_body_fits(struct runtime_body present, const struct wire_traced_method *method)
+{
+    return present.size && present.size >= method->original_size &&
+           wire_calls_hash(present.bytes, method->original_size) == method->original_hash;
 }
 
 const struct wire_offset_pair *new_body_map(const struct wire_traced_method *method)

@@ -13,7 +13,11 @@ enum {
 };
 
 static struct job {
-    bool is_revert;
+    enum job_kind {
+        JOB_REJIT,
+        JOB_REJIT_WITH_INLINERS,
+        JOB_REVERT
+    } kind;
     uint32_t count;
     const clr_id *modules;
     const uint32_t *tokens;
@@ -22,11 +26,14 @@ static struct job {
 
 static void *do_job(void *unused UNUSED)
 {
-    job.result =
-        job.is_revert
-            ? clr_request_revert(clr_main_info, job.count, job.modules, job.tokens, NULL)
-            : clr_request_rejit_with_inliners(clr_main_info, WITH_INLINERS_AND_THEIR_CALLBACKS,
-                                              job.count, job.modules, job.tokens);
+    if (job.kind == JOB_REJIT) {
+        job.result = clr_request_rejit(clr_main_info, job.count, job.modules, job.tokens);
+    } else if (job.kind == JOB_REVERT) {
+        job.result = clr_request_revert(clr_main_info, job.count, job.modules, job.tokens, NULL);
+    } else {
+        job.result = clr_request_rejit_with_inliners(
+            clr_main_info, WITH_INLINERS_AND_THEIR_CALLBACKS, job.count, job.modules, job.tokens);
+    }
     thread_exit_prepare();
     return NULL;
 }
@@ -46,7 +53,7 @@ static hresult run_apart(struct job wanted)
 bool rewriting_claim(struct session *session, clr_id module,
                      const struct wire_traced_method *method)
 {
-    if (!new_body_fits(module, method)) {
+    if (!new_body_fits(new_body_find_present(module, method->token), method)) {
         new_body_note_failure(session, method, WIRE_CALLS_OTHER_BODY);
         return false;
     }
@@ -57,25 +64,30 @@ bool rewriting_claim(struct session *session, clr_id module,
     return true;
 }
 
-static struct job job_for_traced(const struct traced *traced, uint32_t first, bool is_revert)
+static struct job job_for_traced(const struct traced *traced, uint32_t first, enum job_kind kind)
 {
-    return (struct job){is_revert, traced->count - first, (const clr_id *)&traced->modules[first],
+    return (struct job){kind, traced->count - first, (const clr_id *)&traced->modules[first],
                         &traced->tokens[first], CLR_OK};
 }
 
 void rewriting_request(struct session *session, uint32_t first)
 {
-    hresult result = run_apart(job_for_traced(&session->traced, first, false));
+    hresult result = run_apart(job_for_traced(&session->traced, first, JOB_REJIT_WITH_INLINERS));
     for (uint32_t i = first; result < 0 && i < session->traced.count; i++) {
         new_body_note_failure(session, session->traced.methods[i], (uint32_t)result);
     }
+}
+
+bool rewriting_request_alone(const clr_id *modules, const uint32_t *tokens, uint32_t count)
+{
+    return run_apart((struct job){JOB_REJIT, count, modules, tokens, CLR_OK}) >= 0;
 }
 
 bool rewriting_revert(struct session *session)
 {
     // Only once: a plug-in may claim the methods as soon as they are released.
     if (!session->has_reverted) {
-        if (run_apart(job_for_traced(&session->traced, 0, true)) < 0) {
+        if (run_apart(job_for_traced(&session->traced, 0, JOB_REVERT)) < 0) {
             return false;
         }
         session->has_reverted = true;
@@ -85,7 +97,7 @@ bool rewriting_revert(struct session *session)
     // only inlines less.
     const struct inliners *inliners = &session->inliners;
     return rejit_has_owners() ||
-           run_apart((struct job){true, MINIMUM(inliners->count, COUNT_OF(inliners->tokens)),
+           run_apart((struct job){JOB_REVERT, MINIMUM(inliners->count, COUNT_OF(inliners->tokens)),
                                   inliners->modules, inliners->tokens, CLR_OK}) >= 0;
 }
 
@@ -102,7 +114,7 @@ void rewriting_give_body(void *context UNUSED, clr_id module, uint32_t token, vo
             session->inliners.modules[index] = module;
             session->inliners.tokens[index] = token;
         }
-        first_tier_skip_in_rejit(module, token, control);
+        first_tier_skip_in_rejit(new_body_find_present(module, token), false, control);
         return;
     }
     hresult result = new_body_complete(module, method);

@@ -22,6 +22,12 @@ struct inliners {
     uint32_t tokens[WIRE_CALLS_METHOD_LIMIT];
 };
 
+// A method's IL, where the runtime has it.
+struct runtime_body {
+    const uint8_t *bytes;
+    uint32_t size;
+};
+
 struct session {
     struct timing timing;
     uint64_t number; // in the high half
@@ -43,6 +49,14 @@ struct session {
 // Load it after rcu_enter(). NULL if there is none.
 extern struct session *_Atomic session_current;
 
+// The same, unless the probe's argument is from the code of an earlier session.
+static inline struct session *session_of_probe(uint64_t argument)
+{
+    struct session *session = session_current;
+    return session && argument - session->number < 2 * (uint64_t)WIRE_CALLS_METHOD_LIMIT ? session
+                                                                                         : NULL;
+}
+
 // callbacks.c: what the target's threads run.
 extern const struct collector callbacks_collector;
 enum wire_status callbacks_start(enum wire_calls_mode mode);
@@ -57,12 +71,17 @@ bool guarding_start(void);
 // From now on, no method that ends in a call is compiled in the first tier.
 void guarding_keep_all_jumps(void);
 // Before any of the module's code is compiled. The method must never be freed.
-bool guarding_add(clr_id module, struct wire_traced_method *method);
+bool guarding_add(clr_id module, bool is_collectible, struct wire_traced_method *method);
+// Once no filter wants them: has the methods compiled again, from their own IL and without hooks.
+// False, as when no thread can be started: call it again later.
+bool guarding_revert(void);
 
 // new_body.c. For the agent thread and callbacks, while the module cannot be unloaded.
 enum wire_status new_body_define_probe(clr_id module, struct reply *reply);
+// Its size is 0 if the runtime does not give it.
+struct runtime_body new_body_find_present(clr_id module, uint32_t token);
 // Whether the runtime's IL is what the client rewrote.
-bool new_body_fits(clr_id module, const struct wire_traced_method *method);
+bool new_body_fits(struct runtime_body present, const struct wire_traced_method *method);
 // Gives the body's locals their token.
 hresult new_body_complete(clr_id module, struct wire_traced_method *method);
 const struct wire_offset_pair *new_body_map(const struct wire_traced_method *method);
@@ -70,7 +89,8 @@ void new_body_note_failure(struct session *session, const struct wire_traced_met
                            uint32_t cause);
 
 // first_tier.c. For the callbacks that ask for a method's IL, and that come around its compilation.
-void first_tier_skip_in_rejit(clr_id module, uint32_t token, void *control);
+// The first does nothing for a method that ends in no call, unless it `is_for_any`.
+void first_tier_skip_in_rejit(struct runtime_body original, bool is_for_any, void *control);
 void first_tier_begin_skip(clr_id module, uint32_t token);
 void first_tier_end_skip(clr_id module, uint32_t token);
 
@@ -81,6 +101,8 @@ bool rewriting_claim(struct session *session, clr_id module,
                      const struct wire_traced_method *method);
 // For the traced methods from this index on.
 void rewriting_request(struct session *session, uint32_t first);
+// For methods that another collector has claimed, and without their inliners.
+bool rewriting_request_alone(const clr_id *modules, const uint32_t *tokens, uint32_t count);
 // Once no callback can be under way. False, as when no thread can be started: call it again later.
 bool rewriting_revert(struct session *session);
 void rewriting_give_body(void *context, clr_id module, uint32_t token, void *control);

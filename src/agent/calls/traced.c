@@ -26,16 +26,22 @@ bool traced_add(struct traced *traced, clr_id module, struct wire_traced_method 
     return true;
 }
 
-struct wire_traced_method *traced_find(const struct traced *traced, clr_id module, uint32_t token)
+uint32_t traced_number(const struct traced *traced, clr_id module, uint32_t token)
 {
     uint32_t number;
     for (size_t slot = home(module, token);
          (number = traced->by_hash[slot % COUNT_OF(traced->by_hash)]); slot++) {
         if (traced->modules[number - 1] == module && traced->tokens[number - 1] == token) {
-            return traced->methods[number - 1];
+            break;
         }
     }
-    return NULL;
+    return number;
+}
+
+struct wire_traced_method *traced_find(const struct traced *traced, clr_id module, uint32_t token)
+{
+    uint32_t number = traced_number(traced, module, token);
+    return number ? traced->methods[number - 1] : NULL;
 }
 
 struct wire_traced_method *traced_find_function(const struct traced *traced, clr_id function,

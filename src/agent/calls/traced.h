@@ -15,6 +15,8 @@ struct traced {
 
 // The method must outlive the table, which starts zeroed. False if that is full.
 bool traced_add(struct traced *traced, clr_id module, struct wire_traced_method *method);
+// Its index plus one, or 0 if it is not traced.
+uint32_t traced_number(const struct traced *traced, clr_id module, uint32_t token);
 // NULL if it is not traced.
 struct wire_traced_method *traced_find(const struct traced *traced, clr_id module, uint32_t token);
 // Asks the runtime which method that is.

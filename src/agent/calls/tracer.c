@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "agent/calls/session.h"
+#include "agent/calls/stack_guard.h"
 #include "agent/clr/version.h"
 #include "agent/host/feature.h"
 #include "agent/host/hooks.h"
@@ -76,6 +77,10 @@ static enum wire_status start(unsigned client, struct cursor fixed, struct reply
         wanted.capacity > WIRE_CALLS_LARGEST) {
         return WIRE_BAD_REQUEST;
     }
+    if (!stack_guard_start()) {
+        errno = ENOTSUP;
+        return reply_system_error(reply);
+    }
     void *memory =
         mmap(NULL, sizeof *session, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) {
@@ -101,7 +106,7 @@ static enum wire_status start(unsigned client, struct cursor fixed, struct reply
         wire_calls_ticks(wanted.uses_tsc), session->number,
         (uintptr_t)callbacks_probe_enter,  (uintptr_t)callbacks_probe_leave,
         (uintptr_t)callbacks_probe_unwind, (uintptr_t)callbacks_probe_may_keep_frame,
-        clr_traits().has_async_versions};
+        (uintptr_t)stack_guard_probe,      clr_traits().has_async_versions};
     reply_set(reply, started);
     return WIRE_OK;
 }
@@ -117,6 +122,9 @@ static bool end_session(unsigned client, uint64_t deadline)
     if (!session || session->client != client) {
         return true;
     }
+    if (!session->has_ended) {
+        stack_guard_hold();
+    }
     session_current = NULL;
     session->has_ended = true;
     note_unhooked(session);
@@ -124,10 +132,11 @@ static bool end_session(unsigned client, uint64_t deadline)
     if (!rcu_wait(deadline)) {
         return false;
     }
-    if (session->mode == WIRE_CALLS_REJIT && !session->timing.memory->is_exiting &&
-        !rewriting_revert(session)) {
+    if (!session->timing.memory->is_exiting &&
+        !(session->mode == WIRE_CALLS_REJIT ? rewriting_revert(session) : guarding_revert())) {
         return false;
     }
+    stack_guard_release();
     free_session();
     return true;
 }
@@ -135,6 +144,11 @@ static bool end_session(unsigned client, uint64_t deadline)
 static bool release_client(unsigned client)
 {
     return end_session(client, clock_now() + FEATURE_RELEASE_WAIT);
+}
+
+static bool answer_stack_guard(void)
+{
+    return !session || !session->timing.memory->filled_stack || release_client(session->client);
 }
 
 static void announce_exit(void)
@@ -150,17 +164,22 @@ static void announce_exit(void)
     rcu_leave(counter);
 }
 
+static bool describes_lasting(const struct reply *reply)
+{
+    struct cursor description = cursor_make(reply->data, reply->data_size);
+    struct wire_module module;
+    bool has_image = cursor_u8(&description) == WIRE_NAME_TYPE;
+    cursor_read(&description, &module, sizeof module);
+    return has_image && !(module.flags & WIRE_MODULE_COLLECTIBLE);
+}
+
 // The runtime cannot rewrite a module that may be unloaded, so the others need no guard.
 static enum wire_status check_lasting(clr_id id, struct reply *reply)
 {
     enum wire_status status =
         enumeration_describe_module(&(struct wire_module_question){.module = id}, reply);
-    struct cursor description = cursor_make(reply->data, reply->data_size);
+    bool is_lasting = describes_lasting(reply);
     reply->data_size = 0;
-    struct wire_module module;
-    bool has_image = cursor_u8(&description) == WIRE_NAME_TYPE;
-    cursor_read(&description, &module, sizeof module);
-    bool is_lasting = has_image && !(module.flags & WIRE_MODULE_COLLECTIBLE);
     return status != WIRE_OK || is_lasting ? status : WIRE_NOT_FOUND;
 }
 
@@ -197,9 +216,10 @@ static bool add_uploaded(clr_id module)
                                      ALIGN_UP((size_t)method->locals_size, 4))) {
             return false;
         }
-        bool is_taken = session->mode == WIRE_CALLS_HOOKS
-                            ? guarding_add(module, method)
-                            : rewriting_claim(session, module, method);
+        bool is_taken =
+            session->mode == WIRE_CALLS_HOOKS
+                ? guarding_add(module, !describes_lasting(&session->held_description), method)
+                : rewriting_claim(session, module, method);
         if (is_taken && !traced_add(&session->traced, module, method)) {
             return false;
         }
@@ -287,5 +307,6 @@ static const struct request_handler requests[] = {
 const struct feature calls_feature = {
     .requests = requests,
     .release_client = release_client,
+    .periodic_work = answer_stack_guard,
     .process_exiting = announce_exit,
 };

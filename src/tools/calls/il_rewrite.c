@@ -1,7 +1,8 @@
 // Every branch becomes a long one, so an instruction's new size does not depend on the others'. The
 // code is written twice: the first time finds the offsets.
 //
-//     enter; try { ...; leave; store the result; go to an exit } fault { unwind }; the exits
+//     enter; while (must_wait) {}
+//     try { ...; leave; store the result; go to an exit } fault { unwind }; the exits
 //
 // The JIT takes a probe for a place where the GC can stop the thread, which it is not. But it lets
 // a method with a handler be stopped anywhere, so a cycle of tail calls cannot stall a GC. The
@@ -12,7 +13,7 @@
 // that ends in a call asks the agent each time, and in deep recursion runs an unprotected copy,
 // in which the JIT decides as it did in the original:
 //
-//     enter; if (may_keep_frame) { as above } else { ...; leave; the last call; ret }
+//     if (may_keep_frame) { as above } else { ...; leave; the last call; ret }
 //
 // A runtime-async method may go on after an await on another thread, so it leaves before each and
 // enters again after it. That probe also parts the await from the call that gives its task, so the
@@ -289,12 +290,15 @@ static void append_unprotected(struct writer *writer)
     buffer_append(code, ending, writer->probes->skips_first_tier ? sizeof ending : 0);
 }
 
-static void append_choice(struct writer *writer)
+static void append_question(struct writer *writer, uint64_t function, enum il_opcode branch,
+                            uint32_t target)
 {
     struct buffer *code = &writer->code;
-    append_native_call(writer, writer->probes->may_keep_frame, writer->probes->question_signature);
-    buffer_append_integer(code, IL_BRFALSE, 1);
-    buffer_append_integer(code, writer->copy_offsets[0] - (uint32_t)(code->size + 4), 4);
+    if (function) {
+        append_native_call(writer, function, writer->probes->question_signature);
+        buffer_append_integer(code, branch, 1);
+        buffer_append_integer(code, target - (uint32_t)(code->size + 4), 4);
+    }
 }
 
 // A branch to the start skips the first probe.
@@ -303,8 +307,10 @@ static void write_code(struct writer *writer)
     buffer_truncate(&writer->code, 0);
     set_stretch(writer, writer->probes->argument);
     append_probe(writer, writer->probes->enter);
+    append_question(writer, writer->probes->must_wait, IL_BRTRUE, (uint32_t)writer->code.size);
     if (writer->copy_offsets) {
-        append_choice(writer);
+        append_question(writer, writer->probes->may_keep_frame, IL_BRFALSE,
+                        writer->copy_offsets[0]);
     }
     append_protected(writer);
     append_probe(writer, writer->probes->unwind);
@@ -394,8 +400,12 @@ bool il_rewrite_keeps_jumps(const struct il_body *body, const struct il_locals *
         jit_limits_count_blocks_at_most(body) > DOUBLED_BLOCK_LIMIT) {
         return false;
     }
-    const struct il_probes all = {
-        .enter = 1, .leave = 1, .unwind = 1, .may_keep_frame = 1, .skips_first_tier = true};
+    const struct il_probes all = {.enter = 1,
+                                  .leave = 1,
+                                  .unwind = 1,
+                                  .may_keep_frame = 1,
+                                  .skips_first_tier = true,
+                                  .must_wait = 1};
     CLEANUP(il_rewritten_free) struct il_rewritten trial = {0};
     il_rewrite(body, locals, &all, &trial);
     return trial.body.size <= JIT_CODE_SIZE_LIMIT;

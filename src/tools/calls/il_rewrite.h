@@ -15,6 +15,7 @@ struct il_probes {
     uint32_t question_signature;
     uint64_t may_keep_frame;
     bool skips_first_tier; // a method that ends in a call does, as it may have been optimized
+    uint64_t must_wait;
 };
 
 // The header still names the old locals: only the runtime can give the new ones a token.

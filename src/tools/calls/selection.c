@@ -155,6 +155,7 @@ static void add_to_batch(struct selection *selection, const struct match *match,
             .question_signature = selection->signature.question_token,
             .may_keep_frame = started->may_keep_frame,
             .skips_first_tier = selection->tracing->mode == WIRE_CALLS_REJIT,
+            .must_wait = started->must_wait,
         };
         il_rewrite(&plan->body, &plan->locals, &probes, &rewritten);
         method.original_size = (uint32_t)plan->body.size;

@@ -179,18 +179,34 @@ static bool open_session(struct tracing *tracing, struct error *error)
         return false;
     }
     if (tracing->memory.size != capacity || !tracing->started.session ||
-        !tracing->started.may_keep_frame) {
+        !tracing->started.may_keep_frame || !tracing->started.must_wait) {
         return error_set(error, "its agent sent a malformed message");
     }
     status = link_request(link, WIRE_CALLS_DOORBELL, NULL, 0, NULL);
     return status == WIRE_OK ? watch_doorbell(tracing, error) : link_explain(link, status, error);
 }
 
-bool tracing_start(struct tracing *tracing, struct error *error)
+static const struct wire_calls_memory *shared(const struct tracing *tracing)
+{
+    return (const void *)tracing->memory.data;
+}
+
+// Before the methods are sorted. Returns false.
+static bool explain_filled_stack(const struct tracing *tracing, struct error *error)
+{
+    size_t counter = shared(tracing)->filled_stack - 1;
+    const struct figures *figures = &tracing->figures;
+    return error_set(error,
+                     "tracing ended early, as a thread's stack was filling at %s and traced calls "
+                     "take more of it; leave that method out, or give the thread a larger stack",
+                     counter < figures->methods.count ? figures->methods.items[counter].name
+                                                      : "a traced method");
+}
+
+static bool begin_counting(struct tracing *tracing, struct error *error)
 {
     bool rewrites = tracing->mode == WIRE_CALLS_REJIT;
-    read_settings(tracing);
-    if (!open_session(tracing, error) || (rewrites && !take_new_modules(tracing, error))) {
+    if (rewrites && !take_new_modules(tracing, error)) {
         return false;
     }
     if (rewrites && tracing->has_hot_reload) {
@@ -208,6 +224,16 @@ bool tracing_start(struct tracing *tracing, struct error *error)
     }
     tracing->counting_since = clock_now();
     return status == WIRE_OK || link_explain(tracing->link, status, error);
+}
+
+bool tracing_start(struct tracing *tracing, struct error *error)
+{
+    if (tracing->mode == WIRE_CALLS_HOOKS) {
+        read_settings(tracing); // otherwise the survey has
+    }
+    return open_session(tracing, error) &&
+           (begin_counting(tracing, error) ||
+            (shared(tracing)->filled_stack && explain_filled_stack(tracing, error)));
 }
 
 static bool ask_for_held_module(struct tracing *tracing)
@@ -249,19 +275,15 @@ static bool answer_doorbell(struct tracing *tracing, struct error *error)
     return is_taken;
 }
 
-static const struct wire_calls_memory *shared(const struct tracing *tracing)
-{
-    return (const void *)tracing->memory.data;
-}
-
 bool tracing_wait(struct tracing *tracing, uint64_t deadline)
 {
     struct pollfd waits[] = {{tracing->rings, POLLIN, 0}, {tracing->link->socket, POLLIN, 0}};
     poll(waits, COUNT_OF(waits), clock_milliseconds_until(deadline));
     struct error error;
     if (waits[0].revents && epoll_wait(tracing->rings, &(struct epoll_event){0}, 1, 0) > 0 &&
-        !shared(tracing)->is_exiting && !answer_doorbell(tracing, &error) &&
-        !tracing->link->is_broken && !shared(tracing)->has_given_up) {
+        !shared(tracing)->is_exiting && !shared(tracing)->filled_stack &&
+        !answer_doorbell(tracing, &error) && !tracing->link->is_broken &&
+        !shared(tracing)->has_given_up) {
         tracing->figures.partial = intern_string(&tracing->figures.texts, error.message);
     }
     // Rewritten methods are compiled again, which takes memory that no claim can foresee.
@@ -273,7 +295,7 @@ bool tracing_wait(struct tracing *tracing, uint64_t deadline)
     }
     tracing->is_exiting = shared(tracing)->is_exiting;
     return !tracing->is_exiting && !tracing->link->is_broken && !tracing->figures.partial &&
-           !tracing->obstacle;
+           !tracing->obstacle && !shared(tracing)->filled_stack;
 }
 
 static void note_failures(struct tracing *tracing)
@@ -342,7 +364,8 @@ static void note_shortfalls(struct tracing *tracing)
     const struct method_figures *first = NULL;
     size_t count = 0;
     array_for_each (method, &figures->methods) {
-        if (shared(tracing)->has_given_up || shared(tracing)->unhooked) {
+        if (shared(tracing)->has_given_up || shared(tracing)->unhooked ||
+            shared(tracing)->filled_stack) {
             method->shortfall = SHORTFALL_PARTIAL;
             continue;
         }
@@ -367,6 +390,19 @@ static void note_shortfalls(struct tracing *tracing)
     }
 }
 
+// Returns the tick at which counting stopped.
+static uint64_t cut_at_filled_stack(struct tracing *tracing, uint64_t end)
+{
+    struct figures *figures = &tracing->figures;
+    struct error why;
+    explain_filled_stack(tracing, &why);
+    figures->partial = intern_string(&figures->texts, why.message);
+    uint64_t stopped_at = shared(tracing)->stopped_at;
+    uint64_t late = stopped_at && stopped_at < end ? end - stopped_at : 0;
+    figures->duration_ns -= MINIMUM(figures_nanoseconds(figures, late), figures->duration_ns);
+    return end - late;
+}
+
 void tracing_finish(struct tracing *tracing)
 {
     struct figures *figures = &tracing->figures;
@@ -374,7 +410,8 @@ void tracing_finish(struct tracing *tracing)
     uint64_t now = read_clocks(tracing, &ticks);
     // A process that is exiting has stopped counting, and needs no revert.
     if (!tracing->is_exiting && !tracing->link->is_broken &&
-        link_request(tracing->link, WIRE_STOP_CALLS, NULL, 0, NULL) != WIRE_OK) {
+        link_request(tracing->link, WIRE_STOP_CALLS, NULL, 0, NULL) != WIRE_OK &&
+        !shared(tracing)->filled_stack) {
         warnings_add(&figures->warnings,
                      "the agent has not confirmed the end; it stops and reverts the code "
                      "as soon as it can");
@@ -383,8 +420,11 @@ void tracing_finish(struct tracing *tracing)
     figures->duration_ns = now - tracing->counting_since;
     figures->tick_ns = (double)(now - tracing->start_ns) / (double)MAXIMUM(ticks, 1);
     // The TSC is the same everywhere; the other clock differs between time namespaces.
-    figures_read(figures, cursor_make(tracing->memory.data, tracing->memory.size),
-                 ticks + (tracing->uses_tsc ? tracing->start_ticks : tracing->started.ticks));
+    uint64_t end = ticks + (tracing->uses_tsc ? tracing->start_ticks : tracing->started.ticks);
+    if (shared(tracing)->filled_stack) {
+        end = cut_at_filled_stack(tracing, end);
+    }
+    figures_read(figures, cursor_make(tracing->memory.data, tracing->memory.size), end);
     note_failures(tracing);
     note_losses(tracing);
     figures_sort(figures);

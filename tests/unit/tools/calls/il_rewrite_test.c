@@ -28,7 +28,7 @@ static void assert_rewritten(struct il_locals locals, struct cursor before, stru
     struct error error;
     assert_true(il_body_parse(&body, before, &error) && il_rewrite_accepts(&body, &error));
     assert_int_equal(body.size, before.size);
-    il_rewrite(&body, &locals, &(struct il_probes){1, 2, 4, 3, 0x11000009, 0x1100000a, 5, true},
+    il_rewrite(&body, &locals, &(struct il_probes){1, 2, 4, 3, 0x11000009, 0x1100000a, 5, true, 0},
                &out);
     assert_int_equal(out.body.size, after.size);
     assert_memory_equal(out.body.data, after.data, after.size);
@@ -47,6 +47,19 @@ TEST(a_branch_to_the_start_skips_the_first_probe)
     assert_rewritten((struct il_locals){0}, BYTES(TINY(4), 0x02, 0x2d, 0xfd, 0x2a),
                      BYTES(FAT(0x0b, 10, 85, 0), ENTER, 0x02, 0x3a, WORD(0xfffffffaU), LEAVE,
                            GO(25), FAULT, 0x2a, 0, 0, 0, CLAUSES(1), GUARD(35)));
+}
+
+TEST(a_call_waits_in_a_loop_after_it_is_counted)
+{
+    CLEANUP(il_body_free) struct il_body body = {0};
+    CLEANUP(il_rewritten_free) struct il_rewritten out = {0};
+    struct error error;
+    assert_true(il_body_parse(&body, BYTES(TINY(1), 0x2a), &error));
+    il_rewrite(&body, &(struct il_locals){0},
+               &(struct il_probes){1, 2, 4, 3, 0x11000009, 0x1100000a, .must_wait = 5}, &out);
+    struct cursor start =
+        BYTES(FAT(0x0b, 10, 108, 0), ENTER, QUESTION, 0x3a, WORD(0xffffffe3U), LEAVE);
+    assert_memory_equal(out.body.data, start.data, start.size);
 }
 
 TEST(a_switch_leads_to_the_probe_of_each_ret)
@@ -160,6 +173,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_branch_to_the_start_skips_the_first_probe),
         cmocka_unit_test(a_body_that_grows_past_60000_bytes_would_not_be_optimized),
+        cmocka_unit_test(a_call_waits_in_a_loop_after_it_is_counted),
         cmocka_unit_test(a_switch_leads_to_the_probe_of_each_ret),
         cmocka_unit_test(a_tail_call_is_made_outside_the_protected_block),
         cmocka_unit_test(a_method_that_ends_in_a_call_has_an_unprotected_copy),

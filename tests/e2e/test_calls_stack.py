@@ -1,0 +1,133 @@
+"""`dnprof calls` on recursion that fits its stack only as long as its frames are its own."""
+import json
+
+import pytest
+
+from harness.applications import runtime_async_command, small_program_command
+from harness.lab import dnprof_command
+from test_calls import is_counting, start_tracing
+
+OPTIMIZED = {"DOTNET_TieredCompilation": "0"}
+MAIN_STACK = 8 << 20
+STACK_LIMIT = ["prlimit", f"--stack={MAIN_STACK}"]
+FILLED = 0.85
+# Each line is a depth, and the size of each of three threads' stacks or 0 for the main thread. The
+# answer is the bytes that a level takes. Collections go on meanwhile.
+PROGRAM = """
+    using System;
+    using System.Linq;
+    using System.Runtime.CompilerServices;
+    using System.Threading;
+    static unsafe class Small {
+        [MethodImpl(MethodImplOptions.NoInlining)]
+        static long Here() { long local = 0; return (long)&local; }
+        static long Descend(int n) => n == 0 ? Here() : Descend(n - 1) + 1;
+        static void Collect() { for (;; Thread.Sleep(5)) GC.Collect(0); }
+        static void Main() {
+            new Thread(Collect) { IsBackground = true }.Start();
+            Console.WriteLine("ready");
+            while (Console.ReadLine()?.Split() is [var levels, var bytes]) {
+                int depth = int.Parse(levels), size = int.Parse(bytes);
+                long taken = 0;
+                void Run() => taken = Here() - (Descend(depth) - depth);
+                var threads = Enumerable.Range(0, size == 0 ? 0 : 3)
+                    .Select(_ => new Thread(Run, size)).ToList();
+                threads.ForEach(thread => thread.Start());
+                threads.ForEach(thread => thread.Join());
+                if (size == 0) Run();
+                Console.WriteLine(taken / depth);
+            }
+        }
+    }"""
+
+
+def program(lab, runtime):
+    return small_program_command(lab, runtime, PROGRAM, "-optimize", "-unsafe")
+
+
+def start(lab, command, environment):
+    process = lab.spawn([*STACK_LIMIT, *command], env=environment)
+    assert process.read_line() == "ready"
+    return process
+
+
+def recurse(process, depth, stack):
+    process.popen.stdin.write(f"{depth} {stack}\n".encode())
+    return int(process.read_line())
+
+
+def depth_that_fills(process, stack):
+    return int(FILLED * (stack or MAIN_STACK) / recurse(process, 1000, stack))
+
+
+def assert_ended_early(result, method):
+    assert result.returncode == 3, result
+    assert f"stack was filling at Small.{method}" in result.stderr
+    assert "not confirmed" not in result.stderr
+
+
+STACKS = pytest.mark.parametrize("stack", [0, 1 << 20], ids=["main", "threads"])
+TIERS = pytest.mark.parametrize("environment", [
+    OPTIMIZED, pytest.param({}, marks=pytest.mark.matrix)], ids=["optimized", "tiered"])
+
+
+@STACKS
+@TIERS
+def test_a_running_recursion_gets_its_own_code_back(lab, runtime, stack, environment):
+    target = start(lab, program(lab, runtime), environment)
+    depth = depth_that_fills(target, stack)
+    recurse(target, depth, stack)  # the control
+    tracer = start_tracing(lab, target, "--method", "Small.Descend", "--format", "json")
+    recurse(target, 100, stack)
+    assert is_counting(target)
+    recurse(target, depth, stack)
+    result = tracer.finish()
+    assert_ended_early(result, "Descend")
+    row, = json.loads(result.stdout)["methods"]
+    assert row["at_least"] and 1000 < row["calls"] < 3 * depth
+    assert not is_counting(target)
+
+
+@STACKS
+@TIERS
+def test_a_launched_recursion_loses_its_hooks(lab, runtime, stack, environment):
+    command = program(lab, runtime)
+    control = start(lab, command, environment)
+    depth = depth_that_fills(control, stack)
+    recurse(control, depth, stack)
+    tracer = start(lab, dnprof_command("calls", "--method", "Small.Descend", "--", *command),
+                   environment)
+    tracer.popen.stdin.write(f"{depth} {stack}\n".encode() * 2)
+    assert_ended_early(tracer.finish(), "Descend")
+
+
+@pytest.mark.matrix
+def test_a_launched_recursion_fits_after_dnprof_is_killed(lab, newest):
+    command = program(lab, newest)
+    depth = depth_that_fills(start(lab, command, OPTIMIZED), 0)
+    tracer = start(lab, dnprof_command("calls", "--method", "Small.Descend", "--", *command),
+                   OPTIMIZED)
+    recurse(tracer, 100, 0)
+    tracer.popen.kill()
+    assert recurse(tracer, depth, 0) > 0
+
+
+@pytest.mark.matrix
+def test_only_a_nearly_full_stack_ends_the_tracing_of_what_does_not_recurse(lab, newest):
+    target = start(lab, program(lab, newest), OPTIMIZED)
+    depth = depth_that_fills(target, 0)
+    tracer = start_tracing(lab, target, "--method", "Small.Here")
+    recurse(target, depth * 2 // 3, 0)
+    assert is_counting(target)
+    recurse(target, depth, 0)
+    assert_ended_early(tracer.finish(), "Here")
+
+
+@pytest.mark.matrix
+def test_runtime_async_methods_work_without_their_probes(lab):
+    tracer = lab.spawn(dnprof_command("calls", "--method", "Workloads.Awaited.*", "--",
+                                      *runtime_async_command("AsyncCalls")))
+    assert tracer.read_line() == "ready"
+    expected = tracer.report()["sum"]
+    tracer.popen.kill()
+    assert [tracer.report()["sum"] for _ in range(3)] == [expected] * 3
