@@ -19,17 +19,17 @@
 #define NO_SUCH_SNAPSHOT_FLAG UINT32_C(0x80000000)
 
 static _Atomic uint64_t last_callback;
-static atomic_bool has_heard; // since the last probe began
+static _Atomic uint64_t callbacks;
 static _Atomic uint64_t active_from = UINT64_MAX;
 static atomic_bool is_lost;
-static uint32_t faults;
-static uint64_t probes;
+static _Atomic uint32_t faults;
+static _Atomic uint64_t probes;
 static _Atomic uint32_t losses;
 
 void heartbeat_note_callback(void *context UNUSED)
 {
     last_callback = clock_now();
-    has_heard = true;
+    callbacks++;
 }
 
 static void note_callback_about(void *context, clr_id subject UNUSED)
@@ -74,20 +74,20 @@ enum wire_status heartbeat_check_now(void)
         return WIRE_LATER;
     }
     dispatch_apply_mask(); // the runtime leaves an uncounted profiler out of its global mask
-    has_heard = false;
+    uint64_t before = callbacks;
     clr_id provider;
     if (clr_event_pipe_create_provider(clr_info, u"Dnprof.Probe", &provider) != CLR_OK) {
         return WIRE_LATER;
     }
     probes++;
-    bool was_lost = is_lost;
-    is_lost = !has_heard;
-    losses += !was_lost && is_lost;
-    if (was_lost || is_lost) {
+    bool is_silent = callbacks == before;
+    bool was_lost = atomic_exchange(&is_lost, is_silent);
+    losses += !was_lost && is_silent;
+    if (was_lost || is_silent) {
         faults++;
-        features_run(callbacks_missed, began, !is_lost);
+        features_run(callbacks_missed, began, !is_silent);
     }
-    return is_lost ? WIRE_NO_CALLBACKS : WIRE_OK;
+    return is_silent ? WIRE_NO_CALLBACKS : WIRE_OK;
 }
 
 uint32_t heartbeat_faults(void)
