@@ -53,12 +53,13 @@ void tables_read_definitions(struct runtime *runtime, uint64_t module, address_l
              row < block[MAP_COUNT] &&
              process_read(runtime->process, block[MAP_ENTRIES] + row * WORD, &handle, WORD);
              row++) {
-            if (handle && (*map_insert(&seen, handle))++) {
+            if (!handle) {
+                continue;
+            }
+            if ((*map_insert(&seen, handle))++) {
                 return;
             }
-            if (handle) {
-                array_push(handles, handle & ~(uint64_t)FLAG_BIT);
-            }
+            array_push(handles, handle & ~(uint64_t)FLAG_BIT);
         }
     }
 }
