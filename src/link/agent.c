@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/unicode.h"
+#include "link/seccomp_trial.h"
 #include "link/session_memory.h"
 #include "process/proc.h"
 
@@ -76,7 +77,7 @@ struct link *agent_connect(const struct target *target, struct error *error)
                 return link;
             }
         } else if ((error->number != ENOENT && error->number != ECONNREFUSED) ||
-                   !has_room_for_agent(target, error)) {
+                   !has_room_for_agent(target, error) || !seccomp_trial_of_agent(target, error)) {
             return NULL;
         } else if (attach_load_library(target, &library, &attach, sizeof attach, deadline, &hresult,
                                        error)) {

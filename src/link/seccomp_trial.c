@@ -1,6 +1,7 @@
 // In the target's container we have its filter already. Root on the host copies it with ptrace.
 #include "link/seccomp_trial.h"
 
+#include <limits.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -11,12 +12,14 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/macros.h"
 #include "base/memory.h"
+#include "link/attach.h"
 #include "process/proc.h"
 
 enum {
@@ -26,8 +29,44 @@ enum {
     GET_FILTER = 0x420c, // PTRACE_SECCOMP_GET_FILTER
 };
 
+// The agent's calls that a program may never have made, and so a list of its own calls may lack.
+#define CALL(name, ...)                                                                            \
+    {                                                                                              \
+#name, SYS_##name, __VA_ARGS__                                                             \
+    }
+static const struct {
+    const char *name;
+    long number;
+    long first_argument; // 0 if a filter would not go by it
+} agent_calls[] = {
+    CALL(timer_create, 0),
+    CALL(timer_settime, 0),
+    CALL(timer_delete, 0),
+    CALL(clock_getres, 0),
+    CALL(get_robust_list, 0),
+    CALL(getrusage, 0),
+    CALL(uname, 0),
+    CALL(kill, 0),
+    CALL(wait4, 0),
+    CALL(eventfd2, 0),
+    CALL(memfd_create, 0),
+    CALL(pipe2, 0),
+    CALL(socketpair, AF_UNIX),
+    CALL(accept4, 0),
+    CALL(getsockopt, 0),
+    CALL(setsockopt, 0),
+    CALL(sendmsg, 0),
+    CALL(recvmsg, 0),
+    CALL(writev, 0),
+    CALL(pwritev, 0),
+    CALL(fallocate, 0),
+    CALL(ftruncate, 0),
+    CALL(flock, 0),
+};
+
 // Shared with the children.
 struct trial {
+    void (*make_calls)(struct trial *trial);
     pid_t thread;
     size_t count; // 0 unless all have been copied
     unsigned short lengths[MOST_FILTERS];
@@ -35,6 +74,7 @@ struct trial {
     _Alignas(16) char stacks[2][STACK_SIZE];
     size_t tried; // with no copies, the child's own filter is
     volatile enum seccomp_verdict verdict;
+    const char *volatile last_call;
 };
 
 // 0 for none. Before Linux 5.9, any number of them count as one.
@@ -47,13 +87,19 @@ static long count_filters(pid_t pid)
                 : strstr(buffer_text(&status), "\nSeccomp:\t2") != NULL;
 }
 
-static bool is_agent(pid_t pid, const char *entry, const void *found)
+struct thread_search {
+    const char *name;
+    pid_t *found;
+};
+
+static bool has_name(pid_t pid, const char *entry, const void *context)
 {
+    const struct thread_search *search = context;
     char path[NAME_MAX + 64];
     CLEANUP(buffer_free) struct buffer name = {0};
     snprintf(path, sizeof path, "%s/comm", entry);
-    **(pid_t *const *)found = (pid_t)strtol(entry + strlen("task/"), NULL, 10);
-    return proc_read(pid, path, &name) && strcmp(buffer_text(&name), "dnprof-agent\n") == 0;
+    *search->found = (pid_t)strtol(entry + strlen("task/"), NULL, 10);
+    return proc_read(pid, path, &name) && strcmp(buffer_text(&name), search->name) == 0;
 }
 
 // Filters are only ever added. So those that have as many as their container's first process have
@@ -87,7 +133,7 @@ static void run_child(void (*work)(struct trial *), struct trial *trial)
     }
 }
 
-// Only the agent's thread stops. The kernel lets it go if this child dies.
+// Only that thread stops. The kernel lets it go if this child dies.
 static void copy_filters(struct trial *trial)
 {
     pid_t thread = trial->thread;
@@ -115,7 +161,28 @@ static int end_at_once(void *unused UNUSED)
 }
 
 // With the flags of both routes, since a filter may go by them.
-static void try_clone(struct trial *trial)
+static void make_clones(struct trial *trial)
+{
+    for (size_t i = 0; i < COUNT_OF(trial->stacks); i++) {
+        int copy = clone(end_at_once, trial->stacks[i] + STACK_SIZE, i ? CLONE_VM : 0, NULL);
+        if (copy > 0) {
+            waitpid(copy, NULL, __WALL);
+        }
+    }
+}
+
+// Each fails, as its arguments are no descriptor, process, clock or flags.
+static void make_agent_calls(struct trial *trial)
+{
+    const long bad = INT_MAX;
+    for (size_t i = 0; i < COUNT_OF(agent_calls); i++) {
+        long first = agent_calls[i].first_argument;
+        trial->last_call = agent_calls[i].name;
+        syscall(agent_calls[i].number, first ? first : bad, bad, bad, bad, bad, bad);
+    }
+}
+
+static void try_filter(struct trial *trial)
 {
     struct sock_fprog program = {trial->lengths[trial->tried], trial->programs[trial->tried]};
     if (trial->count && (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
@@ -123,12 +190,7 @@ static void try_clone(struct trial *trial)
         return;
     }
     trial->verdict = SECCOMP_KILLS;
-    for (size_t i = 0; i < COUNT_OF(trial->stacks); i++) {
-        int copy = clone(end_at_once, trial->stacks[i] + STACK_SIZE, i ? CLONE_VM : 0, NULL);
-        if (copy > 0) {
-            waitpid(copy, NULL, __WALL);
-        }
-    }
+    trial->make_calls(trial);
     trial->verdict = SECCOMP_SPARES;
 }
 
@@ -137,16 +199,18 @@ static enum seccomp_verdict try_each(struct trial *trial)
 {
     do {
         trial->verdict = SECCOMP_UNTRIED;
-        run_child(try_clone, trial);
+        run_child(try_filter, trial);
     } while (trial->verdict == SECCOMP_SPARES && ++trial->tried < trial->count);
     return trial->verdict;
 }
 
-enum seccomp_verdict seccomp_trial_of_clone(const struct target *target)
+// The name ends in a line feed, as in /proc.
+static enum seccomp_verdict try_thread(const struct target *target, const char *name,
+                                       void (*make_calls)(struct trial *), const char **last_call)
 {
     pid_t thread = 0;
-    pid_t *found = &thread;
-    bool is_found = !target->is_outside && proc_any_entry(target->pid, "task", is_agent, &found);
+    struct thread_search search = {name, &thread};
+    bool is_found = !target->is_outside && proc_any_entry(target->pid, "task", has_name, &search);
     long filters = is_found ? count_filters(thread) : 0;
     struct trial *trial = filters ? mmap(NULL, sizeof *trial, PROT_READ | PROT_WRITE,
                                          MAP_SHARED | MAP_ANONYMOUS, -1, 0)
@@ -154,12 +218,34 @@ enum seccomp_verdict seccomp_trial_of_clone(const struct target *target)
     if (trial == MAP_FAILED) {
         return SECCOMP_UNTRIED;
     }
+    trial->make_calls = make_calls;
     trial->thread = thread;
     if (geteuid() == 0 && count_filters(getpid()) == 0) {
         run_child(copy_filters, trial);
     }
     enum seccomp_verdict verdict =
         trial->count || has_our_filter(thread, filters) ? try_each(trial) : SECCOMP_UNTRIED;
+    *last_call = trial->last_call;
     munmap(trial, sizeof *trial);
     return verdict;
+}
+
+enum seccomp_verdict seccomp_trial_of_clone(const struct target *target)
+{
+    return try_thread(target, "dnprof-agent\n", make_clones, &(const char *){0});
+}
+
+// The runtime's diagnostics thread loads the agent, whose threads inherit its filter.
+bool seccomp_trial_of_agent(const struct target *target, struct error *error)
+{
+    const char *call = NULL;
+    if (try_thread(target, ".NET EventPipe\n", make_agent_calls, &call) != SECCOMP_KILLS) {
+        return true;
+    }
+    error_set(error,
+              "the process's seccomp filter kills for `%s`, which the agent needs; allow that "
+              "call, as systemd's SystemCallFilter=@system-service does",
+              call);
+    error->number = ATTACH_IMPOSSIBLE;
+    return false;
 }

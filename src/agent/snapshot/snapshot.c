@@ -170,7 +170,9 @@ static enum wire_status clone_walker(int socket, enum clone_call call, struct re
         return reply_system_error(reply);
     }
     snapshot.room = room;
-    syscall(SYS_munlock, room, snapshot.room_size);
+    if (process_may_have_locked_memory()) { // if not, a seccomp filter may kill for the call
+        syscall(SYS_munlock, room, snapshot.room_size);
+    }
     if (syscall(SYS_mprotect, room, snapshot.room_size, PROT_READ | PROT_WRITE) != 0) {
         return reply_system_error(reply);
     }

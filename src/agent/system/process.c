@@ -70,13 +70,23 @@ uint64_t process_own_sleeps(void)
     return syscall(SYS_getrusage, RUSAGE_THREAD, &usage) == 0 ? (uint64_t)usage.ru_nvcsw : 0;
 }
 
-unsigned process_seccomp_filters(void)
+static uint64_t read_status(const char *label, uint64_t if_unknown)
 {
-    static const char label[] = "\nSeccomp_filters:\t";
     char text[8192];
     const char *line =
         read_text("/proc/thread-self/status", text, sizeof text) ? strstr(text, label) : NULL;
-    return line ? (unsigned)process_parse_number(line + strlen(label)) : 0;
+    const char *rest = line ? line + strlen(label) : NULL;
+    return rest ? process_parse_number(rest + strspn(rest, "\t ")) : if_unknown;
+}
+
+unsigned process_seccomp_filters(void)
+{
+    return (unsigned)read_status("\nSeccomp_filters:", 0);
+}
+
+bool process_may_have_locked_memory(void)
+{
+    return read_status("\nVmLck:", 1) != 0;
 }
 
 // statm gives the size, the resident pages, and those of them that are shared.

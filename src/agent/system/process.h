@@ -25,6 +25,7 @@ uint64_t process_anonymous_bytes(void);
 uint64_t process_own_sleeps(void);
 // Of the calling thread; 0 if unknown, as before Linux 5.9.
 unsigned process_seccomp_filters(void);
+bool process_may_have_locked_memory(void);
 // Of another process. False if that cannot be told.
 bool process_is_runnable(pid_t pid);
 // A number that changes with the count of threads, at the cost of one system call.

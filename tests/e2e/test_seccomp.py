@@ -1,4 +1,4 @@
-"""A snapshot starts a process, for which a seccomp filter may kill the target."""
+"""A seccomp filter may kill the target for the agent's calls, such as a snapshot's clone."""
 import os
 import platform
 
@@ -17,6 +17,14 @@ def under(*filters):
     return [word for how in filters for word in (staged_native("no_children"), how)]
 
 
+def start_container(lab, runtime, filters, *scenario):
+    """Also returns the command that enters it."""
+    target = lab.start(runtime, *scenario, root=True, wrapper=[
+        "unshare", "--pid", "--fork", "--mount-proc", *AS_NOBODY, *filters])
+    pid, = procfs.children(target.pid)
+    return target, ["nsenter", "--target", str(pid), "--pid", "--mount", "--wd", *AS_NOBODY]
+
+
 def assert_outcome(lab, target, refusal, pid=None, **options):
     for route in ROUTES:
         result = lab.dnprof("heap", "--no-report", *route, pid or target.pid, **options)
@@ -26,7 +34,8 @@ def assert_outcome(lab, target, refusal, pid=None, **options):
 
 @pytest.mark.parametrize("filters, refusal", [
     (["process"], "may kill"), (["trap"], "may kill"), (["spare,container", "process"], "may kill"),
-    (["thread,container"], "forbids"), (["spare,container"], "")])
+    (["thread,container"], "forbids"), (["spare,container"], ""),
+    (["spare,container,locks"], "")])
 def test_a_filter_that_cannot_be_read(lab, runtime, filters, refusal):
     target = lab.start(runtime, "Garbage", wrapper=under(*filters))
     footprint = Footprint(target, lab.temporary)
@@ -56,8 +65,21 @@ def test_root_reads_the_filter(lab, newest, filters, refusal):
 def test_dnprof_tries_the_filter_of_its_own_container(lab, newest, how, refusal):
     """The second target has added a filter to its container's."""
     added = under(how) if refusal else []
-    target = lab.start(newest, "Garbage", root=True, wrapper=[
-        "unshare", "--pid", "--fork", "--mount-proc", *AS_NOBODY, *under("spare"), *added])
-    pid, = procfs.children(target.pid)
-    enter = ["nsenter", "--target", str(pid), "--pid", "--mount", "--wd", *AS_NOBODY]
+    target, enter = start_container(lab, newest, [*under("spare"), *added], "Garbage")
     assert_outcome(lab, target, refusal, 1, root=True, wrapper=[*enter, *under("spare")])
+
+
+@needs_root
+@pytest.mark.parametrize("place", ["host", "container"])
+def test_the_agent_stays_out_if_the_filter_kills_for_its_calls(lab, runtime, place):
+    if place == "host":
+        target = lab.start(runtime, "Chores", "Dispatch", wrapper=under("spare", "spare,timers"))
+        pid, wrapper = target.pid, []
+    else:
+        target, enter = start_container(lab, runtime, under("spare,timers"), "Chores", "Dispatch")
+        pid, wrapper = 1, [*enter, *under("spare,timers")]
+    result = lab.dnprof("record", "-d", 1, pid, root=True, wrapper=wrapper)
+    assert "kills for `timer_create`" in result.stderr and target.alive, result
+    if place == "host":  # in the container the filter kills the relay, which has a timer too
+        assert result.returncode == 3 and "eventpipe engine" in result.stdout
+    target.report()
