@@ -34,9 +34,9 @@ struct wire_calls_started {
     uint64_t enter;
     uint64_t leave;
     uint64_t unwind;
-    uint64_t may_keep_frame; // this and the next return an int32
-    uint64_t must_wait;
+    uint64_t may_keep_frame;     // returns an int32
     uint64_t has_async_versions; // any method that returns a task can be suspended
+    uint64_t must_wait;          // returns an int32
 };
 
 struct wire_calls_module {
@@ -162,8 +162,8 @@ struct wire_calls_memory {
     _Atomic uint32_t is_exiting;
     _Atomic uint32_t has_given_up; // a module was let go without the client's reply
     _Atomic uint64_t unhooked;     // compilations that went without their hooks
-    // The counter, plus one, of the method at which a stack was filling, and the tick of that. The
-    // agent then ends the session by itself.
+    // The counter, plus one, of the method at which a stack was filling (or UINT32_MAX if it is not
+    // traced), and the tick of that. The agent then ends the session by itself.
     _Atomic uint32_t filled_stack;
     _Atomic uint64_t stopped_at;
     _Alignas(64) struct wire_calls_slot slots[WIRE_CALLS_THREAD_LIMIT];

@@ -5,7 +5,8 @@ import pytest
 
 from harness.applications import runtime_async_command, small_program_command
 from harness.lab import dnprof_command
-from test_calls import is_counting, start_tracing
+from harness.process import wait_until
+from test_calls import is_counting, start_tracing, stop
 
 OPTIMIZED = {"DOTNET_TieredCompilation": "0"}
 MAIN_STACK = 8 << 20
@@ -21,7 +22,11 @@ PROGRAM = """
     static unsafe class Small {
         [MethodImpl(MethodImplOptions.NoInlining)]
         static long Here() { long local = 0; return (long)&local; }
-        static long Descend(int n) => n == 0 ? Here() : Descend(n - 1) + 1;
+        static long One() => 1;
+#if LAUNCHED
+        [MethodImpl(MethodImplOptions.NoInlining)]  // its new code cannot inline itself
+#endif
+        static long Descend(int n) => n == 0 ? Here() : Descend(n - 1) + One();
         static void Collect() { for (;; Thread.Sleep(5)) GC.Collect(0); }
         static void Main() {
             new Thread(Collect) { IsBackground = true }.Start();
@@ -41,8 +46,8 @@ PROGRAM = """
     }"""
 
 
-def program(lab, runtime):
-    return small_program_command(lab, runtime, PROGRAM, "-optimize", "-unsafe")
+def program(lab, runtime, *flags):
+    return small_program_command(lab, runtime, PROGRAM, "-optimize", "-unsafe", *flags)
 
 
 def start(lab, command, environment):
@@ -60,9 +65,9 @@ def depth_that_fills(process, stack):
     return int(FILLED * (stack or MAIN_STACK) / recurse(process, 1000, stack))
 
 
-def assert_ended_early(result, method):
+def assert_ended_early(result, place="Small.Descend"):
     assert result.returncode == 3, result
-    assert f"stack was filling at Small.{method}" in result.stderr
+    assert f"stack was filling at {place}" in result.stderr
     assert "not confirmed" not in result.stderr
 
 
@@ -78,49 +83,38 @@ def test_a_running_recursion_gets_its_own_code_back(lab, runtime, stack, environ
     depth = depth_that_fills(target, stack)
     recurse(target, depth, stack)  # the control
     tracer = start_tracing(lab, target, "--method", "Small.Descend", "--format", "json")
-    recurse(target, 100, stack)
+    recurse(target, depth // 32, stack)
     assert is_counting(target)
     recurse(target, depth, stack)
     result = tracer.finish()
-    assert_ended_early(result, "Descend")
+    assert_ended_early(result)
     row, = json.loads(result.stdout)["methods"]
-    assert row["at_least"] and 1000 < row["calls"] < 3 * depth
+    assert row["at_least"] and depth // 32 < row["calls"] < 3 * depth
     assert not is_counting(target)
 
 
 @STACKS
 @TIERS
 def test_a_launched_recursion_loses_its_hooks(lab, runtime, stack, environment):
-    command = program(lab, runtime)
+    command = program(lab, runtime, "-define:LAUNCHED")
     control = start(lab, command, environment)
     depth = depth_that_fills(control, stack)
     recurse(control, depth, stack)
     tracer = start(lab, dnprof_command("calls", "--method", "Small.Descend", "--", *command),
                    environment)
     tracer.popen.stdin.write(f"{depth} {stack}\n".encode() * 2)
-    assert_ended_early(tracer.finish(), "Descend")
+    assert_ended_early(tracer.finish())
 
 
 @pytest.mark.matrix
 def test_a_launched_recursion_fits_after_dnprof_is_killed(lab, newest):
-    command = program(lab, newest)
+    command = program(lab, newest, "-define:LAUNCHED")
     depth = depth_that_fills(start(lab, command, OPTIMIZED), 0)
     tracer = start(lab, dnprof_command("calls", "--method", "Small.Descend", "--", *command),
                    OPTIMIZED)
     recurse(tracer, 100, 0)
     tracer.popen.kill()
     assert recurse(tracer, depth, 0) > 0
-
-
-@pytest.mark.matrix
-def test_only_a_nearly_full_stack_ends_the_tracing_of_what_does_not_recurse(lab, newest):
-    target = start(lab, program(lab, newest), OPTIMIZED)
-    depth = depth_that_fills(target, 0)
-    tracer = start_tracing(lab, target, "--method", "Small.Here")
-    recurse(target, depth * 2 // 3, 0)
-    assert is_counting(target)
-    recurse(target, depth, 0)
-    assert_ended_early(tracer.finish(), "Here")
 
 
 @pytest.mark.matrix
@@ -131,3 +125,49 @@ def test_runtime_async_methods_work_without_their_probes(lab):
     expected = tracer.report()["sum"]
     tracer.popen.kill()
     assert [tracer.report()["sum"] for _ in range(3)] == [expected] * 3
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("when", ["during", "afterwards"])
+def test_a_recursion_that_had_inlined_the_method_gets_its_own_code_back(lab, runtime, when):
+    """Once optimized it has inlined itself too. The runtime compiles it again at its next call."""
+    stack = 1 << 20
+    target = start(lab, program(lab, runtime), {})
+    first_tier = recurse(target, 1000, stack)
+    wait_until(lambda: recurse(target, 1000, stack) < first_tier, "optimized frames")
+    depth = stack * 2 // 3 // recurse(target, 1000, stack)
+    assert depth * first_tier > stack
+    tracer = start_tracing(lab, target, "--method", "Small.One")
+    if when == "afterwards":
+        stop(tracer)
+    assert recurse(target, depth, stack) < first_tier
+    if when == "during":
+        assert_ended_early(tracer.finish(), "a caller of a traced method")
+
+
+@pytest.mark.matrix
+def test_an_inliner_keeps_its_handlers_and_its_lines(lab, runtime):
+    target = start(lab, small_program_command(lab, runtime, """
+        using System;
+        using System.Diagnostics;
+        static class Small {
+            static int One() => 1;
+            static string Caller(string line) {
+                int caught = 0;
+                try { int.Parse(line); }
+                catch (FormatException) when (line.Length > 0) { caught += One(); }
+                finally { caught += 10; }
+                return $"{caught} {new StackFrame(0, true).GetFileLineNumber()}";
+            }
+            static void Main() {
+                Console.WriteLine("ready");
+                Func<string, string> caller = Caller;
+                while (Console.ReadLine() is {} line) Console.WriteLine(caller(line));
+            }
+        }""", "-optimize", "-debug:embedded"), OPTIMIZED)
+    target.popen.stdin.write(b"x\n")
+    assert target.read_line() == "11 11"
+    tracer = start_tracing(lab, target, "--method", "Small.One", "--format", "json")
+    target.popen.stdin.write(b"x\n")
+    assert target.read_line() == "11 11"
+    assert json.loads(stop(tracer).stdout)["methods"][0]["calls"] == 1

@@ -138,8 +138,9 @@ enum wire_status callbacks_start(enum wire_calls_mode mode)
 {
     bool has_hooks = mode == WIRE_CALLS_HOOKS;
     uint64_t mask = CLR_MASK_MODULES | (has_hooks ? CLR_MASK_ENTER_LEAVE : CLR_MASK_REJIT);
-    bool is_started = dispatch_set_mask(&callbacks_collector, mask) == DNPROF_OK &&
-                      (!has_hooks || (guarding_start() && hooks_subscribe(&subscriber)));
+    bool is_started =
+        dispatch_set_mask(&callbacks_collector, mask) == DNPROF_OK &&
+        (has_hooks ? guarding_start() && hooks_subscribe(&subscriber) : inliners_start());
     return is_started ? WIRE_OK : WIRE_NOT_FOUND;
 }
 

@@ -2,25 +2,25 @@
 // IL, which has a fault handler. All of a method's compilations must see the same IL, as one may
 // take over from another in the middle of a call; so this goes on after the session has ended.
 #include <stdatomic.h>
+#include <stdlib.h>
 
 #include "agent/calls/runtime_methods.h"
 #include "agent/calls/session.h"
+#include "agent/calls/wrapped_body.h"
 #include "agent/host/rejit_owners.h"
 #include "base/macros.h"
 
-#define MASK (CLR_MASK_JIT | CLR_MASK_MODULES)
-
-static const struct collector collector;
 static struct traced guarded;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;       // for the bodies
-static struct runtime_body originals[WIRE_CALLS_METHOD_LIMIT]; // of those that were replaced
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // for the bodies
+static struct cursor originals[WIRE_CALLS_METHOD_LIMIT]; // of those that were replaced
 static bool is_lasting[WIRE_CALLS_METHOD_LIMIT]; // the runtime does no ReJIT of a collectible one
 static atomic_bool keeps_all_jumps;
+static atomic_bool is_reverting;
 
 // Returns a wire_calls_failure, or 0. The runtime copies the map, but not the body.
 static uint32_t replace_body(clr_id function, clr_id module, struct wire_traced_method *method)
 {
-    struct runtime_body present = new_body_find_present(module, method->token);
+    struct cursor present = new_body_find_present(module, method->token);
     if (!new_body_fits(present, method)) {
         return WIRE_CALLS_OTHER_BODY;
     }
@@ -83,46 +83,50 @@ static void module_unload_started(void *context UNUSED, clr_id module)
 }
 
 // The method may have been optimized by now, with frames smaller than those of the first tier.
-static void give_original(void *context UNUSED, clr_id module, uint32_t token, void *control)
+bool guarding_give_original(clr_id module, uint32_t token, void *control)
 {
-    uint32_t number = traced_number(&guarded, module, token);
-    if (number && rejit_owner(module, token) == &collector) {
+    uint32_t number = is_reverting ? traced_number(&guarded, module, token) : 0;
+    if (number) {
         pthread_mutex_lock(&lock);
-        struct runtime_body original = originals[number - 1];
+        struct cursor original = originals[number - 1];
         original = original.size ? original : new_body_find_present(module, token);
         pthread_mutex_unlock(&lock);
-        first_tier_skip_in_rejit(original, true, control);
+        struct wrapped_body body = wrapped_body_make(original, (struct cursor){0});
+        if (body.bytes) {
+            clr_control_set_il_body(control, body.size, body.bytes);
+        }
+        free(body.bytes);
     }
+    return number != 0;
 }
-
-static const struct collector collector = {
-    .jit_compilation_started = compilation_started,
-    .jit_compilation_finished = compilation_finished,
-    .module_unload_started = module_unload_started,
-    .get_rejit_parameters = give_original,
-};
 
 bool guarding_start(void)
 {
-    return dispatch_set_mask(&collector, MASK) == DNPROF_OK;
+    static const struct collector collector = {
+        .jit_compilation_started = compilation_started,
+        .jit_compilation_finished = compilation_finished,
+        .module_unload_started = module_unload_started,
+    };
+    return dispatch_set_mask(&collector, CLR_MASK_JIT | CLR_MASK_MODULES) == DNPROF_OK;
 }
 
 bool guarding_revert(void)
 {
     static clr_id modules[WIRE_CALLS_METHOD_LIMIT];
     static uint32_t tokens[WIRE_CALLS_METHOD_LIMIT];
-    if (dispatch_set_mask(&collector, MASK | CLR_MASK_REJIT) != DNPROF_OK) {
+    if (!inliners_start()) {
         return true; // ReJIT is turned off
     }
+    is_reverting = true;
     uint32_t count = 0;
     for (uint32_t i = 0; i < guarded.count; i++) {
         clr_id module = guarded.modules[i];
-        if (is_lasting[i] && rejit_claim(&collector, module, guarded.tokens[i]) == DNPROF_OK) {
+        if (is_lasting[i] && !rejit_owner(module, guarded.tokens[i])) {
             modules[count] = module;
             tokens[count++] = guarded.tokens[i];
         }
     }
-    return rewriting_request_alone(modules, tokens, count);
+    return rewriting_request_these(modules, tokens, count);
 }
 
 void guarding_keep_all_jumps(void)

@@ -23,34 +23,38 @@ static hresult define_signature(clr_id module, const uint8_t *bytes, uint32_t si
     return result;
 }
 
+// The managed calling convention passes an integer as C does, and changes no GC mode.
+uint32_t new_body_define_question(clr_id module)
+{
+    static const uint8_t int32_of_int64[] = {0x00, 1, 0x08, 0x0a};
+    uint32_t token = 0;
+    return define_signature(module, int32_of_int64, sizeof int32_of_int64, &token) >= 0 ? token : 0;
+}
+
 enum wire_status new_body_define_probe(clr_id module, struct reply *reply)
 {
-    // The managed calling convention, which passes an integer as C does and changes no GC mode.
     static const uint8_t void_of_int64[] = {0x00, 1, 0x01, 0x0a};
-    static const uint8_t int32_of_int64[] = {0x00, 1, 0x08, 0x0a};
     struct wire_calls_signature signature = {0};
-    hresult result =
-        define_signature(module, void_of_int64, sizeof void_of_int64, &signature.token);
-    if (result >= 0) {
-        result = define_signature(module, int32_of_int64, sizeof int32_of_int64,
-                                  &signature.question_token);
+    if (define_signature(module, void_of_int64, sizeof void_of_int64, &signature.token) >= 0) {
+        signature.question_token = new_body_define_question(module);
     }
     reply_set(reply, signature);
-    return result >= 0 ? WIRE_OK : WIRE_NOT_FOUND;
+    return signature.question_token ? WIRE_OK : WIRE_NOT_FOUND;
 }
 
-struct runtime_body new_body_find_present(clr_id module, uint32_t token)
+struct cursor new_body_find_present(clr_id module, uint32_t token)
 {
-    struct runtime_body body;
-    hresult result =
-        clr_get_il_function_body(clr_main_info, module, token, &body.bytes, &body.size);
-    return result == CLR_OK ? body : (struct runtime_body){0};
+    const uint8_t *body;
+    uint32_t size;
+    return clr_get_il_function_body(clr_main_info, module, token, &body, &size) == CLR_OK
+               ? cursor_make(body, size)
+               : (struct cursor){0};
 }
 
-bool new_body_fits(struct runtime_body present, const struct wire_traced_method *method)
+bool new_body_fits(struct cursor present, const struct wire_traced_method *method)
 {
     return present.size && present.size >= method->original_size &&
-           wire_calls_hash(present.bytes, method->original_size) == method->original_hash;
+           wire_calls_hash(present.data, method->original_size) == method->original_hash;
 }
 
 const struct wire_offset_pair *new_body_map(const struct wire_traced_method *method)

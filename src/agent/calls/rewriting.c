@@ -78,43 +78,31 @@ void rewriting_request(struct session *session, uint32_t first)
     }
 }
 
-bool rewriting_request_alone(const clr_id *modules, const uint32_t *tokens, uint32_t count)
+bool rewriting_request_these(const clr_id *modules, const uint32_t *tokens, uint32_t count)
 {
     return run_apart((struct job){JOB_REJIT, count, modules, tokens, CLR_OK}) >= 0;
 }
 
+bool rewriting_revert_these(const clr_id *modules, const uint32_t *tokens, uint32_t count)
+{
+    return run_apart((struct job){JOB_REVERT, count, modules, tokens, CLR_OK}) >= 0;
+}
+
 bool rewriting_revert(struct session *session)
 {
-    // Only once: a plug-in may claim the methods as soon as they are released.
-    if (!session->has_reverted) {
-        if (run_apart(job_for_traced(&session->traced, 0, JOB_REVERT)) < 0) {
-            return false;
-        }
-        session->has_reverted = true;
-        rejit_release_all(&callbacks_collector);
+    if (run_apart(job_for_traced(&session->traced, 0, JOB_REVERT)) < 0) {
+        return false;
     }
-    // An inliner's first code may have a plug-in's method in it too. Its new code is sound, and
-    // only inlines less.
-    const struct inliners *inliners = &session->inliners;
-    return rejit_has_owners() ||
-           run_apart((struct job){JOB_REVERT, MINIMUM(inliners->count, COUNT_OF(inliners->tokens)),
-                                  inliners->modules, inliners->tokens, CLR_OK}) >= 0;
+    rejit_release_all(&callbacks_collector);
+    return true;
 }
 
 void rewriting_give_body(void *context UNUSED, clr_id module, uint32_t token, void *control)
 {
     struct session *session = session_current;
-    if (!session) {
-        return;
-    }
-    struct wire_traced_method *method = traced_find(&session->traced, module, token);
+    struct wire_traced_method *method =
+        session ? traced_find(&session->traced, module, token) : NULL;
     if (!method) {
-        uint32_t index = session->inliners.count++;
-        if (index < COUNT_OF(session->inliners.tokens)) {
-            session->inliners.modules[index] = module;
-            session->inliners.tokens[index] = token;
-        }
-        first_tier_skip_in_rejit(new_body_find_present(module, token), false, control);
         return;
     }
     hresult result = new_body_complete(module, method);

@@ -7,25 +7,13 @@
 #include "agent/calls/traced.h"
 #include "agent/host/dispatch.h"
 #include "agent/host/reply.h"
+#include "base/cursor.h"
 
 // What the client sent for one module: wire_traced_methods.
 struct upload {
     struct upload *next;
     size_t size;
     uint8_t bytes[];
-};
-
-// Callers that the runtime compiled again because they had inlined a traced method.
-struct inliners {
-    _Atomic uint32_t count;
-    clr_id modules[WIRE_CALLS_METHOD_LIMIT];
-    uint32_t tokens[WIRE_CALLS_METHOD_LIMIT];
-};
-
-// A method's IL, where the runtime has it.
-struct runtime_body {
-    const uint8_t *bytes;
-    uint32_t size;
 };
 
 struct session {
@@ -43,7 +31,6 @@ struct session {
     pthread_mutex_t holding; // keeps it held while the agent thread answers one request about it
     struct reply held_description;
     struct traced traced;
-    struct inliners inliners;
 };
 
 // Load it after rcu_enter(). NULL if there is none.
@@ -68,29 +55,37 @@ int32_t callbacks_probe_may_keep_frame(uint64_t argument);
 
 // guarding.c: the fault handlers of hooked methods. For the agent thread.
 bool guarding_start(void);
-// From now on, no method that ends in a call is compiled in the first tier.
+// From now on, no method is compiled in the first tier.
 void guarding_keep_all_jumps(void);
 // Before any of the module's code is compiled. The method must never be freed.
 bool guarding_add(clr_id module, bool is_collectible, struct wire_traced_method *method);
 // Once no filter wants them: has the methods compiled again, from their own IL and without hooks.
 // False, as when no thread can be started: call it again later.
 bool guarding_revert(void);
+// For the callback that then asks for a method's IL. False if it is no such method.
+bool guarding_give_original(clr_id module, uint32_t token, void *control);
+
+// inliners.c. For the agent thread.
+// Before any ReJIT is requested.
+bool inliners_start(void);
+// While nothing is traced. It then releases the stack guard. False: call it again later.
+bool inliners_revert(void);
 
 // new_body.c. For the agent thread and callbacks, while the module cannot be unloaded.
 enum wire_status new_body_define_probe(clr_id module, struct reply *reply);
-// Its size is 0 if the runtime does not give it.
-struct runtime_body new_body_find_present(clr_id module, uint32_t token);
+// The token of `int32 (int64)`, or 0.
+uint32_t new_body_define_question(clr_id module);
+// The method's IL, where the runtime has it. Empty if the runtime does not give it.
+struct cursor new_body_find_present(clr_id module, uint32_t token);
 // Whether the runtime's IL is what the client rewrote.
-bool new_body_fits(struct runtime_body present, const struct wire_traced_method *method);
+bool new_body_fits(struct cursor present, const struct wire_traced_method *method);
 // Gives the body's locals their token.
 hresult new_body_complete(clr_id module, struct wire_traced_method *method);
 const struct wire_offset_pair *new_body_map(const struct wire_traced_method *method);
 void new_body_note_failure(struct session *session, const struct wire_traced_method *method,
                            uint32_t cause);
 
-// first_tier.c. For the callbacks that ask for a method's IL, and that come around its compilation.
-// The first does nothing for a method that ends in no call, unless it `is_for_any`.
-void first_tier_skip_in_rejit(struct runtime_body original, bool is_for_any, void *control);
+// first_tier.c. For the callbacks that come around a method's compilation.
 void first_tier_begin_skip(clr_id module, uint32_t token);
 void first_tier_end_skip(clr_id module, uint32_t token);
 
@@ -101,8 +96,9 @@ bool rewriting_claim(struct session *session, clr_id module,
                      const struct wire_traced_method *method);
 // For the traced methods from this index on.
 void rewriting_request(struct session *session, uint32_t first);
-// For methods that another collector has claimed, and without their inliners.
-bool rewriting_request_alone(const clr_id *modules, const uint32_t *tokens, uint32_t count);
+// For methods that are not claimed. The first leaves their inliners alone.
+bool rewriting_request_these(const clr_id *modules, const uint32_t *tokens, uint32_t count);
+bool rewriting_revert_these(const clr_id *modules, const uint32_t *tokens, uint32_t count);
 // Once no callback can be under way. False, as when no thread can be started: call it again later.
 bool rewriting_revert(struct session *session);
 void rewriting_give_body(void *context, clr_id module, uint32_t token, void *control);

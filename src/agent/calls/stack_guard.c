@@ -18,15 +18,18 @@
 #define LARGEST_MAIN_STACK (UINT64_C(1) << 30)
 
 enum {
-    // Of a stack: how much a recursion of traced calls may take, and how much any call must leave.
-    RECURSION_PART = 8,
-    RESERVED_PART = 4,
+    // Tracing goes on in this part of a stack. The runtime alone can use over an eighth of a small
+    // one, so there it is that many bytes, or half.
+    TRACED_PART = 8,
+    LEAST_TRACED = 128 * 1024,
     DESCRIPTOR_WORDS = 288,
+    UNREPORTED_GUARD = 64 * 1024, // the least that glibc leaves on arm64
     // A GC stops a thread only where it finds it in managed code, so most turns must be brief.
     TURNS_A_READING = 256,
 };
 
 static ptrdiff_t bottom_offset; // from the thread pointer
+static uintptr_t guard_size;    // of the pages at that bottom which are no part of the stack
 static uintptr_t main_top;
 static uintptr_t main_bottom;
 static _Atomic uint64_t hold_until; // 0 while nobody is to wait
@@ -49,7 +52,9 @@ static bool find_bottom_offset(void)
     for (uintptr_t at = self;
          at < self + DESCRIPTOR_WORDS * sizeof at && safe_memory_read(at, pair, sizeof pair);
          at += sizeof at) {
-        if ((uintptr_t)lowest - pair[0] <= guard && pair[1] >= size && pair[1] <= 2 * size) {
+        uintptr_t gap = (uintptr_t)lowest - pair[0];
+        if (gap <= MAXIMUM(guard, UNREPORTED_GUARD) && pair[1] >= size && pair[1] <= 2 * size) {
+            guard_size = gap;
             bottom_offset = (ptrdiff_t)(at - (uintptr_t)__builtin_thread_pointer());
             return true;
         }
@@ -76,12 +81,15 @@ void stack_guard_release(void)
     hold_until = 0;
 }
 
-static void raise_alarm(struct session *session, uint32_t word)
+static void raise_alarm(struct session *session, uint32_t method)
 {
     struct wire_calls_memory *memory = session->timing.memory;
-    if (atomic_compare_exchange_strong(&memory->filled_stack, &(uint32_t){0}, word / 2 + 1)) {
+    if (memory->filled_stack || memory->is_exiting) {
+        return;
+    }
+    stack_guard_hold(); // first, as a thread that comes second must wait too
+    if (atomic_compare_exchange_strong(&memory->filled_stack, &(uint32_t){0}, method)) {
         int saved_errno = errno;
-        stack_guard_hold();
         session->is_counting = false;
         memory->stopped_at = wire_calls_ticks(session->timing.uses_tsc);
         server_wake();
@@ -90,7 +98,7 @@ static void raise_alarm(struct session *session, uint32_t word)
     }
 }
 
-static __attribute__((cold, noinline)) bool must_wait(uint64_t argument, bool is_nearly_full)
+static __attribute__((cold, noinline)) bool must_wait(uint64_t argument)
 {
     static _Atomic unsigned turns; // counted loosely
     uint64_t until = hold_until;
@@ -103,10 +111,9 @@ static __attribute__((cold, noinline)) bool must_wait(uint64_t argument, bool is
         return true;
     }
     struct rcu_visit visit = rcu_begin_visit(CLR_CALLBACK_HOOK);
-    struct session *session = session_of_probe(argument);
-    if (session &&
-        (is_nearly_full || timing_may_be_in_recursion(&session->timing, (uint32_t)argument))) {
-        raise_alarm(session, (uint32_t)argument);
+    struct session *session = session_current;
+    if (session) {
+        raise_alarm(session, session_of_probe(argument) ? (uint32_t)argument / 2 + 1 : UINT32_MAX);
     }
     rcu_end_visit(visit);
     return hold_until != 0;
@@ -117,9 +124,9 @@ int32_t stack_guard_probe(uint64_t argument)
     uintptr_t top = (uintptr_t)__builtin_thread_pointer();
     uintptr_t bottom = *(const uintptr_t *)(top + (uintptr_t)bottom_offset);
     top = bottom ? top : main_top;
-    uintptr_t size = top - (bottom ? bottom : main_bottom);
+    uintptr_t size = top - (bottom ? bottom + guard_size : main_bottom);
     uintptr_t used = top - (uintptr_t)__builtin_dwarf_cfa();
     // A fiber's stack is elsewhere.
-    return used > size / RECURSION_PART && used < size &&
-           must_wait(argument, size - used < size / RESERVED_PART);
+    return used > MAXIMUM(size / TRACED_PART, MINIMUM(size / 2, LEAST_TRACED)) && used < size &&
+           must_wait(argument);
 }

@@ -1,6 +1,7 @@
 // A traced method has a larger frame and is not inlined, so recursion that fits its stack might no
-// longer. Each traced call asks the guard first. Once a stack is filling, the guard has the session
-// ended, and keeps the threads that are deep from going deeper until their own code is back.
+// longer. Each traced call, and each of a method that had inlined one, asks the guard first. Once a
+// stack is filling, the guard has the session ended, and keeps the threads that are deep from going
+// deeper until their own code is back.
 #pragma once
 
 #include <stdbool.h>

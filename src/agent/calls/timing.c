@@ -179,35 +179,16 @@ void timing_enter(const struct timing *timing, uint32_t word, uintptr_t position
     thread->depth++;
 }
 
-// NULL if the call that was just entered found no room.
-static inline struct wire_call_frame *entered_frame(const struct timing *timing, uint32_t word,
-                                                    bool *is_deep_in_recursion)
+bool timing_may_keep_frame(const struct timing *timing, uint32_t word)
 {
     const struct wire_calls_thread *thread = own_thread(timing, false);
     struct wire_call_frame *frame = thread && !thread->overflow ? top_frame(timing, thread) : NULL;
     if (!frame || frame->word != word) {
-        return NULL;
+        return false;
     }
     const struct wire_tally *tally = at(timing, frame->tally);
-    *is_deep_in_recursion = thread->depth > SHALLOW_DEPTH && tally->active > 1;
-    return frame;
-}
-
-bool timing_may_keep_frame(const struct timing *timing, uint32_t word)
-{
-    bool is_deep = true;
-    struct wire_call_frame *frame = entered_frame(timing, word, &is_deep);
-    if (frame) {
-        frame->is_unguarded = is_deep;
-    }
-    return !is_deep;
-}
-
-bool timing_may_be_in_recursion(const struct timing *timing, uint32_t word)
-{
-    bool is_deep = true;
-    entered_frame(timing, word, &is_deep);
-    return is_deep;
+    frame->is_unguarded = thread->depth > SHALLOW_DEPTH && tally->active > 1;
+    return !frame->is_unguarded;
 }
 
 void timing_leave(const struct timing *timing, uint32_t word, uintptr_t position)

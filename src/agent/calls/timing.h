@@ -18,8 +18,6 @@ void timing_leave(const struct timing *timing, uint32_t word, uintptr_t position
 // recursion, which may depend on that call's being a jump. So the frames that tracing adds to a
 // stack are a few dozen, and one for each traced method.
 bool timing_may_keep_frame(const struct timing *timing, uint32_t word);
-// Whether that call is deep in a recursion, or there was no room to tell.
-bool timing_may_be_in_recursion(const struct timing *timing, uint32_t word);
 // An exception ends the innermost call of this word. Its handler runs far down the stack, so it has
 // no position to give.
 void timing_unwind(const struct timing *timing, uint32_t word);

@@ -106,7 +106,7 @@ static enum wire_status start(unsigned client, struct cursor fixed, struct reply
         wire_calls_ticks(wanted.uses_tsc), session->number,
         (uintptr_t)callbacks_probe_enter,  (uintptr_t)callbacks_probe_leave,
         (uintptr_t)callbacks_probe_unwind, (uintptr_t)callbacks_probe_may_keep_frame,
-        (uintptr_t)stack_guard_probe,      clr_traits().has_async_versions};
+        clr_traits().has_async_versions,   (uintptr_t)stack_guard_probe};
     reply_set(reply, started);
     return WIRE_OK;
 }
@@ -114,6 +114,15 @@ static enum wire_status start(unsigned client, struct cursor fixed, struct reply
 static void note_unhooked(const struct session *ending)
 {
     ending->timing.memory->unhooked = ending->mode == WIRE_CALLS_HOOKS ? hooks_missed() : 0;
+}
+
+// The traced methods only once: a plug-in may claim them as soon as they are released.
+static bool revert(void)
+{
+    session->has_reverted =
+        session->has_reverted ||
+        (session->mode == WIRE_CALLS_REJIT ? rewriting_revert(session) : guarding_revert());
+    return session->has_reverted && inliners_revert();
 }
 
 // Reverts what was rewritten. False: call it again later.
@@ -132,11 +141,9 @@ static bool end_session(unsigned client, uint64_t deadline)
     if (!rcu_wait(deadline)) {
         return false;
     }
-    if (!session->timing.memory->is_exiting &&
-        !(session->mode == WIRE_CALLS_REJIT ? rewriting_revert(session) : guarding_revert())) {
+    if (!session->timing.memory->is_exiting && !revert()) {
         return false;
     }
-    stack_guard_release();
     free_session();
     return true;
 }
@@ -146,9 +153,10 @@ static bool release_client(unsigned client)
     return end_session(client, clock_now() + FEATURE_RELEASE_WAIT);
 }
 
-static bool answer_stack_guard(void)
+static bool revert_unasked(void)
 {
-    return !session || !session->timing.memory->filled_stack || release_client(session->client);
+    return !session ? inliners_revert()
+                    : !session->timing.memory->filled_stack || release_client(session->client);
 }
 
 static void announce_exit(void)
@@ -289,7 +297,7 @@ static enum wire_status handle(const struct request *request, struct reply *repl
     case WIRE_TRACE_METHODS:
         return change_module(request, reply);
     case WIRE_COUNT_CALLS:
-        session->is_counting = true;
+        session->is_counting = !session->timing.memory->filled_stack;
         return WIRE_OK;
     case WIRE_STOP_CALLS:
         return end_session(client, clock_now() + STOP_WAIT) ? WIRE_OK : WIRE_LATER;
@@ -307,6 +315,6 @@ static const struct request_handler requests[] = {
 const struct feature calls_feature = {
     .requests = requests,
     .release_client = release_client,
-    .periodic_work = answer_stack_guard,
+    .periodic_work = revert_unasked,
     .process_exiting = announce_exit,
 };

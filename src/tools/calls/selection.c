@@ -109,8 +109,12 @@ static bool has_signature(struct selection *selection)
 {
     if (!selection->signature.token) {
         struct wire_calls_module about = {.module = selection->module.id};
-        if (selection_ask(selection->tracing, WIRE_DEFINE_PROBE, &about, sizeof about) == WIRE_OK) {
+        uint32_t status =
+            selection_ask(selection->tracing, WIRE_DEFINE_PROBE, &about, sizeof about);
+        if (status == WIRE_OK) {
             link_reply(selection->tracing->link, &selection->signature);
+        } else if (status == WIRE_BAD_REQUEST) {
+            selection->status = status; // the agent has ended the session
         }
     }
     return selection->signature.token >> 24 == TABLE_STAND_ALONE_SIG &&
@@ -244,6 +248,9 @@ static bool take_method(struct selection *selection, const struct match *match, 
     }
     CLEANUP(free_plan) struct plan plan = {0};
     bool has_plan = make_plan(selection, match, &plan, why);
+    if (selection->status != WIRE_OK) {
+        return true;
+    }
     if (!has_plan && needs_probes(selection, match)) {
         return false;
     }

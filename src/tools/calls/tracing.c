@@ -198,9 +198,9 @@ static bool explain_filled_stack(const struct tracing *tracing, struct error *er
     const struct figures *figures = &tracing->figures;
     return error_set(error,
                      "tracing ended early, as a thread's stack was filling at %s and traced calls "
-                     "take more of it; leave that method out, or give the thread a larger stack",
+                     "take more of it; trace other methods, or give the thread a larger stack",
                      counter < figures->methods.count ? figures->methods.items[counter].name
-                                                      : "a traced method");
+                                                      : "a caller of a traced method");
 }
 
 static bool begin_counting(struct tracing *tracing, struct error *error)

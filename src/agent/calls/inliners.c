@@ -1,0 +1,133 @@
+// The runtime compiles the callers that had inlined a traced method again, and names each only at
+// its next call, which may be long after the session. So this listens for good, and reverts each
+// once nothing is traced. Until then it skips the first tier and asks the stack guard, as it is not
+// inlined itself.
+#include <stdlib.h>
+
+#include "agent/calls/runtime_methods.h"
+#include "agent/calls/session.h"
+#include "agent/calls/stack_guard.h"
+#include "agent/calls/wrapped_body.h"
+#include "agent/host/rejit_owners.h"
+#include "agent/host/server.h"
+#include "base/macros.h"
+#include "formats/dotnet/il_body.h"
+
+enum {
+    LDIND_I4 = 0x4a,
+    BRFALSE_S = 0x2c,
+    BRTRUE_S = 0x2d,
+    VOLATILE = 0x13, // after IL_TWO_BYTES
+};
+
+// while (stack_guard_probe(0)) { while (zero) {} }
+// A GC can stop a method anywhere, and so in the wait, only if it has a loop without a call.
+struct __attribute__((packed)) prefix {
+    uint8_t load_argument;
+    uint64_t argument;
+    uint8_t load_probe;
+    uint64_t probe;
+    uint8_t call[2];
+    uint32_t signature;
+    uint8_t leave[2];
+    uint8_t load_zero;
+    uint64_t zero;
+    uint8_t loop[8];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static clr_id modules[WIRE_CALLS_METHOD_LIMIT];
+static uint32_t tokens[WIRE_CALLS_METHOD_LIMIT];
+static _Atomic uint32_t count;
+
+static struct prefix make_prefix(uint32_t signature)
+{
+    static const int32_t zero;
+    enum {
+        TAIL = sizeof(struct prefix) - offsetof(struct prefix, load_zero)
+    };
+    return (struct prefix){
+        .load_argument = IL_LDC_I8,
+        .load_probe = IL_LDC_I8,
+        .probe = (uintptr_t)stack_guard_probe,
+        .call = {IL_CONV_I, IL_CALLI},
+        .signature = signature,
+        .leave = {BRFALSE_S, TAIL},
+        .load_zero = IL_LDC_I8,
+        .zero = (uintptr_t)&zero,
+        .loop = {IL_CONV_I, IL_TWO_BYTES, VOLATILE, LDIND_I4, BRTRUE_S, (uint8_t)(2 - TAIL),
+                 IL_BR_S, (uint8_t) - sizeof(struct prefix)},
+    };
+}
+
+// For the line numbers of stack traces. The runtime takes the nearest pair before an offset.
+static void give_map(void *control, uint32_t code_size, uint32_t shift)
+{
+    struct wire_offset_pair *map = calloc(code_size, sizeof *map);
+    for (uint32_t i = 0; map && i < code_size; i++) {
+        map[i] = (struct wire_offset_pair){i, i ? i + shift : 0, true};
+    }
+    if (map) {
+        clr_control_set_map(control, code_size, map);
+    }
+    free(map);
+}
+
+static void give_guarded_body(clr_id module, uint32_t token, void *control)
+{
+    struct prefix prefix = make_prefix(new_body_define_question(module));
+    struct cursor start = cursor_make(&prefix, prefix.signature ? sizeof prefix : 0);
+    struct wrapped_body body = wrapped_body_make(new_body_find_present(module, token), start);
+    if (body.bytes && clr_control_set_il_body(control, body.size, body.bytes) == CLR_OK) {
+        give_map(control, body.own_code_size, (uint32_t)start.size);
+    }
+    free(body.bytes);
+}
+
+static void give_body(void *context UNUSED, clr_id module, uint32_t token, void *control)
+{
+    if (guarding_give_original(module, token, control)) {
+        return;
+    }
+    give_guarded_body(module, token, control);
+    pthread_mutex_lock(&lock);
+    if (count < COUNT_OF(tokens)) {
+        modules[count] = module;
+        tokens[count] = token;
+        count++;
+    }
+    if (!session_current) {
+        stack_guard_hold();
+        server_wake();
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+// It is asked about each method that nobody has claimed.
+bool inliners_start(void)
+{
+    static const struct collector collector = {.mask = CLR_MASK_REJIT,
+                                               .get_rejit_parameters = give_body};
+    return dispatch_add(&collector);
+}
+
+bool inliners_revert(void)
+{
+    // An inliner's first code may have a plug-in's method in it too. Its new code is sound, and
+    // only inlines less.
+    bool must_stay = rejit_has_owners();
+    uint32_t taken = must_stay ? 0 : count;
+    if (!rewriting_revert_these(modules, tokens, taken)) {
+        return false;
+    }
+    pthread_mutex_lock(&lock);
+    count -= taken;
+    memmove(modules, modules + taken, (taken ? count : 0) * sizeof *modules);
+    memmove(tokens, tokens + taken, (taken ? count : 0) * sizeof *tokens);
+    bool is_done = must_stay || count == 0;
+    if (is_done) {
+        stack_guard_release();
+    }
+    pthread_mutex_unlock(&lock);
+    return is_done;
+}
