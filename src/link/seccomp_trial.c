@@ -14,6 +14,7 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -30,38 +31,29 @@ enum {
 };
 
 // The agent's calls that a program may never have made, and so a list of its own calls may lack.
-#define CALL(name, ...)                                                                            \
-    {                                                                                              \
-#name, SYS_##name, __VA_ARGS__                                                             \
-    }
 static const struct {
     const char *name;
     long number;
-    long first_argument; // 0 if a filter would not go by it
 } agent_calls[] = {
-    CALL(timer_create, 0),
-    CALL(timer_settime, 0),
-    CALL(timer_delete, 0),
-    CALL(clock_getres, 0),
-    CALL(get_robust_list, 0),
-    CALL(getrusage, 0),
-    CALL(uname, 0),
-    CALL(kill, 0),
-    CALL(wait4, 0),
-    CALL(eventfd2, 0),
-    CALL(memfd_create, 0),
-    CALL(pipe2, 0),
-    CALL(socketpair, AF_UNIX),
-    CALL(accept4, 0),
-    CALL(getsockopt, 0),
-    CALL(setsockopt, 0),
-    CALL(sendmsg, 0),
-    CALL(recvmsg, 0),
-    CALL(writev, 0),
-    CALL(pwritev, 0),
-    CALL(fallocate, 0),
-    CALL(ftruncate, 0),
-    CALL(flock, 0),
+    {"timer_create", SYS_timer_create},
+    {"timer_settime", SYS_timer_settime},
+    {"timer_delete", SYS_timer_delete},
+    {"clock_getres", SYS_clock_getres},
+    {"get_robust_list", SYS_get_robust_list},
+    {"getrusage", SYS_getrusage},
+    {"uname", SYS_uname},
+    {"eventfd2", SYS_eventfd2},
+    {"memfd_create", SYS_memfd_create},
+    {"pipe2", SYS_pipe2},
+    {"accept4", SYS_accept4},
+    {"getsockopt", SYS_getsockopt},
+    {"setsockopt", SYS_setsockopt},
+    {"sendmsg", SYS_sendmsg},
+    {"recvmsg", SYS_recvmsg},
+    {"writev", SYS_writev},
+    {"pwritev", SYS_pwritev},
+    {"fallocate", SYS_fallocate},
+    {"ftruncate", SYS_ftruncate},
 };
 
 // Shared with the children.
@@ -133,6 +125,22 @@ static void run_child(void (*work)(struct trial *), struct trial *trial)
     }
 }
 
+// On x86-64 a stopped poll() would go on by `restart_syscall`, for which the filter may kill. So
+// the thread is told to make its own call again.
+static void avoid_restart_call(pid_t thread UNUSED)
+{
+#ifdef __x86_64__
+    const long by_restart_call = -516; // ERESTART_RESTARTBLOCK
+    const long by_same_call = -514;    // ERESTARTNOHAND
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGS, thread, NULL, &registers) == 0 && (long)registers.orig_rax >= 0 &&
+        (long)registers.rax == by_restart_call) {
+        registers.rax = (unsigned long)by_same_call;
+        ptrace(PTRACE_SETREGS, thread, NULL, &registers);
+    }
+#endif
+}
+
 // Only that thread stops. The kernel lets it go if this child dies.
 static void copy_filters(struct trial *trial)
 {
@@ -143,6 +151,7 @@ static void copy_filters(struct trial *trial)
         waitpid(thread, &status, __WALL) != thread || !WIFSTOPPED(status)) {
         return;
     }
+    avoid_restart_call(thread);
     for (size_t i = 0; i < MOST_FILTERS; i++) {
         long length = syscall(SYS_ptrace, GET_FILTER, thread, i, trial->programs[i]);
         if (length <= 0) {
@@ -160,25 +169,30 @@ static int end_at_once(void *unused UNUSED)
     return 0;
 }
 
-// With the flags of both routes, since a filter may go by them.
-static void make_clones(struct trial *trial)
+// The clone has the flags of both routes, since a filter may go by them.
+static void make_snapshot_calls(struct trial *trial)
 {
+    trial->last_call = "socketpair";
+    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, (int[2]){0});
+    trial->last_call = "kill";
+    kill(INT_MAX, SIGKILL); // no process has that id
     for (size_t i = 0; i < COUNT_OF(trial->stacks); i++) {
+        trial->last_call = "clone";
         int copy = clone(end_at_once, trial->stacks[i] + STACK_SIZE, i ? CLONE_VM : 0, NULL);
         if (copy > 0) {
+            trial->last_call = "wait4";
             waitpid(copy, NULL, __WALL);
         }
     }
 }
 
-// Each fails, as its arguments are no descriptor, process, clock or flags.
+// Their arguments are no descriptor, process, clock or flags.
 static void make_agent_calls(struct trial *trial)
 {
     const long bad = INT_MAX;
     for (size_t i = 0; i < COUNT_OF(agent_calls); i++) {
-        long first = agent_calls[i].first_argument;
         trial->last_call = agent_calls[i].name;
-        syscall(agent_calls[i].number, first ? first : bad, bad, bad, bad, bad, bad);
+        syscall(agent_calls[i].number, bad, bad, bad, bad, bad, bad);
     }
 }
 
@@ -230,9 +244,9 @@ static enum seccomp_verdict try_thread(const struct target *target, const char *
     return verdict;
 }
 
-enum seccomp_verdict seccomp_trial_of_clone(const struct target *target)
+enum seccomp_verdict seccomp_trial_of_snapshot(const struct target *target, const char **call)
 {
-    return try_thread(target, "dnprof-agent\n", make_clones, &(const char *){0});
+    return try_thread(target, "dnprof-agent\n", make_snapshot_calls, call);
 }
 
 // The runtime's diagnostics thread loads the agent, whose threads inherit its filter.

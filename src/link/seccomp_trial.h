@@ -12,5 +12,6 @@ enum seccomp_verdict {
 
 // Before the agent is loaded. False only if the filter is known to kill.
 bool seccomp_trial_of_agent(const struct target *target, struct error *error);
-// For a `clone` that starts a process, on the agent's thread, so the agent must be loaded.
-enum seccomp_verdict seccomp_trial_of_clone(const struct target *target);
+// For the `clone` that starts a process, and the calls around it. The agent must be loaded. With
+// SECCOMP_KILLS it names the call.
+enum seccomp_verdict seccomp_trial_of_snapshot(const struct target *target, const char **call);

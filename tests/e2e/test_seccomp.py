@@ -54,7 +54,7 @@ def test_a_filter_that_allows_threads_by_clone3(lab, runtime):
 @needs_root
 @pytest.mark.parametrize("filters, refusal", [
     (["container"], "kills for"), (["spare", "trap", "spare"], "kills for"),
-    (["spare", "spare"], "")])
+    (["spare", "spare"], ""), (["spare,restarts"], "")])
 def test_root_reads_the_filter(lab, newest, filters, refusal):
     target = lab.start(newest, "Garbage", wrapper=under(*filters))
     assert_outcome(lab, target, refusal, root=True)

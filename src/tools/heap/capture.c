@@ -138,9 +138,10 @@ static bool choose_route(struct capture *capture, struct route_facts *facts, str
 static int start_walker(struct capture *capture, struct error *error)
 {
     struct link *link = capture->link;
-    enum seccomp_verdict verdict = seccomp_trial_of_clone(link->target);
+    const char *call = NULL;
+    enum seccomp_verdict verdict = seccomp_trial_of_snapshot(link->target, &call);
     if (verdict == SECCOMP_KILLS) {
-        error_set(error, "its seccomp filter kills for `clone`");
+        error_set(error, "its seccomp filter kills for `%s`", call);
         refuse_walker(error);
         return -1;
     }

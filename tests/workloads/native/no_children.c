@@ -3,6 +3,7 @@
 //   spare      it allows the call after all           clone3 it allows that call, as systemd's do
 //   container  it refuses get_mempolicy, as Docker's does
 //   timers     it kills for timer_create too          locks  it kills for munlock too
+//   restarts   it kills for restart_syscall too
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>
@@ -40,6 +41,9 @@ int main(int count, char **arguments)
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_munlock, 0, 1),
         BPF_STMT(BPF_RET | BPF_K,
                  strstr(how, "locks") ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ALLOW),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_restart_syscall, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K,
+                 strstr(how, "restarts") ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ALLOW),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, CLONE_THREAD, 1, 0),
