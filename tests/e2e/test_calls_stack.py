@@ -171,3 +171,14 @@ def test_an_inliner_keeps_its_handlers_and_its_lines(lab, runtime):
     target.popen.stdin.write(b"x\n")
     assert target.read_line() == "11 11"
     assert json.loads(stop(tracer).stdout)["methods"][0]["calls"] == 1
+
+
+@pytest.mark.matrix
+def test_runtime_async_inliners_give_the_same_results(lab):
+    target = lab.start_command(runtime_async_command("AsyncCalls"), env=OPTIMIZED)
+    expected = target.report()["sum"]
+    tracer = start_tracing(lab, target, "--method", "System.Threading.Tasks.Task.Yield",
+                           "--method", "YieldAwaitable", "--format", "json")
+    assert target.report()["sum"] == expected
+    assert any(row["calls"] for row in json.loads(stop(tracer).stdout)["methods"])
+    assert target.report()["sum"] == expected

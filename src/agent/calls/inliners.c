@@ -38,7 +38,7 @@ struct __attribute__((packed)) prefix {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static clr_id modules[WIRE_CALLS_METHOD_LIMIT];
 static uint32_t tokens[WIRE_CALLS_METHOD_LIMIT];
-static _Atomic uint32_t count;
+static uint32_t count;
 
 static struct prefix make_prefix(uint32_t signature)
 {
@@ -73,9 +73,18 @@ static void give_map(void *control, uint32_t code_size, uint32_t shift)
     free(map);
 }
 
+// The runtime does not revert a method of such a module, so the guard would be of no use.
+static bool is_emitted(clr_id module)
+{
+    uint32_t flags = 0;
+    clr_get_module_info2(clr_info, module, &(uintptr_t){0}, 0, &(uint32_t){0}, NULL, &(clr_id){0},
+                         &flags);
+    return flags & CLR_MODULE_DYNAMIC;
+}
+
 static void give_guarded_body(clr_id module, uint32_t token, void *control)
 {
-    struct prefix prefix = make_prefix(new_body_define_question(module));
+    struct prefix prefix = make_prefix(is_emitted(module) ? 0 : new_body_define_question(module));
     struct cursor start = cursor_make(&prefix, prefix.signature ? sizeof prefix : 0);
     struct wrapped_body body = wrapped_body_make(new_body_find_present(module, token), start);
     if (body.bytes && clr_control_set_il_body(control, body.size, body.bytes) == CLR_OK) {
@@ -111,23 +120,21 @@ bool inliners_start(void)
     return dispatch_add(&collector);
 }
 
+// An inliner's first code may have a plug-in's method in it too, whose calls that would then miss.
 bool inliners_revert(void)
 {
-    // An inliner's first code may have a plug-in's method in it too. Its new code is sound, and
-    // only inlines less.
-    bool must_stay = rejit_has_owners();
-    uint32_t taken = must_stay ? 0 : count;
-    if (!rewriting_revert_these(modules, tokens, taken)) {
-        return false;
-    }
     pthread_mutex_lock(&lock);
-    count -= taken;
-    memmove(modules, modules + taken, (taken ? count : 0) * sizeof *modules);
-    memmove(tokens, tokens + taken, (taken ? count : 0) * sizeof *tokens);
-    bool is_done = must_stay || count == 0;
-    if (is_done) {
-        stack_guard_release();
+    for (uint32_t taken; (taken = count) && !rejit_has_owners();) {
+        pthread_mutex_unlock(&lock);
+        if (!rewriting_revert_these(modules, tokens, taken)) {
+            return false;
+        }
+        pthread_mutex_lock(&lock);
+        count -= taken;
+        memmove(modules, modules + taken, count * sizeof *modules);
+        memmove(tokens, tokens + taken, count * sizeof *tokens);
     }
+    stack_guard_release();
     pthread_mutex_unlock(&lock);
-    return is_done;
+    return true;
 }

@@ -84,7 +84,7 @@ void stack_guard_release(void)
 static void raise_alarm(struct session *session, uint32_t method)
 {
     struct wire_calls_memory *memory = session->timing.memory;
-    if (memory->filled_stack || memory->is_exiting) {
+    if (memory->filled_stack) {
         return;
     }
     stack_guard_hold(); // first, as a thread that comes second must wait too

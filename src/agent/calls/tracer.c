@@ -27,6 +27,7 @@ enum {
 
 struct session *_Atomic session_current;
 static struct session *session; // the same, and then until no thread can be using it
+static _Atomic bool is_exiting;
 
 // Pages are taken as they are used. The client can neither shrink it nor write to it.
 static int share_memory(struct timing *timing)
@@ -141,7 +142,7 @@ static bool end_session(unsigned client, uint64_t deadline)
     if (!rcu_wait(deadline)) {
         return false;
     }
-    if (!session->timing.memory->is_exiting && !revert()) {
+    if (!is_exiting && !revert()) {
         return false;
     }
     free_session();
@@ -155,15 +156,20 @@ static bool release_client(unsigned client)
 
 static bool revert_unasked(void)
 {
-    return !session ? inliners_revert()
-                    : !session->timing.memory->filled_stack || release_client(session->client);
+    if (!session) {
+        return is_exiting || inliners_revert();
+    }
+    return !(session->has_ended || session->timing.memory->filled_stack) ||
+           release_client(session->client);
 }
 
 static void announce_exit(void)
 {
+    is_exiting = true;
     struct rcu_counter *counter = rcu_enter();
     struct session *current = session_current;
     if (current) {
+        stack_guard_hold(); // nothing can be reverted any more
         current->is_counting = false;
         note_unhooked(current);
         current->timing.memory->is_exiting = true;
