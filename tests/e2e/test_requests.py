@@ -242,6 +242,7 @@ def test_latency_fires_for_a_slow_request_and_for_no_other(lab, runtime):
 
 
 @pytest.mark.soak_only
+@pytest.mark.quiet
 def test_a_replaced_trace_identifier_loses_only_the_latency_of_streams(lab, runtime):
     service = Service(lab, runtime)
     for protocol, has_latency in (("http1", True), ("http2", False)):
