@@ -252,6 +252,18 @@ void await_chain_follow(struct await_chain *chain, struct async_types *types,
     follow(&walk, is_box ? leave_box(&walk, awaited) : read_field(&walk, awaited, ASYNC_NEXT));
 }
 
+bool await_chain_starts_with(const struct await_chain *chain, const struct await_chain *start)
+{
+    bool is_same = chain->steps.count >= start->steps.count;
+    for (size_t i = 0; is_same && i < start->steps.count; i++) {
+        const struct await_step *one = &chain->steps.items[i];
+        const struct await_step *other = &start->steps.items[i];
+        is_same = one->state_machine == other->state_machine && one->state == other->state &&
+                  one->resume_address == other->resume_address;
+    }
+    return is_same;
+}
+
 void await_chain_follow_running(struct await_chain *chain, struct async_types *types,
                                 struct process *memory, uint64_t task, uint64_t next)
 {

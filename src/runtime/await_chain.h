@@ -22,6 +22,9 @@ struct await_chain {
     uint64_t root; // the box or the task of runtime async that has Kestrel's loop, or 0
 };
 
+// Whether the first has all the calls of the second, at the same awaits, from the innermost on.
+bool await_chain_starts_with(const struct await_chain *chain, const struct await_chain *start);
+
 // The call that a box holds. It has no state machine if the object is no box, or cannot be read.
 struct await_step await_step_of_box(struct async_types *types, struct process *memory,
                                     uint64_t box);

@@ -51,6 +51,7 @@ struct origin_finder {
     uint64_t threads_expire_at;
     struct map dispatches;
     struct await_chain chain;
+    struct await_chain rival_chain;
     frame_list awaiters;
     struct intern chains;
     size_t chain_frames;
@@ -215,6 +216,31 @@ static bool is_resumed_itself(const struct sample *sample, uint64_t continuation
                                 frame_function(frames, running)->name);
 }
 
+// Follows the chosen object, and returns it, or 0 if its rival leaves that in doubt.
+static uint64_t follow_choice(struct origin_finder *finder, struct resumed_choice choice)
+{
+    struct object_copies *copies = &finder->copies;
+    struct await_chain *chain = &finder->chain;
+    struct await_chain *rival = &finder->rival_chain;
+    await_chain_follow(chain, &copies->types, &copies->memory, choice.object);
+    if (!choice.rival || (chain->request && !choice.is_tied)) {
+        return choice.object;
+    }
+    await_chain_follow(rival, &copies->types, &copies->memory, choice.rival);
+    // What a GC left behind may lead part of the way, or to where the request was.
+    if (choice.is_tied && rival->steps.count > chain->steps.count) {
+        struct await_chain shorter = *chain;
+        *chain = *rival;
+        *rival = shorter;
+    }
+    if (!await_chain_starts_with(chain, rival)) {
+        return choice.is_tied ? 0 : choice.object;
+    }
+    bool disagree = chain->request && rival->request && chain->request != rival->request;
+    chain->request = disagree ? 0 : chain->request | rival->request;
+    return choice.object;
+}
+
 static bool follow_call(struct sample *sample)
 {
     struct object_copies *copies = &sample->finder->copies;
@@ -233,15 +259,15 @@ static bool follow_call(struct sample *sample)
         }
         return note(&sample->finder->calls, sample, task) != 0;
     }
-    uint64_t object = resumed_call_choose(&sample->call, sample->unwinder, sample->event, copies,
-                                          test_copy, sample);
+    struct resumed_choice choice = resumed_call_choose(&sample->call, sample->unwinder,
+                                                       sample->event, copies, test_copy, sample);
     if (sample->call.kind == RESUMED_REQUEST) {
         chain->steps.count = 0;
         chain->is_whole = chain->serves_requests = true;
-        chain->request = object;
+        chain->request = choice.is_tied ? 0 : choice.object;
         return true;
     }
-    await_chain_follow(chain, &copies->types, &copies->memory, object);
+    uint64_t object = follow_choice(sample->finder, choice);
     if (sample->call.kind == RESUMED_STATE_MACHINE && !sample->call.is_doubtful) {
         note(&sample->finder->calls, sample, object);
     }
@@ -416,6 +442,7 @@ void origin_finder_destroy(struct origin_finder *finder)
     forget_threads(finder);
     map_free(&finder->dispatches);
     await_chain_free(&finder->chain);
+    await_chain_free(&finder->rival_chain);
     array_free(&finder->awaiters);
     intern_free(&finder->chains);
     intern_free(&finder->routes);

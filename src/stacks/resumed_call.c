@@ -158,23 +158,30 @@ static uint64_t count_references(const struct agent_event *event, struct extent 
     return weight;
 }
 
-uint64_t resumed_call_choose(const struct resumed_call *call, const struct unwinder *unwinder,
-                             const struct agent_event *event, const struct object_copies *copies,
-                             resumed_call_test *test, void *context)
+struct resumed_choice resumed_call_choose(const struct resumed_call *call,
+                                          const struct unwinder *unwinder,
+                                          const struct agent_event *event,
+                                          const struct object_copies *copies,
+                                          resumed_call_test *test, void *context)
 {
     struct extent near = find_extent(unwinder, event, call->frame, call->entry);
-    uint64_t chosen = 0;
+    struct resumed_choice choice = {0};
     uint64_t best = 0;
+    uint64_t second = 0;
     array_for_each (copy, &copies->copies) {
         int verdict = copy->bytes.size > WORD ? test(context, copy) : 0;
         uint64_t weight = verdict ? count_references(event, near, copy) : 0;
         weight += weight && verdict > 1 ? RUNNING_WEIGHT : 0;
-        if (weight >= best && weight > 0) {
-            chosen = weight > best ? copy->address : 0;
-            best = weight;
+        if (weight > second) {
+            choice.rival = weight > best ? choice.object : copy->address;
+            choice.object = weight > best ? copy->address : choice.object;
+            second = MINIMUM(weight, best);
+            best = MAXIMUM(weight, best);
         }
     }
-    return chosen;
+    choice.is_tied = second && second == best;
+    choice.rival = choice.is_tied || second > RUNNING_WEIGHT ? choice.rival : 0;
+    return choice;
 }
 
 // An AsyncDispatcherInfo has the address of an outer one or 0, the next continuation or 0, and the

@@ -30,11 +30,20 @@ struct resumed_call resumed_call_find(const struct unwinder *unwinder, const uin
 // Whether a copy is of the kind of object that is sought; and, with 2, whether it is also running.
 typedef int resumed_call_test(void *context, const struct object_copy *copy);
 
-// The copy that passes the test and that the call's frames refer to the most, or 0 if none stands
-// out. Stale words of the stack refer to others.
-uint64_t resumed_call_choose(const struct resumed_call *call, const struct unwinder *unwinder,
-                             const struct agent_event *event, const struct object_copies *copies,
-                             resumed_call_test *test, void *context);
+// Stale words of the stack refer to other objects. One may be what a GC left behind as it moved the
+// running one, and that passes every test.
+struct resumed_choice {
+    uint64_t object; // 0 if there is none
+    uint64_t rival;  // the next best, if that is as good or is running too; or 0
+    bool is_tied;
+};
+
+// The copies that pass the test and that the call's frames refer to the most.
+struct resumed_choice resumed_call_choose(const struct resumed_call *call,
+                                          const struct unwinder *unwinder,
+                                          const struct agent_event *event,
+                                          const struct object_copies *copies,
+                                          resumed_call_test *test, void *context);
 // For RESUMED_CONTINUATION: the task that is being dispatched, or 0, and the continuation that is
 // to run next. `sightings` is zeroed at first, and keeps where in the frames those have been.
 uint64_t resumed_call_find_dispatch(const struct resumed_call *call,
