@@ -50,7 +50,8 @@ def await_place(path):
         with contextlib.suppress(ConnectionResetError, BrokenPipeError):
             connection, answer = greet(path)
             connections.append(connection)
-            return answer[3] != FULL
+            assert answer[3] in (READY, FULL)
+            return answer[3] == READY
     connections = []
     wait_until(is_admitted, "a place among the agent's clients")
     return connections[-1]

@@ -161,7 +161,7 @@ class Lab:
 
     def start_sampling(self, target: Process, *arguments: object, **options: Any) -> Recording:
         """Starts a recording that outlasts any test, and waits until the target has its timers."""
-        recording = self.start_recording("-d", "10m", *arguments, target.pid, **options)
+        recording = self.start_recording("-d", "10h", *arguments, target.pid, **options)
         wait_until(lambda: procfs.timers(target.pid) or not recording.process.alive, "timers")
         if not recording.process.alive:
             raise AssertionError(f"dnprof ended early: {recording.process.stderr}")
@@ -169,7 +169,7 @@ class Lab:
 
     def start_collecting(self, target: Process, trace: Path, *arguments: object) -> Process:
         """The same for any kinds: it waits until the recording is being written to `trace`."""
-        recorder = self.spawn(dnprof_command("record", "-d", "10m", "-o", trace, *arguments,
+        recorder = self.spawn(dnprof_command("record", "-d", "10h", "-o", trace, *arguments,
                                              target.pid))
         wait_until(lambda: trace.exists() or not recorder.alive, "the recording to start")
         if not recorder.alive:
