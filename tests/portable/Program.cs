@@ -2,6 +2,7 @@
 // published as one file or with NativeAOT.
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 
 namespace Portable;
 
@@ -90,6 +91,7 @@ static class Program
         {
             return RunCommand(arguments);
         }
+        GCHandle.Alloc(Gate, GCHandleType.Pinned); // tests compare its address at two moments
         Monitor.Enter(Gate);
         new Thread(KeepWorking) { Name = "worker", IsBackground = true }.Start();
         new Thread(AwaitGate) { Name = "waiter", IsBackground = true }.Start();
