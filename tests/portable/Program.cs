@@ -91,7 +91,11 @@ static class Program
         {
             return RunCommand(arguments);
         }
-        GCHandle.Alloc(Gate, GCHandleType.Pinned); // tests compare its address at two moments
+        // Tests compare its address at two moments. .NET 6 pins only what is blittable.
+        if (Environment.Version.Major > 6)
+        {
+            GCHandle.Alloc(Gate, GCHandleType.Pinned);
+        }
         Monitor.Enter(Gate);
         new Thread(KeepWorking) { Name = "worker", IsBackground = true }.Start();
         new Thread(AwaitGate) { Name = "waiter", IsBackground = true }.Start();
