@@ -46,7 +46,8 @@ struct relay {
     int descriptors[2]; // in the caller's table
     pthread_t thread;
     sem_t started;
-    int failure; // an errno of the start
+    int failure; // an errno of the start; ENOSYS also if a seccomp filter killed the relay
+    atomic_bool is_ready;
     atomic_bool has_dropped;
     const char *_Atomic reason_for_cut;
     // The rest is the relay's.
@@ -149,6 +150,7 @@ static int run(void *relay_pointer)
 {
     struct relay *relay = relay_pointer;
     cut_loose(relay);
+    relay->is_ready = true;
     sem_post(&relay->started);
     for (bool is_open = true;;) {
         bool has_bytes = nettrace_backlog_peek(&relay->backlog).size > 0;
@@ -178,7 +180,11 @@ static void *lend_thread(void *relay_pointer)
     pid_t pid = clone(run, stack + sizeof stack, CLONE_VM, relay);
     relay->failure = pid < 0 ? errno : 0;
     // libc's waitpid would change the state of this thread, which is now the relay's.
-    while (pid > 0 && syscall(SYS_wait4, pid, NULL, __WALL, NULL) < 0 && errno == EINTR) {
+    int status = 0;
+    while (pid > 0 && syscall(SYS_wait4, pid, &status, __WALL, NULL) < 0 && errno == EINTR) {
+    }
+    if (pid > 0 && !relay->is_ready) {
+        relay->failure = WTERMSIG(status) == SIGSYS ? ENOSYS : ECANCELED;
     }
     sem_post(&relay->started);
     return NULL;
@@ -228,7 +234,12 @@ struct relay *relay_start(int connection, size_t capacity, int *stream, struct e
             return relay;
         }
     }
-    error_set_errno(error, "dnprof cannot start the process that reads the stream");
+    if (errno == ENOSYS) {
+        error_set(error, "a seccomp filter forbids the process that would read the stream; allow "
+                         "`clone`, `setsid` and the timer calls, or run dnprof on the host");
+    } else {
+        error_set_errno(error, "dnprof cannot start the process that reads the stream");
+    }
     cleanup_close(&ends[0]);
     if (relay != MAP_FAILED) {
         munmap(relay, size);

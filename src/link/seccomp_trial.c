@@ -105,20 +105,12 @@ static bool has_our_filter(pid_t thread, long filters)
            strcmp(buffer_text(&ours), buffer_text(&theirs)) == 0;
 }
 
-// The child makes only system calls, leaves no core, and is not stopped with us.
+// The child makes only system calls.
 static void run_child(void (*work)(struct trial *), struct trial *trial)
 {
     pid_t child = fork();
     if (child == 0) {
-        setsid();
-        sigset_t none;
-        sigemptyset(&none);
-        signal(SIGALRM, SIG_DFL);
-        sigprocmask(SIG_SETMASK, &none, NULL);
-        alarm(CHILD_SECONDS);
-        if (prctl(PR_SET_DUMPABLE, 0) == 0) {
-            work(trial);
-        }
+        work(trial);
         _exit(0);
     }
     while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR) {
@@ -141,9 +133,15 @@ static void avoid_restart_call(pid_t thread UNUSED)
 #endif
 }
 
-// Only that thread stops. The kernel lets it go if this child dies.
+// Only that thread stops. The kernel lets it go if this child dies, which is not stopped with us.
 static void copy_filters(struct trial *trial)
 {
+    setsid();
+    sigset_t none;
+    sigemptyset(&none);
+    signal(SIGALRM, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    alarm(CHILD_SECONDS);
     pid_t thread = trial->thread;
     int status;
     if (ptrace(PTRACE_SEIZE, thread, NULL, NULL) != 0 ||
@@ -196,14 +194,18 @@ static void make_agent_calls(struct trial *trial)
     }
 }
 
+// The child may have the filter from its start, so any death counts. It leaves no core.
 static void try_filter(struct trial *trial)
 {
     struct sock_fprog program = {trial->lengths[trial->tried], trial->programs[trial->tried]};
+    trial->last_call = "prctl";
+    trial->verdict = SECCOMP_KILLS;
+    prctl(PR_SET_DUMPABLE, 0);
     if (trial->count && (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
                          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)) {
+        trial->verdict = SECCOMP_UNTRIED;
         return;
     }
-    trial->verdict = SECCOMP_KILLS;
     trial->make_calls(trial);
     trial->verdict = SECCOMP_SPARES;
 }

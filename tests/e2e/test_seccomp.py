@@ -80,6 +80,8 @@ def test_the_agent_stays_out_if_the_filter_kills_for_its_calls(lab, runtime, pla
         pid, wrapper = 1, [*enter, *under("spare,timers")]
     result = lab.dnprof("record", "-d", 1, pid, root=True, wrapper=wrapper)
     assert "kills for `timer_create`" in result.stderr and target.alive, result
-    if place == "host":  # in the container the filter kills the relay, which has a timer too
+    if place == "host":
         assert result.returncode == 3 and "eventpipe engine" in result.stdout
+    else:  # the relay has timers too
+        assert result.returncode == 1 and "filter forbids the process that" in result.stderr, result
     target.report()

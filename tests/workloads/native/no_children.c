@@ -2,8 +2,8 @@
 //   thread     it kills only the calling thread       trap   it sends SIGSYS instead
 //   spare      it allows the call after all           clone3 it allows that call, as systemd's do
 //   container  it refuses get_mempolicy, as Docker's does
-//   timers     it kills for timer_create too          locks  it kills for munlock too
-//   restarts   it kills for restart_syscall too
+//   timers     it kills for timer_create and alarm too
+//   restarts   it kills for restart_syscall too       locks  it kills for munlock too
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>
@@ -15,6 +15,10 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#ifndef SYS_alarm
+#define SYS_alarm SYS_setitimer
+#endif
 
 int main(int count, char **arguments)
 {
@@ -35,6 +39,7 @@ int main(int count, char **arguments)
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_get_mempolicy, 0, 1),
         BPF_STMT(BPF_RET | BPF_K,
                  strstr(how, "container") ? SECCOMP_RET_ERRNO | EPERM : SECCOMP_RET_ALLOW),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_alarm, 1, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_timer_create, 0, 1),
         BPF_STMT(BPF_RET | BPF_K,
                  strstr(how, "timers") ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ALLOW),
