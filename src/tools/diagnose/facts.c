@@ -4,11 +4,11 @@
 #include "base/clock.h"
 #include "model/profile/filter.h"
 #include "output/export/wording.h"
+#include "tools/diagnose/places.h"
 
 // A rise is steady if each step of it is at least this part of an even one.
 #define LEAST_STEP 0.3
 #define MOST_UNSAMPLED_CORES 0.4 // hot code could hide in more
-#define UNSAMPLED_FRAME "[not sampled"
 
 void facts_begin(struct facts *facts, const char *reason)
 {
@@ -28,16 +28,12 @@ static void expect(struct facts *facts, enum source source, bool is_there, const
     facts->missing[source] = is_there ? NULL : reason;
 }
 
-static double count_unsampled_cores(const struct profile *profile, const struct profile_series *cpu)
+static double count_unsampled_cores(const struct facts *facts)
 {
-    uint64_t unsampled = 0;
-    array_for_each (sample, &cpu->samples) {
-        uint32_t leaf = profile->stacks.items[sample->stack].location;
-        const char *name = sample->stack ? profile_function_at(profile, leaf)->name : "";
-        unsampled +=
-            strncmp(name, UNSAMPLED_FRAME, strlen(UNSAMPLED_FRAME)) == 0 ? sample->weight : 0;
-    }
-    return (double)unsampled * (double)cpu->period_ns / (double)MAXIMUM(profile->duration_ns, 1);
+    static const char *const unsampled[] = {"[not sampled", NULL};
+    double seconds =
+        places_total(facts, &(struct place_query){PROFILE_KIND_CPU, .within = unsampled});
+    return seconds * SECOND / (double)MAXIMUM(facts->profile->duration_ns, 1);
 }
 
 void facts_add_profile(struct facts *facts, struct profile *profile)
@@ -50,7 +46,7 @@ void facts_add_profile(struct facts *facts, struct profile *profile)
     const char *absent = "not in the recording";
     expect(facts, SOURCE_RECORDING, true, NULL);
     expect(facts, SOURCE_CPU, cpu && wording_is_cpu_time(cpu), absent);
-    if (cpu && count_unsampled_cores(profile, cpu) > MOST_UNSAMPLED_CORES) {
+    if (cpu && count_unsampled_cores(facts) > MOST_UNSAMPLED_CORES) {
         facts->scant[SOURCE_CPU] = "much of the CPU time has no stacks";
     }
     expect(facts, SOURCE_WALL, facts_series(facts, PROFILE_KIND_WALL), absent);
