@@ -1,8 +1,11 @@
 """`dnprof calls` on recursion that fits its stack only as long as its frames are its own."""
 import json
+import signal
+from types import SimpleNamespace
 
 import pytest
 
+from harness import procfs
 from harness.applications import runtime_async_command, small_program_command
 from harness.lab import dnprof_command
 from harness.process import wait_until
@@ -26,7 +29,11 @@ PROGRAM = """
 #if LAUNCHED
         [MethodImpl(MethodImplOptions.NoInlining)]  // its new code cannot inline itself
 #endif
+#if JUMPS
+        static long Descend(int n) => n == 0 ? Here() : Descend(n - 1);
+#else
         static long Descend(int n) => n == 0 ? Here() : Descend(n - 1) + One();
+#endif
         static void Collect() { for (;; Thread.Sleep(5)) GC.Collect(0); }
         static void Main() {
             new Thread(Collect) { IsBackground = true }.Start();
@@ -115,6 +122,35 @@ def test_a_launched_recursion_fits_after_dnprof_is_killed(lab, newest):
     recurse(tracer, 100, 0)
     tracer.popen.kill()
     assert recurse(tracer, depth, 0) > 0
+
+
+@pytest.mark.matrix
+def test_a_launched_recursion_is_guarded_in_a_later_session(lab, newest):
+    command = program(lab, newest, "-define:LAUNCHED")
+    depth = depth_that_fills(start(lab, command, OPTIMIZED), 0)
+    launch = start(lab, dnprof_command("calls", "--method", "Small.Descend", "--", *command),
+                   OPTIMIZED)
+    pid, = procfs.children(launch.pid)
+    target = SimpleNamespace(pid=pid)
+    launch.popen.kill()
+    wait_until(lambda: not is_counting(target), "the revert")
+    frame = recurse(launch, depth, 0)
+    tracer = start_tracing(lab, target, "--method", "Small.One")
+    recurse(launch, depth, 0)
+    assert_ended_early(tracer.finish(), "a caller of a traced method")
+    assert recurse(launch, depth, 0) == frame
+
+
+@pytest.mark.matrix
+def test_a_method_first_called_before_a_late_revert_keeps_its_jumps(lab, newest):
+    target = start(lab, program(lab, newest, "-define:JUMPS"), {})
+    first_tier = recurse(target, 1000, 0)
+    wait_until(lambda: recurse(target, 1000, 0) < first_tier, "optimized frames")
+    tracer = start_tracing(lab, target, "--method", "Small.Descend")
+    assert lab.run(["prlimit", f"--pid={target.pid}", "--nproc=1:"]).returncode == 0
+    tracer.popen.send_signal(signal.SIGINT)
+    assert "has not confirmed the end" in tracer.finish().stderr
+    assert recurse(target, MAIN_STACK, 0) < first_tier
 
 
 @pytest.mark.matrix

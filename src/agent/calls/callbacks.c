@@ -120,10 +120,9 @@ static void module_unload_started(void *context UNUSED, clr_id module)
     }
 }
 
-const struct collector callbacks_collector = {
+static const struct collector collector = {
     .module_load_finished = module_load_finished,
     .module_unload_started = module_unload_started,
-    .get_rejit_parameters = rewriting_give_body,
     .rejit_error = rewriting_note_error,
 };
 
@@ -139,7 +138,7 @@ enum wire_status callbacks_start(enum wire_calls_mode mode)
     bool has_hooks = mode == WIRE_CALLS_HOOKS;
     uint64_t mask = CLR_MASK_MODULES | (has_hooks ? CLR_MASK_ENTER_LEAVE : CLR_MASK_REJIT);
     bool is_started =
-        dispatch_set_mask(&callbacks_collector, mask) == DNPROF_OK &&
+        dispatch_set_mask(&collector, mask) == DNPROF_OK &&
         (has_hooks ? guarding_start() && hooks_subscribe(&subscriber) : inliners_start());
     return is_started ? WIRE_OK : WIRE_NOT_FOUND;
 }
@@ -147,5 +146,5 @@ enum wire_status callbacks_start(enum wire_calls_mode mode)
 void callbacks_stop(void)
 {
     hooks_unsubscribe(&subscriber);
-    dispatch_remove(&callbacks_collector);
+    dispatch_remove(&collector);
 }

@@ -2,11 +2,9 @@
 // IL, which has a fault handler. All of a method's compilations must see the same IL, as one may
 // take over from another in the middle of a call; so this goes on after the session has ended.
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "agent/calls/runtime_methods.h"
 #include "agent/calls/session.h"
-#include "agent/calls/wrapped_body.h"
 #include "agent/host/rejit_owners.h"
 #include "base/macros.h"
 
@@ -82,22 +80,17 @@ static void module_unload_started(void *context UNUSED, clr_id module)
     traced_forget_module(&guarded, module);
 }
 
-// The method may have been optimized by now, with frames smaller than those of the first tier.
-bool guarding_give_original(clr_id module, uint32_t token, void *control)
+struct cursor guarding_find_original(clr_id module, uint32_t token)
 {
     uint32_t number = is_reverting ? traced_number(&guarded, module, token) : 0;
-    if (number) {
-        pthread_mutex_lock(&lock);
-        struct cursor original = originals[number - 1];
-        original = original.size ? original : new_body_find_present(module, token);
-        pthread_mutex_unlock(&lock);
-        struct wrapped_body body = wrapped_body_make(original, (struct cursor){0});
-        if (body.bytes) {
-            clr_control_set_il_body(control, body.size, body.bytes);
-        }
-        free(body.bytes);
+    if (!number) {
+        return (struct cursor){0};
     }
-    return number != 0;
+    pthread_mutex_lock(&lock);
+    struct cursor original = originals[number - 1];
+    original = original.size ? original : new_body_find_present(module, token);
+    pthread_mutex_unlock(&lock);
+    return original;
 }
 
 bool guarding_start(void)

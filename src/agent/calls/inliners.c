@@ -1,7 +1,7 @@
 // The runtime compiles the callers that had inlined a traced method again, and names each only at
 // its next call, which may be long after the session. So this listens for good, and reverts each
 // once nothing is traced. Until then it skips the first tier and asks the stack guard, as it is not
-// inlined itself.
+// inlined itself. A traced method that is first called as its session ends is treated alike.
 #include <stdlib.h>
 
 #include "agent/calls/runtime_methods.h"
@@ -73,21 +73,16 @@ static void give_map(void *control, uint32_t code_size, uint32_t shift)
     free(map);
 }
 
-// The runtime does not revert a method of such a module, so the guard would be of no use.
-static bool is_emitted(clr_id module)
+// The method may have been optimized by now, with frames smaller than those of the first tier.
+// The runtime does not revert one that was emitted, so there the guard would be of no use.
+static void give_wrapped(clr_id module, struct cursor original, bool wants_guard, void *control)
 {
-    uint32_t flags = 0;
-    clr_get_module_info2(clr_info, module, &(uintptr_t){0}, 0, &(uint32_t){0}, NULL, &(clr_id){0},
-                         &flags);
-    return flags & CLR_MODULE_DYNAMIC;
-}
-
-static void give_guarded_body(clr_id module, uint32_t token, void *control)
-{
-    struct prefix prefix = make_prefix(is_emitted(module) ? 0 : new_body_define_question(module));
+    struct prefix prefix =
+        make_prefix(wants_guard && !clr_is_emitted(module) ? new_body_define_question(module) : 0);
     struct cursor start = cursor_make(&prefix, prefix.signature ? sizeof prefix : 0);
-    struct wrapped_body body = wrapped_body_make(new_body_find_present(module, token), start);
-    if (body.bytes && clr_control_set_il_body(control, body.size, body.bytes) == CLR_OK) {
+    struct wrapped_body body = wrapped_body_make(original, start);
+    if (body.bytes && clr_control_set_il_body(control, body.size, body.bytes) == CLR_OK &&
+        start.size) {
         give_map(control, body.own_code_size, (uint32_t)start.size);
     }
     free(body.bytes);
@@ -95,10 +90,16 @@ static void give_guarded_body(clr_id module, uint32_t token, void *control)
 
 static void give_body(void *context UNUSED, clr_id module, uint32_t token, void *control)
 {
-    if (guarding_give_original(module, token, control)) {
+    if (rewriting_give_body(module, token, control)) {
         return;
     }
-    give_guarded_body(module, token, control);
+    // To revert a method that once had hooks would bring them back, so it is not listed.
+    struct cursor unhooked = guarding_find_original(module, token);
+    if (unhooked.size) {
+        give_wrapped(module, unhooked, session_current != NULL, control);
+        return;
+    }
+    give_wrapped(module, new_body_find_present(module, token), true, control);
     pthread_mutex_lock(&lock);
     if (count < COUNT_OF(tokens)) {
         modules[count] = module;
@@ -112,12 +113,20 @@ static void give_body(void *context UNUSED, clr_id module, uint32_t token, void 
     pthread_mutex_unlock(&lock);
 }
 
-// It is asked about each method that nobody has claimed.
+const struct collector inliners_collector = {.mask = CLR_MASK_REJIT,
+                                             .get_rejit_parameters = give_body};
+
 bool inliners_start(void)
 {
-    static const struct collector collector = {.mask = CLR_MASK_REJIT,
-                                               .get_rejit_parameters = give_body};
-    return dispatch_add(&collector);
+    return dispatch_add(&inliners_collector);
+}
+
+void inliners_begin_session(struct session *session)
+{
+    pthread_mutex_lock(&lock);
+    stack_guard_release();
+    session_current = session;
+    pthread_mutex_unlock(&lock);
 }
 
 // An inliner's first code may have a plug-in's method in it too, whose calls that would then miss.

@@ -57,24 +57,21 @@ bool rewriting_claim(struct session *session, clr_id module,
         new_body_note_failure(session, method, WIRE_CALLS_OTHER_BODY);
         return false;
     }
-    if (rejit_claim(&callbacks_collector, module, method->token) != DNPROF_OK) {
+    if (rejit_claim(&inliners_collector, module, method->token) != DNPROF_OK) {
         new_body_note_failure(session, method, WIRE_CALLS_OWNED);
         return false;
     }
     return true;
 }
 
-static struct job job_for_traced(const struct traced *traced, uint32_t first, enum job_kind kind)
-{
-    return (struct job){kind, traced->count - first, (const clr_id *)&traced->modules[first],
-                        &traced->tokens[first], CLR_OK};
-}
-
 void rewriting_request(struct session *session, uint32_t first)
 {
-    hresult result = run_apart(job_for_traced(&session->traced, first, JOB_REJIT_WITH_INLINERS));
-    for (uint32_t i = first; result < 0 && i < session->traced.count; i++) {
-        new_body_note_failure(session, session->traced.methods[i], (uint32_t)result);
+    const struct traced *traced = &session->traced;
+    hresult result = run_apart((struct job){JOB_REJIT_WITH_INLINERS, traced->count - first,
+                                            (const clr_id *)&traced->modules[first],
+                                            &traced->tokens[first], CLR_OK});
+    for (uint32_t i = first; result < 0 && i < traced->count; i++) {
+        new_body_note_failure(session, traced->methods[i], (uint32_t)result);
     }
 }
 
@@ -90,20 +87,21 @@ bool rewriting_revert_these(const clr_id *modules, const uint32_t *tokens, uint3
 
 bool rewriting_revert(struct session *session)
 {
-    if (run_apart(job_for_traced(&session->traced, 0, JOB_REVERT)) < 0) {
+    const struct traced *traced = &session->traced;
+    if (!rewriting_revert_these((const clr_id *)traced->modules, traced->tokens, traced->count)) {
         return false;
     }
-    rejit_release_all(&callbacks_collector);
+    rejit_release_all(&inliners_collector);
     return true;
 }
 
-void rewriting_give_body(void *context UNUSED, clr_id module, uint32_t token, void *control)
+bool rewriting_give_body(clr_id module, uint32_t token, void *control)
 {
     struct session *session = session_current;
     struct wire_traced_method *method =
         session ? traced_find(&session->traced, module, token) : NULL;
     if (!method) {
-        return;
+        return false;
     }
     hresult result = new_body_complete(module, method);
     result = result < 0 ? result : clr_control_set_il_body(control, method->body_size, method + 1);
@@ -112,6 +110,7 @@ void rewriting_give_body(void *context UNUSED, clr_id module, uint32_t token, vo
     } else {
         new_body_note_failure(session, method, (uint32_t)result);
     }
+    return true;
 }
 
 void rewriting_note_error(void *context UNUSED, clr_id module, uint32_t token,

@@ -45,7 +45,6 @@ static inline struct session *session_of_probe(uint64_t argument)
 }
 
 // callbacks.c: what the target's threads run.
-extern const struct collector callbacks_collector;
 enum wire_status callbacks_start(enum wire_calls_mode mode);
 void callbacks_stop(void);
 void callbacks_probe_enter(uint64_t argument);
@@ -60,14 +59,19 @@ void guarding_keep_all_jumps(void);
 // Before any of the module's code is compiled. The method must never be freed.
 bool guarding_add(clr_id module, bool is_collectible, struct wire_traced_method *method);
 // Once no filter wants them: has the methods compiled again, from their own IL and without hooks.
-// False, as when no thread can be started: call it again later.
+// After a later session, that lets them inline its methods again. False, as when no thread can be
+// started: call it again later.
 bool guarding_revert(void);
-// For the callback that then asks for a method's IL. False if it is no such method.
-bool guarding_give_original(clr_id module, uint32_t token, void *control);
+// For the callback that then asks for a method's IL. Empty if it is no such method.
+struct cursor guarding_find_original(clr_id module, uint32_t token);
 
 // inliners.c. For the agent thread.
+// It owns the traced methods, and is asked about them and about those that nobody has claimed.
+extern const struct collector inliners_collector;
 // Before any ReJIT is requested.
 bool inliners_start(void);
+// Makes it the current one, and ends any hold for an inliner of an earlier one.
+void inliners_begin_session(struct session *session);
 // While nothing is traced. It then releases the stack guard. False: call it again later.
 bool inliners_revert(void);
 
@@ -96,11 +100,12 @@ bool rewriting_claim(struct session *session, clr_id module,
                      const struct wire_traced_method *method);
 // For the traced methods from this index on.
 void rewriting_request(struct session *session, uint32_t first);
-// For methods that are not claimed. The first leaves their inliners alone.
+// Neither claims or releases a method. The first leaves their inliners alone.
 bool rewriting_request_these(const clr_id *modules, const uint32_t *tokens, uint32_t count);
 bool rewriting_revert_these(const clr_id *modules, const uint32_t *tokens, uint32_t count);
 // Once no callback can be under way. False, as when no thread can be started: call it again later.
 bool rewriting_revert(struct session *session);
-void rewriting_give_body(void *context, clr_id module, uint32_t token, void *control);
+// False if the current session does not trace the method.
+bool rewriting_give_body(clr_id module, uint32_t token, void *control);
 void rewriting_note_error(void *context, clr_id module, uint32_t token, clr_id function,
                           hresult cause);

@@ -26,13 +26,14 @@ enum {
     UNREPORTED_GUARD = 64 * 1024, // the least that glibc leaves on arm64
     // A GC stops a thread only where it finds it in managed code, so most turns must be brief.
     TURNS_A_READING = 256,
+    EXPIRED = 1,
 };
 
 static ptrdiff_t bottom_offset; // from the thread pointer
 static uintptr_t guard_size;    // of the pages at that bottom which are no part of the stack
 static uintptr_t main_top;
 static uintptr_t main_bottom;
-static _Atomic uint64_t hold_until; // 0 while nobody is to wait
+static _Atomic uint64_t hold_until; // 0 without a hold; then a time, and at last EXPIRED
 
 // The word is known by what libc says of the agent thread's stack. The size comes next.
 static bool find_bottom_offset(void)
@@ -73,7 +74,7 @@ bool stack_guard_start(void)
 
 void stack_guard_hold(void)
 {
-    hold_until = clock_now() + LONGEST_WAIT;
+    atomic_compare_exchange_strong(&hold_until, &(uint64_t){0}, clock_now() + LONGEST_WAIT);
 }
 
 void stack_guard_release(void)
@@ -102,11 +103,11 @@ static __attribute__((cold, noinline)) bool must_wait(uint64_t argument)
 {
     static _Atomic unsigned turns; // counted loosely
     uint64_t until = hold_until;
-    if (until) {
+    if (until > EXPIRED) {
         unsigned turn = atomic_load_explicit(&turns, memory_order_relaxed);
         atomic_store_explicit(&turns, turn + 1, memory_order_relaxed);
         if (turn % TURNS_A_READING == 0 && clock_now() >= until) {
-            atomic_compare_exchange_strong(&hold_until, &until, 0);
+            atomic_compare_exchange_strong(&hold_until, &until, EXPIRED);
         }
         return true;
     }
@@ -116,7 +117,7 @@ static __attribute__((cold, noinline)) bool must_wait(uint64_t argument)
         raise_alarm(session, session_of_probe(argument) ? (uint32_t)argument / 2 + 1 : UINT32_MAX);
     }
     rcu_end_visit(visit);
-    return hold_until != 0;
+    return hold_until > EXPIRED;
 }
 
 int32_t stack_guard_probe(uint64_t argument)

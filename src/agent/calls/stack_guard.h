@@ -12,6 +12,6 @@ bool stack_guard_start(void);
 // Rewritten code calls this until it returns 0. The wait is a loop in managed code, as a revert may
 // have to wait for a GC, and a GC for this thread.
 int32_t stack_guard_probe(uint64_t argument);
-// Before and after a revert.
+// Before and after a revert. A hold ends by itself in time, and only a release allows another.
 void stack_guard_hold(void);
 void stack_guard_release(void);

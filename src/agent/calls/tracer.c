@@ -102,7 +102,7 @@ static enum wire_status start(unsigned client, struct cursor fixed, struct reply
         free_session();
         return status;
     }
-    session_current = session;
+    inliners_begin_session(session);
     struct wire_calls_started started = {
         wire_calls_ticks(wanted.uses_tsc), session->number,
         (uintptr_t)callbacks_probe_enter,  (uintptr_t)callbacks_probe_leave,
@@ -121,9 +121,8 @@ static void note_unhooked(const struct session *ending)
 static bool revert(void)
 {
     session->has_reverted =
-        session->has_reverted ||
-        (session->mode == WIRE_CALLS_REJIT ? rewriting_revert(session) : guarding_revert());
-    return session->has_reverted && inliners_revert();
+        session->has_reverted || session->mode == WIRE_CALLS_HOOKS || rewriting_revert(session);
+    return session->has_reverted && guarding_revert() && inliners_revert();
 }
 
 // Reverts what was rewritten. False: call it again later.
@@ -222,6 +221,8 @@ static bool add_uploaded(clr_id module)
     session->unfinished = NULL;
     upload->next = session->uploads;
     session->uploads = upload;
+    bool has_hooks = session->mode == WIRE_CALLS_HOOKS;
+    bool is_collectible = has_hooks && !describes_lasting(&session->held_description);
     for (struct cursor rest = cursor_make(upload->bytes, upload->size); cursor_remaining(&rest);) {
         struct wire_traced_method *method = (void *)(upload->bytes + rest.position);
         if (!cursor_bytes(&rest, sizeof *method) || method->word / 2 >= WIRE_CALLS_METHOD_LIMIT ||
@@ -230,10 +231,8 @@ static bool add_uploaded(clr_id module)
                                      ALIGN_UP((size_t)method->locals_size, 4))) {
             return false;
         }
-        bool is_taken =
-            session->mode == WIRE_CALLS_HOOKS
-                ? guarding_add(module, !describes_lasting(&session->held_description), method)
-                : rewriting_claim(session, module, method);
+        bool is_taken = has_hooks ? guarding_add(module, is_collectible, method)
+                                  : rewriting_claim(session, module, method);
         if (is_taken && !traced_add(&session->traced, module, method)) {
             return false;
         }

@@ -12,6 +12,14 @@ void *clr_info_acquire(void *unknown)
     return clr_query_interface(unknown, &info12, &info) == CLR_OK ? info : NULL;
 }
 
+bool clr_is_emitted(clr_id module)
+{
+    uint32_t flags = 0;
+    clr_get_module_info2(clr_info, module, &(uintptr_t){0}, 0, &(uint32_t){0}, NULL, &(clr_id){0},
+                         &flags);
+    return flags & CLR_MODULE_DYNAMIC;
+}
+
 void *clr_open_emitted_metadata(clr_id module)
 {
     static const struct clr_guid import = {

@@ -96,6 +96,8 @@ CLR_METHOD(clr_get_nested_class_props, 62, 2, uint32_t, uint32_t *)
 
 // The interface of the object that the runtime passes to Initialize; NULL if it is too old.
 void *clr_info_acquire(void *unknown);
+// Whether Reflection.Emit made the module.
+bool clr_is_emitted(clr_id module);
 // The module's IMetaDataImport, to be released; NULL on failure. For modules that Reflection.Emit
 // made only: on any other, asking makes the runtime switch for good to slower, writable metadata.
 void *clr_open_emitted_metadata(clr_id module);

@@ -138,13 +138,8 @@ static enum wire_status describe_token(void *metadata, uint32_t token, struct re
 static enum wire_status describe_emitted(const struct wire_module_question *question,
                                          struct reply *reply)
 {
-    uintptr_t base;
-    uint32_t length;
-    clr_id assembly;
-    uint32_t flags = 0;
-    clr_get_module_info2(clr_info, question->module, &base, 0, &length, NULL, &assembly, &flags);
     void *metadata =
-        flags & CLR_MODULE_DYNAMIC ? clr_open_emitted_metadata(question->module) : NULL;
+        clr_is_emitted(question->module) ? clr_open_emitted_metadata(question->module) : NULL;
     if (!metadata) {
         return WIRE_NOT_FOUND;
     }
