@@ -2,6 +2,7 @@
 // IL, which has a fault handler. All of a method's compilations must see the same IL, as one may
 // take over from another in the middle of a call; so this goes on after the session has ended.
 #include <stdatomic.h>
+#include <string.h>
 
 #include "agent/calls/runtime_methods.h"
 #include "agent/calls/session.h"
@@ -9,9 +10,10 @@
 #include "base/macros.h"
 
 static struct traced guarded;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // for the bodies
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // for the bodies, and what is due
 static struct cursor originals[WIRE_CALLS_METHOD_LIMIT]; // of those that were replaced
-static bool is_lasting[WIRE_CALLS_METHOD_LIMIT]; // the runtime does no ReJIT of a collectible one
+// To be compiled from its own IL. The runtime does no ReJIT of a collectible one.
+static bool is_due[WIRE_CALLS_METHOD_LIMIT];
 static atomic_bool keeps_all_jumps;
 static atomic_bool is_reverting;
 
@@ -80,13 +82,15 @@ static void module_unload_started(void *context UNUSED, clr_id module)
     traced_forget_module(&guarded, module);
 }
 
-struct cursor guarding_find_original(clr_id module, uint32_t token)
+struct cursor guarding_find_original(clr_id module, uint32_t token, bool *wants_guard)
 {
     uint32_t number = is_reverting ? traced_number(&guarded, module, token) : 0;
     if (!number) {
         return (struct cursor){0};
     }
     pthread_mutex_lock(&lock);
+    *wants_guard = rewriting_is_in_force();
+    is_due[number - 1] |= *wants_guard;
     struct cursor original = originals[number - 1];
     original = original.size ? original : new_body_find_present(module, token);
     pthread_mutex_unlock(&lock);
@@ -112,14 +116,22 @@ bool guarding_revert(void)
     }
     is_reverting = true;
     uint32_t count = 0;
+    pthread_mutex_lock(&lock);
     for (uint32_t i = 0; i < guarded.count; i++) {
         clr_id module = guarded.modules[i];
-        if (is_lasting[i] && !rejit_owner(module, guarded.tokens[i])) {
+        if (is_due[i] && !rejit_owner(module, guarded.tokens[i])) {
             modules[count] = module;
             tokens[count++] = guarded.tokens[i];
         }
     }
-    return rewriting_request_these(modules, tokens, count);
+    pthread_mutex_unlock(&lock);
+    if (!rewriting_request_these(modules, tokens, count)) {
+        return false;
+    }
+    pthread_mutex_lock(&lock);
+    memset(is_due, 0, guarded.count * sizeof *is_due);
+    pthread_mutex_unlock(&lock);
+    return true;
 }
 
 void guarding_keep_all_jumps(void)
@@ -132,6 +144,6 @@ bool guarding_add(clr_id module, bool is_collectible, struct wire_traced_method 
     if (!traced_add(&guarded, module, method)) {
         return false;
     }
-    is_lasting[guarded.count - 1] = !is_collectible;
+    is_due[guarded.count - 1] = !is_collectible;
     return true;
 }

@@ -94,9 +94,10 @@ static void give_body(void *context UNUSED, clr_id module, uint32_t token, void 
         return;
     }
     // To revert a method that once had hooks would bring them back, so it is not listed.
-    struct cursor unhooked = guarding_find_original(module, token);
+    bool wants_guard = false;
+    struct cursor unhooked = guarding_find_original(module, token, &wants_guard);
     if (unhooked.size) {
-        give_wrapped(module, unhooked, session_current != NULL, control);
+        give_wrapped(module, unhooked, wants_guard, control);
         return;
     }
     give_wrapped(module, new_body_find_present(module, token), true, control);

@@ -23,6 +23,7 @@ static struct job {
     const uint32_t *tokens;
     hresult result;
 } job;
+static _Atomic bool is_in_force;
 
 static void *do_job(void *unused UNUSED)
 {
@@ -67,6 +68,7 @@ bool rewriting_claim(struct session *session, clr_id module,
 void rewriting_request(struct session *session, uint32_t first)
 {
     const struct traced *traced = &session->traced;
+    is_in_force = is_in_force || traced->count > first;
     hresult result = run_apart((struct job){JOB_REJIT_WITH_INLINERS, traced->count - first,
                                             (const clr_id *)&traced->modules[first],
                                             &traced->tokens[first], CLR_OK});
@@ -91,8 +93,14 @@ bool rewriting_revert(struct session *session)
     if (!rewriting_revert_these((const clr_id *)traced->modules, traced->tokens, traced->count)) {
         return false;
     }
+    is_in_force = false;
     rejit_release_all(&inliners_collector);
     return true;
+}
+
+bool rewriting_is_in_force(void)
+{
+    return is_in_force;
 }
 
 bool rewriting_give_body(clr_id module, uint32_t token, void *control)

@@ -59,11 +59,12 @@ void guarding_keep_all_jumps(void);
 // Before any of the module's code is compiled. The method must never be freed.
 bool guarding_add(clr_id module, bool is_collectible, struct wire_traced_method *method);
 // Once no filter wants them: has the methods compiled again, from their own IL and without hooks.
-// After a later session, that lets them inline its methods again. False, as when no thread can be
+// After a later session, only those that were compiled during it. False, as when no thread can be
 // started: call it again later.
 bool guarding_revert(void);
-// For the callback that then asks for a method's IL. Empty if it is no such method.
-struct cursor guarding_find_original(clr_id module, uint32_t token);
+// For the callback that then asks for a method's IL. Empty if it is no such method. It wants the
+// stack guard if it may be compiled for having inlined a method that a later session traces.
+struct cursor guarding_find_original(clr_id module, uint32_t token, bool *wants_guard);
 
 // inliners.c. For the agent thread.
 // It owns the traced methods, and is asked about them and about those that nobody has claimed.
@@ -93,7 +94,7 @@ void new_body_note_failure(struct session *session, const struct wire_traced_met
 void first_tier_begin_skip(clr_id module, uint32_t token);
 void first_tier_end_skip(clr_id module, uint32_t token);
 
-// rewriting.c. All but the two callbacks are for the agent thread, and for modules that cannot be
+// rewriting.c. All but the last three are for the agent thread, and for modules that cannot be
 // unloaded.
 // Whether the method can be rewritten; it is then claimed. If not, its failure is noted.
 bool rewriting_claim(struct session *session, clr_id module,
@@ -105,6 +106,8 @@ bool rewriting_request_these(const clr_id *modules, const uint32_t *tokens, uint
 bool rewriting_revert_these(const clr_id *modules, const uint32_t *tokens, uint32_t count);
 // Once no callback can be under way. False, as when no thread can be started: call it again later.
 bool rewriting_revert(struct session *session);
+// From the first request until the revert. For any thread.
+bool rewriting_is_in_force(void);
 // False if the current session does not trace the method.
 bool rewriting_give_body(clr_id module, uint32_t token, void *control);
 void rewriting_note_error(void *context, clr_id module, uint32_t token, clr_id function,
