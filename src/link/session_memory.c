@@ -1,11 +1,10 @@
 // Each of the two takes a share of what can be spared.
 #include "link/session_memory.h"
 
-#include <unistd.h>
+#include <string.h>
 
 #include "link/relay.h"
 #include "process/own_memory.h"
-#include "process/proc.h"
 
 enum {
     RUNDOWN_BYTES_PER_CODE_BYTE = 5,
@@ -27,15 +26,7 @@ bool session_memory_open_budget(struct budget *budget, const struct target *targ
 {
     CLEANUP(process_close) struct process process = process_through_proc(target);
     budget_open(budget, &process);
-    if (budget->limits.has_cgroup) {
-        return true;
-    }
-    // Where there is no memory controller, nothing is hidden from a process in the same group.
-    CLEANUP(buffer_free) struct buffer ours = {0};
-    CLEANUP(buffer_free) struct buffer theirs = {0};
-    proc_read(getpid(), "cgroup", &ours);
-    return proc_read(target_visible_pid(target), "cgroup", &theirs) &&
-           strcmp(buffer_text(&ours), buffer_text(&theirs)) == 0;
+    return !budget->limits.is_hidden && !target->is_outside;
 }
 
 bool session_memory_claim(struct session_memory *memory, const struct target *target,
@@ -45,11 +36,11 @@ bool session_memory_claim(struct session_memory *memory, const struct target *ta
     // Or the shares could leave dnprof none, and the session would end as it began.
     own_memory_check(&(struct error){0});
     CLEANUP(process_close) struct process direct = process_through_proc(target);
-    bool asks_agent = through_agent && target->is_outside;
+    bool asks_agent = through_agent && target->proc_hidden;
     if (asks_agent) {
         budget_open(&memory->target, through_agent);
     }
-    bool is_seen = asks_agent ? memory->target.limits.has_cgroup
+    bool is_seen = asks_agent ? !memory->target.limits.is_hidden
                               : session_memory_open_budget(&memory->target, target);
     if (megabytes == 0) {
         megabytes = is_seen ? SESSION_DEFAULT_MEGABYTES : SESSION_BLIND_MEGABYTES;

@@ -22,7 +22,7 @@ struct session_memory {
 };
 
 // Claims a buffer of up to `megabytes`, or the default for 0, and `extra_bytes` beside it.
-// `through_agent` may be NULL; it shows the limits of a target in another PID namespace.
+// `through_agent` may be NULL; it shows the limits of a target whose /proc is closed to us.
 bool session_memory_claim(struct session_memory *memory, const struct target *target,
                           struct process *through_agent, uint32_t megabytes, uint64_t extra_bytes,
                           bool has_costly_rundown, struct error *error);

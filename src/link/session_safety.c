@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/memory.h"
+#include "link/session_memory.h"
 #include "link/suspension_risk.h"
 #include "process/proc.h"
 #include "wire/peer.h"
@@ -69,16 +70,22 @@ static pid_t find_pid(const struct port *port)
     return is_known && !peer_is_hidden(&peer) ? peer.pid : 0;
 }
 
+static bool hides_limits(const struct target *target)
+{
+    CLEANUP(budget_close) struct budget budget = {0};
+    return target->proc_hidden && !session_memory_open_budget(&budget, target);
+}
+
 bool session_safety_begin(struct session_safety *safety, const struct port *port,
                           const provider_list *providers, const struct session_guard *guard,
                           struct error *error)
 {
-    // From another PID namespace, only the agent sees the process's libraries and its limits.
-    if (port->target.is_outside && guard) {
+    // From a sidecar, only the agent sees the process's libraries and its limits.
+    if (guard && hides_limits(&port->target)) {
         *safety = (struct session_safety){
             .holder = guard, .handle = guard->hold(&port->target, suspends(providers))};
     }
-    pid_t pid = suspends(providers) ? find_pid(port) : 0;
+    pid_t pid = suspends(providers) && !safety->handle ? find_pid(port) : 0;
     if (pid <= 0) {
         safety->is_blind = suspends(providers) && !safety->handle;
         return true;

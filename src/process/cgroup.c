@@ -160,7 +160,7 @@ static void search_free(struct search *search)
     map_free(&search->visited);
 }
 
-void cgroup_visit(struct process *process, const char *controller, cgroup_visitor *visit,
+bool cgroup_visit(struct process *process, const char *controller, cgroup_visitor *visit,
                   void *context)
 {
     static const struct process_backend own_files = {.open_file = open_own_file};
@@ -169,6 +169,9 @@ void cgroup_visit(struct process *process, const char *controller, cgroup_visito
     CLEANUP(search_free) struct search search = {controller, visit, context, .path = NULL};
     CLEANUP(buffer_free) struct buffer groups = {0};
     process_read_file(view, "/proc/self/cgroup", LARGEST_TEXT, &groups);
+    CLEANUP(buffer_free) struct buffer ours = {0};
+    process_read_file(&ourselves, "/proc/self/cgroup", LARGEST_TEXT, &ours);
+    bool is_ours = strcmp(buffer_text(&groups), buffer_text(&ours)) == 0;
     find_group(&search, groups.data);
     if (search.path) {
         visit_view(&search, view, false);
@@ -176,6 +179,7 @@ void cgroup_visit(struct process *process, const char *controller, cgroup_visito
     if (search.path && process) {
         visit_view(&search, &ourselves, true);
     }
+    return is_ours || search.visited.count > 0;
 }
 
 void cgroup_read(int descriptor, struct cgroup_text *text)

@@ -13,8 +13,9 @@ struct cgroup {
 typedef void cgroup_visitor(void *context, const struct cgroup *group);
 
 // Visits the process's group, then each one above it, once. A container sees only its own; from its
-// host dnprof sees the rest too. `process` is NULL for dnprof itself.
-void cgroup_visit(struct process *process, const char *controller, cgroup_visitor *visit,
+// host dnprof sees the rest too. `process` is NULL for dnprof itself. False if no folder of the
+// group is found, unless it is dnprof's too: then there may be none.
+bool cgroup_visit(struct process *process, const char *controller, cgroup_visitor *visit,
                   void *context);
 // Returns a descriptor, or -1.
 int cgroup_open(const struct cgroup *group, const char *name);

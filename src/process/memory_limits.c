@@ -116,7 +116,9 @@ static void add_group(void *context, const struct cgroup *group)
 
 void memory_limits_open(struct memory_limits *limits, struct process *process)
 {
-    cgroup_visit(process, "memory", add_group, &(struct search){limits, process, {0}});
+    bool is_found =
+        cgroup_visit(process, "memory", add_group, &(struct search){limits, process, {0}});
+    limits->is_hidden = !is_found && !limits->has_cgroup;
     array_push(&limits->list, (struct memory_limit){NULL, -1, -1, {-1, -1}, NULL});
     struct memory_limit *machine = &limits->list.items[limits->list.count - 1];
     // A container may have a version of its own, as under lxcfs or gVisor.

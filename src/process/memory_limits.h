@@ -21,7 +21,8 @@ struct memory_limit {
 // A zeroed one has none.
 struct memory_limits {
     ARRAY(struct memory_limit) list;
-    bool has_cgroup; // with or without a limit; false if that is hidden from us
+    bool has_cgroup; // with or without a limit
+    bool is_hidden;  // it may have limits that are not in the list
 };
 
 // `process` is NULL for dnprof itself.

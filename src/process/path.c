@@ -100,7 +100,9 @@ static int open_root(const struct target *target, const char **path)
         *path = (*path)[length] ? *path + length : "/";
         return fcntl(target->temp_folder, F_DUPFD_CLOEXEC, 0);
     }
-    if (target->is_outside) {
+    // A sidecar may have the same files, but its /sys has its own cgroup where the target's would
+    // be.
+    if (target->is_outside || (target->proc_hidden && strncmp(*path, "/sys/", 5) == 0)) {
         errno = EXDEV;
         return -1;
     }

@@ -123,6 +123,39 @@ def test_a_sidecars_trace_is_guarded_and_fits_the_limit(groups, lab, newest):
     assert group.kills == 0
 
 
+def enter_as_a_container(group):
+    """A script after which the group is all that its controller's usual folder shows."""
+    mount = next(folder for folder in group.folder.parents if folder.is_mount())
+    return f"echo 0 >{group.folder}/cgroup.procs; mount --bind {group.folder} {mount}"
+
+
+@needs_namespaces
+def test_a_confined_sidecar_does_not_take_its_own_limit_for_the_targets(groups, lab, newest):
+    group, own = groups(MemoryGroup), groups(MemoryGroup)
+    viewer = places.confined_options(lab)
+    viewer["wrapper"] = [*places.after(enter_as_a_container(own)), *viewer["wrapper"]]
+    scene = places.start_after(lab, newest, enter_as_a_container(group) +
+                               "; export DOTNET_GCgen0size=0x100000", viewer=viewer)
+    group.leave_room(10 * MEBIBYTE)
+    for command, reason in ((("heap", "--no-agent"), "its cgroup cannot be seen"),
+                            (("trace", "--profile", "gc-collect", "-d", 1), "can be spared")):
+        refusal = scene.start(*command).finish()
+        assert refusal.returncode == 1 and reason in refusal.stderr, refusal
+    assert group.kills == 0
+
+
+@needs_namespaces
+def test_a_snapshot_does_not_fork_under_a_limit_that_it_cannot_see(groups, lab, newest):
+    """As from a privileged container that has a cgroup namespace, of a service on its host."""
+    parent = groups(MemoryGroup)
+    group, own = groups(MemoryGroup, parent), groups(MemoryGroup, parent)
+    target = lab.start(newest, "Idle", **group.inside)
+    result = lab.dnprof("heap", "--max-pause", "60s", target.pid, root=True,
+                        wrapper=[*own.wrapper, "unshare", "--cgroup"])
+    assert result.returncode == 0 and "its cgroup cannot be seen" in result.stderr, result
+    assert "a walk in place" in result.stderr
+
+
 @needs_namespaces
 def test_a_single_file_seen_from_a_sidecar(lab, newest):
     check_all(places.one_file_sidecar(lab, newest), {}, ("mem", "heap"))

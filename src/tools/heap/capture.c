@@ -66,6 +66,7 @@ static struct route_facts gather_facts(struct capture *capture)
                      proc_parse_size(status, "\nVmSwap:", 0),
         .resident = resident,
         .page_tables = proc_parse_size(status, "\nVmPTE:", 0),
+        .is_limit_hidden = capture->budget.limits.is_hidden,
         .is_shared = own_memory_is_under(&capture->budget),
     };
     array_for_each (range, &capture->walk.layout.ranges) {

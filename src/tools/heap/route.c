@@ -63,6 +63,10 @@ bool route_choose(const struct route_facts *facts, const struct capture_options 
     char reason[200] = "";
     if (facts->cannot_fork) {
         snprintf(reason, sizeof reason, "the kernel has no memory for a fork, so ");
+    } else if (facts->is_limit_hidden && !options->in_place) {
+        snprintf(reason, sizeof reason,
+                 "its cgroup cannot be seen from here, and a fork might not fit under its memory "
+                 "limit, so ");
     } else if (facts->spare < forked && !options->in_place) {
         snprintf(reason, sizeof reason,
                  "a fork may need %" PRIu64 " MiB, and only %" PRIu64

@@ -14,6 +14,7 @@ struct route_facts {
     uint64_t small_objects; // in all generations
     uint64_t heap;          // with large objects
     bool is_shared;         // dnprof is under one of the same limits
+    bool is_limit_hidden;   // so `spare` may be too much
     bool cannot_fork;       // it has been tried
 };
 

@@ -91,12 +91,15 @@ def sidecar_noexec(lab: Lab, runtime: Runtime) -> Scene:
     return sidecar(lab, runtime, f"mount --bind -o noexec {lab.temporary} {lab.temporary}")
 
 
+def confined_options(lab: Lab) -> Any:
+    kept = ",".join(f"+{name}" for name in DOCKER_CAPABILITIES.split())
+    return sidecar_options(lab, user=["setpriv", f"--bounding-set=-all,{kept}",
+                                      str(staged_native("confine"))])
+
+
 def confined(lab: Lab, runtime: Runtime) -> Scene:
     """A pod that shares its PID namespace, under Docker's defaults: root lacks CAP_SYS_PTRACE."""
-    confine = str(staged_native("confine"))
-    kept = ",".join(f"+{name}" for name in DOCKER_CAPABILITIES.split())
-    viewer = sidecar_options(lab, user=["setpriv", f"--bounding-set=-all,{kept}", confine])
-    return start(lab, [confine, *portable_command(runtime)], viewer)
+    return start(lab, [staged_native("confine"), *portable_command(runtime)], confined_options(lab))
 
 
 def noexec(lab: Lab, runtime: Runtime) -> Scene:
