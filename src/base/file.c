@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -34,6 +35,25 @@ bool file_read_path(const char *path, size_t limit, struct buffer *out)
 {
     CLEANUP(cleanup_close) int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     return descriptor >= 0 && file_read_all(descriptor, limit, out);
+}
+
+// The blocks that are kept for root do not count, as the target may be another user.
+bool file_write_sparing(int descriptor, uint64_t *reserve, const void *bytes, size_t size)
+{
+    const uint64_t largest_reserve = 256 << 20;
+    struct stat status;
+    struct statvfs disk;
+    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
+        fstatvfs(descriptor, &disk) == 0 && disk.f_blocks > 0) {
+        uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
+        *reserve = *reserve ? *reserve : MINIMUM(room / 2, largest_reserve);
+        if (room < *reserve + size) {
+            file_write_all(descriptor, bytes, room - MINIMUM(room, *reserve));
+            errno = ENOSPC;
+            return false;
+        }
+    }
+    return file_write_all(descriptor, bytes, size);
 }
 
 bool file_is_in_memory(int descriptor)

@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -16,10 +15,6 @@
 #include "base/memory.h"
 #include "output/interrupt.h"
 #include "output/output_path.h"
-
-enum {
-    LARGEST_RESERVE = 256 << 20,
-};
 
 static bool is_stdout(const char *path, const struct stat *status)
 {
@@ -215,16 +210,5 @@ bool output_file_open(struct output_file *file, struct error *error)
 
 bool output_file_write(struct output_file *file, const void *bytes, size_t size)
 {
-    int descriptor = fileno(file->stream);
-    struct statvfs disk;
-    if (file->regular_path[0] && fstatvfs(descriptor, &disk) == 0 && disk.f_blocks > 0) {
-        uint64_t room = (uint64_t)(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
-        file->reserve = file->reserve ? file->reserve : MINIMUM(room / 2, LARGEST_RESERVE);
-        if (room < file->reserve + size) {
-            file_write_all(descriptor, bytes, room - MINIMUM(room, file->reserve));
-            errno = ENOSPC;
-            return false;
-        }
-    }
-    return file_write_all(descriptor, bytes, size);
+    return file_write_sparing(fileno(file->stream), &file->reserve, bytes, size);
 }

@@ -48,8 +48,7 @@ bool output_file_is_same(const struct output_file *file, const struct output_fil
 bool output_file_check(struct output_file *file, struct error *error);
 // Sets `stream`.
 bool output_file_open(struct output_file *file, struct error *error);
-// For bulk, past the stream's buffer. The target may need the same disk, so this fails with ENOSPC
-// before less is free than 256 MiB, or than half of what was free at first.
+// For bulk, past the stream's buffer, by file_write_sparing().
 bool output_file_write(struct output_file *file, const void *bytes, size_t size);
 // Flushes, and gives the file its name. The stream stays open.
 bool output_file_publish(struct output_file *file, struct error *error);

@@ -170,3 +170,17 @@ def test_a_trace_leaves_room_on_the_disk(lab, newest):
     result = lab.dnprof("trace", "-o", "a.nettrace", target.pid, root=True,
                         wrapper=["unshare", "-m", "sh", "-c", script, "-"])
     assert "No space left" in result.stderr and int(result.stdout.split()[-1]) >= 512
+
+
+@needs_namespaces
+@pytest.mark.parametrize("how", ["--no-report -o - >a.dnheap", "-o /dev/null --format json"],
+                         ids=["stdout", "spool"])
+def test_a_snapshot_leaves_room_on_the_disk(lab, newest, how):
+    """It would fit, but not into half of the room."""
+    target = lab.start(newest, "Busy", 50)
+    assert lab.dnprof("heap", "--no-report", "-o", "whole.dnheap", target.pid).returncode == 0
+    size = (lab.folder / "whole.dnheap").stat().st_size * 3 // 2
+    script = f'mount -t tmpfs -o size={size} none .; cd "$PWD"; TMPDIR=$PWD "$@" {how}'
+    result = lab.dnprof("heap", target.pid, root=True,
+                        wrapper=["unshare", "-m", "sh", "-c", script, "-"])
+    assert result.returncode == 1 and "No space left" in result.stderr, result

@@ -62,7 +62,8 @@ bool heap_file_write(void *context, const void *bytes, size_t size, struct error
 {
     struct heap_file *file = context;
     return (!file->output || write_output(file->output, bytes, size, error)) &&
-           (file->spool < 0 || file_write_all(file->spool, bytes, size) || explain_spool(error));
+           (file->spool < 0 || file_write_sparing(file->spool, &file->spool_reserve, bytes, size) ||
+            explain_spool(error));
 }
 
 bool heap_file_publish(struct heap_file *file, struct error *error)

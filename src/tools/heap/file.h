@@ -10,7 +10,8 @@ struct heap_file {
     struct outputs *outputs;
     struct output *output; // or NULL
     int spool;             // or -1
-    char path[PATH_MAX];   // to read it back by
+    uint64_t spool_reserve;
+    char path[PATH_MAX]; // to read it back by
 };
 
 // The caller closes the spool, even after a failure.
