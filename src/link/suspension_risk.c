@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 
 #include "base/file.h"
 #include "base/macros.h"
@@ -66,13 +67,14 @@ static bool keeps_that_action(struct process *process, size_t code)
     return false;
 }
 
-// These call sigaction(), and leave SIGSEGV to the runtime.
+// These leave SIGSEGV to the runtime, though most call sigaction().
 static bool is_known_to_be_harmless(const char *path)
 {
     static const char *const stems[] = {
-        "libc.so",  "libc-2",    "ld-",       "libpthread", "libclr",  "libSystem.",
-        "libmscor", "libssl",    "libcrypto", "libkrb",     "libcurl", "libcoreclrtr",
-        "liblttng", "libmsquic", "libnss_",   "dnprof-",
+        "libc.so",    "libc-2",       "ld-",         "libpthread",     "libclr",
+        "libSystem.", "libmscor",     "libssl",      "libcrypto",      "libkrb",
+        "libcurl",    "libcoreclrtr", "liblttng",    "libmsquic",      "libnss_",
+        "dnprof-",    "libcoreclr.",  "libhostfxr.", "libhostpolicy.",
     };
     for (size_t i = 0; i < COUNT_OF(stems); i++) {
         if (strncmp(file_base_name(path), stems[i], strlen(stems[i])) == 0) {
@@ -80,6 +82,18 @@ static bool is_known_to_be_harmless(const char *path)
         }
     }
     return false;
+}
+
+// Under a chroot, a mapping's path starts with that root. After an upgrade, the file that has taken
+// a library's place speaks for it.
+static int open_library(struct process *process, const char *mapped)
+{
+    char path[PATH_MAX];
+    size_t length = proc_read_link(process->target->pid, "root", path) ? strlen(path) : 0;
+    mapped += strncmp(mapped, path, length) == 0 && mapped[length] == '/' ? length : 0;
+    const char *mark = strstr(mapped, " (deleted)");
+    snprintf(path, sizeof path, "%.*s", mark ? (int)(mark - mapped) : PATH_MAX - 1, mapped);
+    return process_open_file(process, path);
 }
 
 static const char *find_deed(struct process *process, size_t code, bool can_read_memory)
@@ -92,9 +106,16 @@ static const char *find_deed(struct process *process, size_t code, bool can_read
     static const char *const names[] = {"crosscall2", "sigaction", "g_dacTable",
                                         "DotNetRuntimeInfo", "DotNetRuntimeDebugHeader"};
     const char *path = process->mappings.list.items[code].path;
-    CLEANUP(cleanup_close)
-    int file = is_known_to_be_harmless(path) ? -1 : process_open_file(process, path);
-    uint32_t found = file >= 0 ? dynamic_names_find(file, names, COUNT_OF(names)) : 0;
+    if (is_known_to_be_harmless(path)) {
+        return NULL;
+    }
+    CLEANUP(cleanup_close) int file = open_library(process, path);
+    if (file < 0) {
+        // A process that is ending has no root.
+        CLEANUP(cleanup_close) int root = target_open_path(process->target, "/", O_PATH);
+        return root >= 0 ? "cannot be read, and may be written in Go or handle SIGSEGV" : NULL;
+    }
+    uint32_t found = dynamic_names_find(file, names, COUNT_OF(names));
     bool sets_handlers = found == SETS_HANDLERS;
     if (found & GO) {
         return "is written in Go";

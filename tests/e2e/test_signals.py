@@ -2,6 +2,7 @@
 import json
 import platform
 import re
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -230,6 +231,19 @@ def test_nothing_suspends_such_a_process_without_the_agent(lab, runtime, load, r
     assert_unharmed(target)
 
 
+def test_a_library_that_was_replaced_or_deleted_still_counts(lab, newest):
+    target = start_neighbour(lab, newest, NO_NULLS)
+    library = shutil.copy(go_library(), lab.folder / "service.so")
+    repeat(target, library, "step")
+    for is_replaced, reason in ((True, "is written in Go"), (False, "cannot be read")):
+        library.unlink()
+        if is_replaced:
+            shutil.copy(go_library(), library)
+        result = lab.dnprof("record", "--no-agent", "-d", "1s", target.pid)
+        assert result.returncode == 1 and reason in result.stderr, result.stderr
+    assert_unharmed(target)
+
+
 def test_recording_without_the_agent_ends_when_a_handler_comes(lab, newest):
     target = start_neighbour(lab, newest, NO_NULLS)
     recorder = lab.start_collecting(target, lab.folder / "cut.nettrace", "--no-agent")
@@ -256,6 +270,17 @@ def test_traced_calls_beside_go(lab, runtime):
     load_go(target)
     result = lab.dnprof("calls", "--main-slot", "-d", "300ms", "-m", COMPUTE, target.pid)
     assert result.returncode == 0 and "Compute" in result.stdout, result.stderr
+    assert_unharmed(target)
+
+
+def test_ticks_come_back_after_a_library_has_restored_the_runtimes_action(lab, newest):
+    target = start_neighbour(lab, newest, NO_NULLS)
+    assert call(target, staged_native("handlers.so"), "save_activations") == 0
+    first = lab.start_sampling(target)
+    assert call(target, staged_native("handlers.so"), "restore_activations") == 0
+    target.await_cpu(0.3)
+    first.interrupt()
+    assert lab.record_cpu(target, 0.3).stacks.share(COMPUTE) > 0.5
     assert_unharmed(target)
 
 

@@ -85,6 +85,8 @@ bool signal_hook_install(signal_hook_handler *handler)
     if (handler) {
         own_handler = handler;
     }
+    // A library may have put back an action that it saved before we came.
+    is_installed = is_installed && action_of(SIGRTMIN).sa_sigaction != runtime_handler;
     for (int attempt = 0; attempt < ATTEMPTS && !is_installed; attempt++) {
         struct sigaction current = action_of(SIGRTMIN);
         if (!(current.sa_flags & SA_SIGINFO) || !signal_action_is_a_handler(&current)) {
@@ -108,6 +110,10 @@ void signal_hook_use_alternate_stacks(void)
 bool signal_hook_is_sound(void)
 {
     struct sigaction current = action_of(SIGRTMIN);
+    if (current.sa_sigaction == runtime_handler) {
+        signal_hook_install(NULL);
+        current = action_of(SIGRTMIN);
+    }
     wants_alternate_stacks |= (current.sa_flags & SA_ONSTACK) != 0;
     if (!wants_alternate_stacks || current.sa_flags & SA_ONSTACK) {
         return signal_action_is_a_handler(&current);

@@ -62,6 +62,18 @@ long ignore_activations(void)
     return signal(SIGRTMIN, SIG_IGN) == SIG_ERR;
 }
 
+static struct sigaction saved_activation;
+
+long save_activations(void)
+{
+    return sigaction(SIGRTMIN, NULL, &saved_activation);
+}
+
+long restore_activations(void)
+{
+    return sigaction(SIGRTMIN, &saved_activation, NULL);
+}
+
 // These two end the process.
 long dereference_null(const volatile char *null)
 {
