@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/unicode.h"
 #include "link/attach.h"
+#include "process/quota.h"
 #include "wire/native.h"
 
 #define PATIENCE (5 * SECOND)
@@ -59,6 +60,9 @@ static uint32_t ask(struct link *link, const char *path, struct wire_native_star
 
 bool malloc_hooks_start(struct link *link, struct error *error)
 {
+    if (!quota_check_mappings(&link->process, WIRE_NATIVE_MAPPING_LIMIT, error)) {
+        return false;
+    }
     struct wire_native_started answer;
     uint32_t status = ask(link, "", &answer);
     if (answer.refusal == WIRE_NATIVE_NOT_LOADED) {

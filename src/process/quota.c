@@ -134,3 +134,15 @@ bool quota_check(const struct target *target, struct error *error)
     return target->is_outside || (check_descriptors(target->pid, error) &&
                                   check_pids(target, error) && check_user_threads(target, error));
 }
+
+bool quota_check_mappings(struct process *process, uint64_t taken, struct error *error)
+{
+    struct usage usage = {process_list_mappings(process)->list.count,
+                          read_number(getpid(), "../sys/vm/max_map_count", "", UINT64_MAX)};
+    return spare_of(usage) >= 2 * taken ||
+           error_set(error,
+                     "it is using %" PRIu64 " of its %" PRIu64
+                     " mappings, and dnprof needs %" PRIu64
+                     " to be free; raise the limit with `sysctl vm.max_map_count=%" PRIu64 "`",
+                     usage.used, usage.limit, 2 * taken, 2 * usage.limit);
+}

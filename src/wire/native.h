@@ -23,6 +23,8 @@ enum {
     WIRE_NATIVE_OLDEST_GLIBC = 27,
     WIRE_NATIVE_NEWEST_GLIBC = 41,
     WIRE_NATIVE_CHECK_LIMIT = 256, // blocks in one request
+    // Sampled in one recording. Each that lasts may take one of the process's 65,530 entries.
+    WIRE_NATIVE_MAPPING_LIMIT = 8192,
 };
 
 // A text follows as data.

@@ -131,7 +131,9 @@ static enum wire_status prepare(const struct request *request, struct reply *rep
     }
     enum wire_status status =
         apply() ? runtime_session_settle(clock_now() + SESSION_WAIT) : WIRE_SYSTEM_ERROR;
-    return status == WIRE_SYSTEM_ERROR ? reply_system_error(reply) : status;
+    bool lacks_throws = status == WIRE_OK && (subjects & RUNTIME_CALLBACKS_NEED_THROWS) &&
+                        !runtime_session_has_throws();
+    return status == WIRE_SYSTEM_ERROR || lacks_throws ? reply_system_error(reply) : status;
 }
 
 static enum wire_status start_events(const struct request *request, struct reply *reply)
@@ -196,7 +198,8 @@ static enum wire_status report_totals(const struct request *request, struct repl
     struct wire_event_totals totals = {
         .lost_timeline_events = listener->lost_timeline_events,
         .unfollowed_waits = open_waits_unfollowed() - clients[client].unfollowed_waits,
-        .gaps = runtime_session_starts() - clients[client].session_starts,
+        .gaps =
+            runtime_session_starts() - clients[client].session_starts + runtime_session_is_behind(),
         .missed_callbacks = heartbeat_faults() != clients[client].heartbeat_faults,
         .rethrows = runtime_callbacks.rethrows - clients[client].rethrows,
         .unread_throws = runtime_callbacks.unread_throws - clients[client].unread_throws,

@@ -55,6 +55,7 @@ static struct session {
 static struct session *changing; // the worker's; NULL while there is none
 static pthread_t worker;
 static atomic_int throw_listeners;
+static int throws_failure; // an errno
 static atomic_bool is_abandoned;
 static _Atomic uint32_t starts;
 static _Atomic clr_id known_provider;
@@ -129,12 +130,17 @@ void runtime_session_want_requests(bool wants_requests, bool wants_calls)
     for_calls.wanted.keywords = wants_calls;
 }
 
+static bool has_attempted_its_scope(const struct session *session)
+{
+    return session->attempted.keywords == session->wanted.keywords &&
+           session->attempted.is_verbose == session->wanted.is_verbose;
+}
+
 // One step: a worker either stops or starts.
 static enum wire_status step(struct session *session)
 {
     struct runtime_session_scope wanted = session->wanted;
-    if (session->attempted.keywords == wanted.keywords &&
-        session->attempted.is_verbose == wanted.is_verbose) {
+    if (has_attempted_its_scope(session)) {
         errno = EBUSY; // the runtime has room for 64 sessions
         return session->id || !wanted.keywords ? WIRE_OK : WIRE_SYSTEM_ERROR;
     }
@@ -168,7 +174,9 @@ static enum wire_status advance(void)
         for_throws.attempted = (struct runtime_session_scope){0};
         retry_at = clock_now() + RETRY_INTERVAL;
     }
-    bool is_changing = step(&for_throws) == WIRE_LATER || step(&for_requests) == WIRE_LATER ||
+    enum wire_status of_throws = step(&for_throws);
+    throws_failure = errno;
+    bool is_changing = of_throws == WIRE_LATER || step(&for_requests) == WIRE_LATER ||
                        step(&for_calls) == WIRE_LATER;
     return is_changing ? WIRE_LATER : step(&general);
 }
@@ -197,9 +205,21 @@ static bool lacks_throws(void)
     return throw_listeners > 0 && for_throws.id == 0;
 }
 
+bool runtime_session_has_throws(void)
+{
+    errno = throws_failure;
+    return !lacks_throws();
+}
+
 uint32_t runtime_session_starts(void)
 {
     return starts;
+}
+
+bool runtime_session_is_behind(void)
+{
+    return general.wanted.keywords &&
+           (changing == &general || !general.id || !has_attempted_its_scope(&general));
 }
 
 // A runtime that is shutting down ends the sessions itself.
@@ -245,8 +265,7 @@ static enum wire_status await_throws(const struct request *request UNUSED, struc
     if (runtime_session_settle(clock_now() + 100 * MILLISECOND) == WIRE_LATER) {
         return WIRE_LATER;
     }
-    errno = EBUSY; // the runtime has room for 64 sessions
-    return lacks_throws() ? reply_system_error(reply) : WIRE_OK;
+    return runtime_session_has_throws() ? WIRE_OK : reply_system_error(reply);
 }
 
 static bool periodic_work(void)

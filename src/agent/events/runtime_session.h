@@ -29,8 +29,11 @@ enum wire_status runtime_session_settle(uint64_t deadline);
 // The same two for Kestrel's events, and for those of the clients above.
 void runtime_session_want_requests(bool wants_requests, bool wants_calls);
 enum wire_status runtime_session_settle_requests(uint64_t deadline);
-// How often the general one has been started.
+// Once settled. False, with errno, if throws have listeners and no session.
+bool runtime_session_has_throws(void);
+// How often the general one has been started, and whether a start is due, as when it has no thread.
 uint32_t runtime_session_starts(void);
+bool runtime_session_is_behind(void);
 // Whether an event is the runtime's: a session also gets EventPipe's own. For any thread.
 bool runtime_session_is_provider(clr_id provider);
 // Steps over a text in an event, and returns its UTF-16 with the terminator. For any thread.

@@ -18,9 +18,7 @@ enum {
     BEHIND_PERCENT = 30,
     STEP_PERCENT = 5,
     FULL_PERCENT = 75,
-    // Each sampled mapping that lasts may take one of the process's 65,530 entries.
     MAPPINGS_A_HALVING = 1024,
-    MAPPING_LIMIT = 8192,
     STACK_ROOM = 8192, // more than it takes to write a sample
 };
 
@@ -43,7 +41,7 @@ static uint64_t weigh(uint64_t weight, uint64_t site, bool is_mapping)
     }
     weight = sites_weigh(&state->sites, site, weight, state->least_weight,
                          is_mapping ? state->mappings / MAPPINGS_A_HALVING : 0);
-    if (weight && is_mapping && state->mappings++ >= MAPPING_LIMIT) {
+    if (weight && is_mapping && state->mappings++ >= WIRE_NATIVE_MAPPING_LIMIT) {
         state->lost++;
         return 0;
     }

@@ -19,8 +19,8 @@
 #define ENDLESS_CATCH_DELAY (100 * MILLISECOND)
 #define HIDDEN_SITE_NAME "[not sampled: between allocation ticks]"
 #define GAP_WARNING                                                                                \
-    "another dnprof came or went, so the runtime's events of a few milliseconds are missing, as "  \
-    "are the waits that were under way then"
+    "another dnprof came or went, so the runtime's events are missing for a time, mostly a few "   \
+    "milliseconds, as are the waits that were under way then"
 // More than any one sample can weigh, and little enough for sums to fit.
 #define WEIGHT_LIMIT (UINT64_C(1) << 48)
 
@@ -90,6 +90,9 @@ static bool prepare(struct collection *collection, void *state, struct error *er
         link_explain(collection->link, status, error);
         if (error->number == ENOTSUP && wanted.subjects & WIRE_SUBJECTS(SURVIVORS)) {
             error_set(error, "-e live needs .NET 7 or later; leave it out");
+        } else if (error->number == EBUSY) {
+            error_set(error, "the runtime has no room for another EventPipe session; end another "
+                             "tool's");
         }
     }
     events->refusal = *error;
