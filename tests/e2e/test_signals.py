@@ -281,6 +281,7 @@ def test_ticks_come_back_after_a_library_has_restored_the_runtimes_action(lab, n
     target.await_cpu(0.3)
     first.interrupt()
     assert lab.record_cpu(target, 0.3).stacks.share(COMPUTE) > 0.5
+    assert any("dnprof-agent-" in name for name in procfs.mapped_files(target.pid))
     assert_unharmed(target)
 
 

@@ -2,7 +2,6 @@
 // IL, which has a fault handler. All of a method's compilations must see the same IL, as one may
 // take over from another in the middle of a call; so this goes on after the session has ended.
 #include <stdatomic.h>
-#include <string.h>
 
 #include "agent/calls/runtime_methods.h"
 #include "agent/calls/session.h"
@@ -97,6 +96,16 @@ struct cursor guarding_find_original(clr_id module, uint32_t token, bool *wants_
     return original;
 }
 
+void guarding_note_rewriting(clr_id module, uint32_t token)
+{
+    uint32_t number = traced_number(&guarded, module, token);
+    if (number) {
+        pthread_mutex_lock(&lock);
+        is_due[number - 1] = true;
+        pthread_mutex_unlock(&lock);
+    }
+}
+
 bool guarding_start(void)
 {
     static const struct collector collector = {
@@ -129,7 +138,9 @@ bool guarding_revert(void)
         return false;
     }
     pthread_mutex_lock(&lock);
-    memset(is_due, 0, guarded.count * sizeof *is_due);
+    for (uint32_t i = 0; i < count; i++) {
+        is_due[traced_number(&guarded, modules[i], tokens[i]) - 1] = false;
+    }
     pthread_mutex_unlock(&lock);
     return true;
 }

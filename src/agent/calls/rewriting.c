@@ -62,6 +62,7 @@ bool rewriting_claim(struct session *session, clr_id module,
         new_body_note_failure(session, method, WIRE_CALLS_OWNED);
         return false;
     }
+    guarding_note_rewriting(module, method->token);
     return true;
 }
 

@@ -62,6 +62,8 @@ bool guarding_add(clr_id module, bool is_collectible, struct wire_traced_method 
 // After a later session, only those that were compiled during it. False, as when no thread can be
 // started: call it again later.
 bool guarding_revert(void);
+// A later session traces the method, and its revert would bring back the IL of the launch.
+void guarding_note_rewriting(clr_id module, uint32_t token);
 // For the callback that then asks for a method's IL. Empty if it is no such method. It wants the
 // stack guard if it may be compiled for having inlined a method that a later session traces.
 struct cursor guarding_find_original(clr_id module, uint32_t token, bool *wants_guard);

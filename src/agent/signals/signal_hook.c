@@ -25,6 +25,7 @@ struct handover signal_hook_run(int number, siginfo_t *signal, ucontext_t *conte
 static signal_handler *_Atomic runtime_handler;
 static signal_hook_handler *_Atomic own_handler;
 static bool is_installed;
+static bool is_pinned; // whoever displaced the handler may have kept its address
 static bool wants_alternate_stacks;
 static bool has_added_flag;
 static unsigned witnesses_before;
@@ -86,7 +87,10 @@ bool signal_hook_install(signal_hook_handler *handler)
         own_handler = handler;
     }
     // A library may have put back an action that it saved before we came.
-    is_installed = is_installed && action_of(SIGRTMIN).sa_sigaction != runtime_handler;
+    if (is_installed && action_of(SIGRTMIN).sa_sigaction == runtime_handler) {
+        is_installed = false;
+        is_pinned = true;
+    }
     for (int attempt = 0; attempt < ATTEMPTS && !is_installed; attempt++) {
         struct sigaction current = action_of(SIGRTMIN);
         if (!(current.sa_flags & SA_SIGINFO) || !signal_action_is_a_handler(&current)) {
@@ -147,5 +151,5 @@ bool signal_hook_remove(void)
     if (!is_installed) {
         has_added_flag = wants_alternate_stacks = false;
     }
-    return !is_installed;
+    return !is_installed && !is_pinned;
 }
