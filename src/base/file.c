@@ -38,22 +38,26 @@ bool file_read_path(const char *path, size_t limit, struct buffer *out)
 }
 
 // The blocks that are kept for root do not count, as the target may be another user.
-bool file_write_sparing(int descriptor, uint64_t *reserve, const void *bytes, size_t size)
+uint64_t file_spare_room(int descriptor, uint64_t *reserve)
 {
     const uint64_t largest_reserve = 256 << 20;
     struct stat status;
     struct statvfs disk;
-    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
-        fstatvfs(descriptor, &disk) == 0 && disk.f_blocks > 0) {
-        uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
-        *reserve = *reserve ? *reserve : MINIMUM(room / 2, largest_reserve);
-        if (room < *reserve + size) {
-            file_write_all(descriptor, bytes, room - MINIMUM(room, *reserve));
-            errno = ENOSPC;
-            return false;
-        }
+    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) ||
+        fstatvfs(descriptor, &disk) != 0 || disk.f_blocks == 0) {
+        return UINT64_MAX;
     }
-    return file_write_all(descriptor, bytes, size);
+    uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
+    *reserve = *reserve ? *reserve : MINIMUM(room / 2, largest_reserve);
+    return room - MINIMUM(room, *reserve);
+}
+
+bool file_write_sparing(int descriptor, uint64_t *reserve, const void *bytes, size_t size)
+{
+    uint64_t spare = file_spare_room(descriptor, reserve);
+    bool is_written = file_write_all(descriptor, bytes, MINIMUM(size, spare));
+    errno = size > spare ? ENOSPC : errno;
+    return is_written && size <= spare;
 }
 
 bool file_is_in_memory(int descriptor)

@@ -97,6 +97,12 @@ static bool copy_over_older(struct output_file *file)
 {
     int spool = fileno(file->stream);
     off_t size = lseek(spool, 0, SEEK_END);
+    off_t growth = size - lseek(file->older, 0, SEEK_END);
+    if (growth > 0 && (uint64_t)growth > file_spare_room(file->older, &(uint64_t){0})) {
+        errno = ENOSPC;
+        return false;
+    }
+    lseek(file->older, 0, SEEK_SET);
     if (size > 0 && fallocate(file->older, FALLOC_FL_KEEP_SIZE, 0, size) != 0 &&
         (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
         return false;

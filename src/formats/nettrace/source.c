@@ -141,9 +141,16 @@ static bool refuse_copy(struct error *error)
     return false;
 }
 
+struct spool {
+    int descriptor;
+    uint64_t reserve;
+};
+
 static bool copy_chunk(void *context, const void *bytes, size_t size, struct error *error)
 {
-    return file_write_all(*(int *)context, bytes, size) || refuse_copy(error);
+    struct spool *spool = context;
+    return file_write_sparing(spool->descriptor, &spool->reserve, bytes, size) ||
+           refuse_copy(error);
 }
 
 static bool copy_input(int descriptor, int *copy, struct error *error)
@@ -157,7 +164,7 @@ static bool copy_input(int descriptor, int *copy, struct error *error)
     CLEANUP(cleanup_free) char *chunk = memory_allocate(CHUNK_SIZE, 1);
     size_t size;
     return read_chunk(descriptor, chunk, 1, &size, error) &&
-           pump(descriptor, chunk, size, copy_chunk, copy, error);
+           pump(descriptor, chunk, size, copy_chunk, &(struct spool){*copy, 0}, error);
 }
 
 int nettrace_source_open(const char *path, struct error *error)
