@@ -8,7 +8,7 @@ import time
 import pytest
 
 from harness import dumps, faults, procfs
-from harness.applications import debug_build_command
+from harness.applications import debug_build_command, small_program_command
 from harness.cgroups import MEBIBYTE, CpuGroup, MemoryGroup
 from harness.faults import FAULTS
 from harness.footprint import Footprint
@@ -177,6 +177,18 @@ def test_a_recording_and_two_snapshots(lab, newest):
     assert "Reminder" in lab.dnprof(*shlex.split(growth["next"])[1:]).stdout
     assert {"check": "exceptions", "reason": "not in the recording"} in answer["skipped"]
     assert kinds(diagnose(lab, "new.dnheap", "old.dnheap", seconds=None)) == []
+
+
+@pytest.mark.matrix
+def test_a_file_vouches_only_for_what_it_holds(lab, newest):
+    target = lab.start_command(small_program_command(lab, newest, """
+        System.Console.WriteLine("ready");
+        for (;; System.Threading.Thread.Sleep(20)) System.GC.KeepAlive(new byte[4 << 20]);"""))
+    lab.dnprof("record", "-d", 2, "-o", "cpu.nettrace", target.pid)
+    lab.dnprof("record", "-d", 1, "--no-agent", "-o", "threads.nettrace", target.pid)
+    answer = diagnose(lab, "cpu.nettrace", seconds=None)
+    assert "GC" not in answer["checked"] and "throttling" in answer["checked"], answer
+    assert "throttling" not in diagnose(lab, "threads.nettrace", seconds=None)["checked"]
 
 
 def test_a_dump(lab, newest):

@@ -42,18 +42,11 @@ static bool is_same(const char *left, const char *right)
     return left && right && strcmp(left, right) == 0;
 }
 
-// A profile tells overloads and lambdas apart by a suffix, which dumps and requests lack.
-static bool is_same_method(const char *left, const char *right)
-{
-    size_t length = strcspn(left, "(#");
-    return length == strcspn(right, "(#") && strncmp(left, right, length) == 0;
-}
-
 static bool is_near(const struct finding *finding, const char *method, size_t frames)
 {
     array_for_each (frame, &finding->stack) {
         if (frames && (frame->is_own || frame == finding->stack.items)) {
-            if (is_same_method(frame->method, method)) {
+            if (name_is_same_method(frame->method, method)) {
                 return true;
             }
             frames--;
@@ -86,7 +79,7 @@ static bool is_repeat(const struct finding *first, const struct finding *other)
 {
     return is_same(first->kind, other->kind) && first->stack.count && other->stack.count &&
            !first->owner && first->stack.items->line == other->stack.items->line &&
-           is_same_method(first->stack.items->method, other->stack.items->method);
+           name_is_same_method(first->stack.items->method, other->stack.items->method);
 }
 
 static void fold_symptoms(struct diagnosis *diagnosis)

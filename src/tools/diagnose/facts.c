@@ -45,6 +45,13 @@ void facts_add_profile(struct facts *facts, struct profile *profile)
     const struct profile_series *cpu = facts_series(facts, PROFILE_KIND_CPU);
     const char *absent = "not in the recording";
     expect(facts, SOURCE_RECORDING, true, NULL);
+    const struct gc_activity *gc = &profile->gc;
+    expect(facts, SOURCE_GC_REASONS,
+           MINIMUM(gc->by_reason[GC_REASON_OTHER], gc->by_generation[2]) <
+               FACTS_MANY_FULL_COLLECTIONS,
+           "the reasons for its full collections need `-e alloc`");
+    // The agent's recordings have the kernel's figures, and traces have none.
+    expect(facts, SOURCE_THROTTLING, facts->is_live || profile->kernel_cpu_ns > 0, absent);
     expect(facts, SOURCE_CPU, cpu && wording_is_cpu_time(cpu), absent);
     if (cpu && count_unsampled_cores(facts) > MOST_UNSAMPLED_CORES) {
         facts->scant[SOURCE_CPU] = "much of the CPU time has no stacks";

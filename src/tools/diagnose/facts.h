@@ -10,6 +10,8 @@
 // What a rule may need.
 enum source {
     SOURCE_RECORDING, // and so the activity of the collector and the JIT compiler
+    SOURCE_GC_REASONS,
+    SOURCE_THROTTLING,
     SOURCE_CPU,
     SOURCE_WALL,
     SOURCE_WAITS, // of threads: `wall` or `lock`
@@ -24,6 +26,10 @@ enum source {
     SOURCE_PROCESS,     // it runs, so its limits are known
     SOURCE_MODULES,
     SOURCE_COUNT,
+};
+
+enum {
+    FACTS_MANY_FULL_COLLECTIONS = 4
 };
 
 // The sizes of a process at one moment.

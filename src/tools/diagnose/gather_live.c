@@ -87,8 +87,9 @@ static struct record *start(struct pass *pass, uint32_t kinds, struct error *err
 
 static void miss_recording(struct facts *facts, const char *reason)
 {
-    const enum source sources[] = {SOURCE_RECORDING,  SOURCE_CPU,      SOURCE_WALL,    SOURCE_WAITS,
-                                   SOURCE_EXCEPTIONS, SOURCE_REQUESTS, SOURCE_READINGS};
+    const enum source sources[] = {SOURCE_RECORDING, SOURCE_CPU,        SOURCE_WALL,
+                                   SOURCE_WAITS,     SOURCE_EXCEPTIONS, SOURCE_REQUESTS,
+                                   SOURCE_READINGS,  SOURCE_GC_REASONS, SOURCE_THROTTLING};
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         facts_miss(facts, sources[i], reason);
     }

@@ -60,6 +60,7 @@ void gather_threads(struct facts *facts, struct connection *connection)
     }
     dump_free(dump);
     *dump = (struct dump){0};
+    facts->scant[SOURCE_THREADS] = intern_string(&facts->texts, error.message);
     if (facts->dump_count == 0) {
         facts_miss(facts, SOURCE_THREADS, error.message);
     }

@@ -34,6 +34,12 @@ bool name_starts_with_any(const char *name, const char *const *starts)
     return false;
 }
 
+bool name_is_same_method(const char *left, const char *right)
+{
+    size_t length = strcspn(left, "(#");
+    return length == strcspn(right, "(#") && strncmp(left, right, length) == 0;
+}
+
 static bool has_frame(const struct profile *profile, uint32_t stack, const char *const *starts)
 {
     for (; stack; stack = profile->stacks.items[stack].parent) {

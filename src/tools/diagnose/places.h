@@ -42,3 +42,5 @@ const char *place_callee(const struct profile *profile, const struct place *plac
 bool place_is_within(const struct profile *profile, const struct place *place,
                      const char *const *starts);
 bool name_starts_with_any(const char *name, const char *const *starts);
+// A profile tells overloads and lambdas apart by a suffix, which dumps and requests lack.
+bool name_is_same_method(const char *left, const char *right);

@@ -3,10 +3,6 @@
 
 #define LEAST_A_SECOND 0.5
 
-enum {
-    LEAST_COLLECTIONS = 4
-};
-
 // Samples have no sizes, but only these types can be so large.
 static bool may_be_large(const struct profile *profile, const struct profile_sample *sample)
 {
@@ -26,7 +22,7 @@ static void find(struct diagnosis *diagnosis, const struct facts *facts)
                 : 0;
     }
     double rate = (double)count / facts_seconds(facts);
-    if (count < LEAST_COLLECTIONS || rate < LEAST_A_SECOND) {
+    if (count < FACTS_MANY_FULL_COLLECTIONS || rate < LEAST_A_SECOND) {
         return;
     }
     struct place place = places_find_largest(
@@ -51,7 +47,7 @@ static void find(struct diagnosis *diagnosis, const struct facts *facts)
 const struct rule rule_large_objects = {
     .kind = "large-objects",
     .topic = "GC",
-    .needs = NEEDS(RECORDING),
+    .needs = NEEDS(GC_REASONS),
     .find = find,
     .explains = "gc-pressure gc-pause hot-code",
 };

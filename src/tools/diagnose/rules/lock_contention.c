@@ -16,7 +16,8 @@ static bool tell_of_owner(struct diagnosis *diagnosis, struct finding *finding,
         size_t site = dump_call_site(stack);
         if (thread->state != DUMP_LOCKED_OUT || site == stack->depth ||
             stack->frames[site].line != place->line ||
-            strcmp(stack->frames[site].file, place->file) != 0) {
+            strcmp(stack->frames[site].file, place->file) != 0 ||
+            (!place->line && !name_is_same_method(stack->frames[site].name, place->method))) {
             continue;
         }
         const struct dump_thread *owner = dump_find(dump, thread->wait.owner);

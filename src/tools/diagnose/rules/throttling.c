@@ -31,7 +31,7 @@ static void find(struct diagnosis *diagnosis, const struct facts *facts)
 const struct rule rule_throttling = {
     .kind = "cpu-throttling",
     .topic = "throttling",
-    .needs = NEEDS(RECORDING),
+    .needs = NEEDS(THROTTLING),
     .find = find,
     .explains = "cpu-starvation gc-pause",
 };
