@@ -89,9 +89,13 @@ static bool is_known_to_be_harmless(const char *path)
 static int open_library(struct process *process, const char *mapped)
 {
     char path[PATH_MAX];
-    size_t length = proc_read_link(process->target->pid, "root", path) ? strlen(path) : 0;
+    pid_t pid = process->target->pid;
+    if (proc_read_link(pid, "exe", path) && strcmp(path, mapped) == 0) {
+        return proc_open(pid, "exe", O_RDONLY);
+    }
+    size_t length = proc_read_link(pid, "root", path) ? strlen(path) : 0;
     mapped += strncmp(mapped, path, length) == 0 && mapped[length] == '/' ? length : 0;
-    const char *mark = strstr(mapped, " (deleted)");
+    const char *mark = strstr(mapped, MAPPING_DELETED);
     snprintf(path, sizeof path, "%.*s", mark ? (int)(mark - mapped) : PATH_MAX - 1, mapped);
     return process_open_file(process, path);
 }
@@ -128,6 +132,14 @@ static const char *find_deed(struct process *process, size_t code, bool can_read
                : NULL;
 }
 
+// Shared memory has a path too.
+static bool is_library(const struct mapping *code)
+{
+    return code->is_executable && code->path[0] == '/' && !strstr(code->path, ".dll") &&
+           !strstr(code->path, "memfd:") && strcmp(code->path, "/dev/zero" MAPPING_DELETED) != 0 &&
+           strncmp(code->path, "/SYSV", strlen("/SYSV")) != 0;
+}
+
 bool suspension_risk_can_be_seen(pid_t pid)
 {
     CLEANUP(cleanup_close) int map = pid > 0 ? proc_open(pid, "maps", O_RDONLY) : -1;
@@ -141,9 +153,7 @@ bool suspension_risk_find(const struct target *target, struct error *risk)
     const struct mappings *mappings = process_list_mappings(&process);
     for (size_t i = 0; i < mappings->list.count; i++) {
         const struct mapping *code = &mappings->list.items[i];
-        bool is_library = code->is_executable && code->path[0] == '/' &&
-                          !strstr(code->path, ".dll") && !strstr(code->path, "memfd:");
-        const char *deed = is_library ? find_deed(&process, i, can_read_memory) : NULL;
+        const char *deed = is_library(code) ? find_deed(&process, i, can_read_memory) : NULL;
         if (deed) {
             error_set(risk,
                       "%s %s, so the signal with which the runtime suspends its threads can crash "

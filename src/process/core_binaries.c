@@ -8,8 +8,7 @@
 
 #include "base/memory.h"
 #include "formats/dotnet/pe_image.h"
-
-#define DELETED " (deleted)"
+#include "process/mappings.h"
 
 enum {
     PAGE = 4096,
@@ -74,8 +73,8 @@ struct core_binary *core_binaries_find(struct core_binaries *binaries, const cha
 static struct core_binary *add_binary(struct core_binaries *binaries, const char *path)
 {
     struct core_binary binary = {.path = memory_copy_string(path)};
-    size_t length = strlen(path) - MINIMUM(strlen(path), strlen(DELETED));
-    binary.was_deleted = strcmp(path + length, DELETED) == 0;
+    size_t length = strlen(path) - MINIMUM(strlen(path), strlen(MAPPING_DELETED));
+    binary.was_deleted = strcmp(path + length, MAPPING_DELETED) == 0;
     binary.path[binary.was_deleted ? length : strlen(path)] = '\0';
     array_push(&binaries->list, binary);
     // The plain path stands for a deleted file too, unless a file that has replaced it is mapped.

@@ -116,7 +116,7 @@ enum runtime_kind identify_file(int descriptor, struct target *target)
     return kind;
 }
 
-// The path of libcoreclr.so, or NULL.
+// The path of libcoreclr.so, or NULL. If the file has been replaced, that path opens nothing.
 static const char *find_runtime(const struct mappings *mappings, bool must_be_executable)
 {
     array_for_each (mapping, &mappings->list) {
@@ -124,7 +124,6 @@ static const char *find_runtime(const struct mappings *mappings, bool must_be_ex
         end = end ? end + strlen(RUNTIME_LIBRARY) : NULL;
         // A tool that merely reads the file, as a debugger does, maps none of it executable.
         if (end && (!*end || *end == ' ') && (mapping->is_executable || !must_be_executable)) {
-            *end = '\0'; // drops " (deleted)"
             return mapping->path;
         }
     }
@@ -223,7 +222,7 @@ void identify_name(struct target *target, const char *command)
 
 void identify_name_from(struct target *target, const char *path, const struct buffer *arguments)
 {
-    set_printable(target->executable, sizeof target->executable, path, " (deleted)");
+    set_printable(target->executable, sizeof target->executable, path, MAPPING_DELETED);
     const char *assembly =
         strcmp(target->executable, "dotnet") == 0 ? identify_entry_assembly(arguments) : NULL;
     if (assembly) {

@@ -6,6 +6,8 @@
 #include "base/array.h"
 #include "base/buffer.h"
 
+#define MAPPING_DELETED " (deleted)" // ends the path of a file that is gone or replaced
+
 struct mapping {
     uint64_t begin;
     uint64_t end;

@@ -116,7 +116,12 @@ static struct library *open_library(struct process *process, uint64_t bias,
     }
     library->file_name =
         memory_copy_string(path[0] ? usual_name(path) : process->target->executable);
-    library->image = open_file(process, path[0] ? path : OWN_EXECUTABLE, build_id);
+    // Without a build id, only the kernel can tell that the file has been replaced.
+    const struct mapping *first =
+        build_id.size || !path[0] ? NULL : process_find_mapping(process, library->begin);
+    if (!first || !strstr(first->path, MAPPING_DELETED)) {
+        library->image = open_file(process, path[0] ? path : OWN_EXECUTABLE, build_id);
+    }
     if (!library->image) {
         library->image = copy_from_memory(process, bias, description);
     }

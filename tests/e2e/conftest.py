@@ -19,12 +19,12 @@ LONGEST_FILES = ("requests", "routes", "signals", "page", "shapes", "heap_dumps"
 LONGEST_SOAKS = ("endurance", "no_harm", "tight_pod", "native", "neighbours", "routes", "requests",
                  "shapes")
 # Unusual deployments, hostile conditions and comparisons with peers, which `make test` leaves out.
-MATRIX_FILES = ("accuracy", "agent_socket", "capture_no_harm", "coexistence", "dotnet_run",
-                "dotnet_tools", "endings", "events_traceevent", "files", "guides", "gvisor",
-                "heap_dumps", "layers", "memory_limits", "musl", "neighbours", "never_waits",
-                "no_harm", "page_browsers", "plugin_throws", "quotas", "release", "shapes",
-                "signals", "stacks", "symbols", "threads_reading", "tight_pod", "untrusted",
-                "versions")
+MATRIX_FILES = ("accuracy", "agent_socket", "capture_no_harm", "coexistence", "deploys",
+                "dotnet_run", "dotnet_tools", "endings", "events_traceevent", "files", "guides",
+                "gvisor", "heap_dumps", "layers", "memory_limits", "musl", "neighbours",
+                "never_waits", "no_harm", "page_browsers", "plugin_throws", "quotas", "release",
+                "shapes", "signals", "stacks", "symbols", "threads_reading", "tight_pod",
+                "untrusted", "versions")
 CPU_NOTED = pytest.StashKey()
 
 

@@ -12,7 +12,7 @@ static bool is_native_host(const struct target *target)
 {
     CLEANUP(buffer_free) struct buffer maps = {0};
     CLEANUP(buffer_free) struct buffer assembly = {0};
-    buffer_append_format(&assembly, "/%s.dll\n", target->executable);
+    buffer_append_format(&assembly, "/%s.dll", target->executable);
     return strcmp(target->executable, "dotnet") != 0 &&
            proc_read(target_visible_pid(target), "maps", &maps) &&
            strstr(buffer_text(&maps), "/libcoreclr.so") &&
