@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -92,17 +93,25 @@ static bool take_name(struct output_file *file)
            renameat(file->folder, file->scratch, file->folder, file->name) == 0;
 }
 
+// On the spool's own disk the copy takes its place. Under overlayfs only the size shows that it is.
+static bool leaves_reserve(int older, int spool, off_t size)
+{
+    struct stat status;
+    struct statvfs disk, spools;
+    return fstat(older, &status) != 0 || status.st_size >= size || fstatvfs(older, &disk) != 0 ||
+           (fstatvfs(spool, &spools) == 0 && spools.f_blocks == disk.f_blocks) ||
+           (uint64_t)(size - status.st_size) <= file_spare_room(older, &(uint64_t){0});
+}
+
 // The room is reserved first, so that a full disk leaves the older file whole.
 static bool copy_over_older(struct output_file *file)
 {
     int spool = fileno(file->stream);
     off_t size = lseek(spool, 0, SEEK_END);
-    off_t growth = size - lseek(file->older, 0, SEEK_END);
-    if (growth > 0 && (uint64_t)growth > file_spare_room(file->older, &(uint64_t){0})) {
+    if (!leaves_reserve(file->older, spool, size)) {
         errno = ENOSPC;
         return false;
     }
-    lseek(file->older, 0, SEEK_SET);
     if (size > 0 && fallocate(file->older, FALLOC_FL_KEEP_SIZE, 0, size) != 0 &&
         (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
         return false;

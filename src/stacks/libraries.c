@@ -102,6 +102,14 @@ static const char *usual_name(const char *path)
                                                          : file_base_name(path);
 }
 
+// For a file with no build id. Those of a dump are judged as they are sought.
+static bool was_replaced(struct process *process, uint64_t address)
+{
+    const struct mapping *mapping =
+        process->backend->is_frozen ? NULL : mappings_find(process_list_mappings(process), address);
+    return mapping && strstr(mapping->path, MAPPING_DELETED);
+}
+
 static struct library *open_library(struct process *process, uint64_t bias,
                                     struct cursor description)
 {
@@ -116,10 +124,7 @@ static struct library *open_library(struct process *process, uint64_t bias,
     }
     library->file_name =
         memory_copy_string(path[0] ? usual_name(path) : process->target->executable);
-    // Without a build id, only the kernel can tell that the file has been replaced.
-    const struct mapping *first =
-        build_id.size || !path[0] ? NULL : process_find_mapping(process, library->begin);
-    if (!first || !strstr(first->path, MAPPING_DELETED)) {
+    if (build_id.size || !path[0] || !was_replaced(process, library->begin)) {
         library->image = open_file(process, path[0] ? path : OWN_EXECUTABLE, build_id);
     }
     if (!library->image) {

@@ -120,6 +120,7 @@ bool guarding_revert(void)
 {
     static clr_id modules[WIRE_CALLS_METHOD_LIMIT];
     static uint32_t tokens[WIRE_CALLS_METHOD_LIMIT];
+    static uint32_t indices[WIRE_CALLS_METHOD_LIMIT];
     if (!inliners_start()) {
         return true; // ReJIT is turned off
     }
@@ -128,7 +129,8 @@ bool guarding_revert(void)
     pthread_mutex_lock(&lock);
     for (uint32_t i = 0; i < guarded.count; i++) {
         clr_id module = guarded.modules[i];
-        if (is_due[i] && !rejit_owner(module, guarded.tokens[i])) {
+        if (is_due[i] && module && !rejit_owner(module, guarded.tokens[i])) {
+            indices[count] = i;
             modules[count] = module;
             tokens[count++] = guarded.tokens[i];
         }
@@ -139,7 +141,7 @@ bool guarding_revert(void)
     }
     pthread_mutex_lock(&lock);
     for (uint32_t i = 0; i < count; i++) {
-        is_due[traced_number(&guarded, modules[i], tokens[i]) - 1] = false;
+        is_due[indices[i]] = false;
     }
     pthread_mutex_unlock(&lock);
     return true;
