@@ -43,7 +43,7 @@ uint64_t file_spare_room(int descriptor, uint64_t *reserve)
     const uint64_t largest_reserve = 256 << 20;
     struct stat status;
     struct statvfs disk;
-    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) ||
+    if (fstat(descriptor, &status) != 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) ||
         fstatvfs(descriptor, &disk) != 0 || disk.f_blocks == 0) {
         return UINT64_MAX;
     }

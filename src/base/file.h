@@ -10,9 +10,9 @@
 bool file_read_all(int descriptor, size_t limit, struct buffer *out);
 bool file_read_path(const char *path, size_t limit, struct buffer *out);
 bool file_write_all(int descriptor, const void *bytes, size_t size);
-// The target may need the same disk. So a regular file may grow only until 256 MiB are free, or
-// half of what was free at first. `reserve` keeps that, and starts as 0. The write fails with
-// ENOSPC.
+// The target may need the same disk. So a regular file or a folder may grow only until 256 MiB are
+// free, or half of what was free at first. `reserve` keeps that, and starts as 0. The write fails
+// with ENOSPC.
 uint64_t file_spare_room(int descriptor, uint64_t *reserve);
 bool file_write_sparing(int descriptor, uint64_t *reserve, const void *bytes, size_t size);
 // Whether it is a regular file on a tmpfs, whose bytes count as its writer's memory.

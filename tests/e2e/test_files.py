@@ -1,8 +1,10 @@
 """No verb loses an older file, and what `record` and `watch` write holds no command line."""
 import gzip
 import json
+import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -184,3 +186,20 @@ def test_a_snapshot_leaves_room_on_the_disk(lab, newest, how):
     result = lab.dnprof("heap", target.pid, root=True,
                         wrapper=["unshare", "-m", "sh", "-c", script, "-"])
     assert result.returncode == 1 and "No space left" in result.stderr, result
+
+
+@needs_namespaces
+def test_a_watch_leaves_room_on_the_disk(lab, newest):
+    target = lab.start(newest, "Busy", 50)
+    script = 'mount -t tmpfs -o size=1m none .; cd "$PWD"; exec "$@"'
+    watcher = start_watch(lab, "--last", 1, "--after", 0, "--cooldown", 0, "-o", "%n.html",
+                          target.pid, root=True, wrapper=["unshare", "-m", "sh", "-c", script, "-"])
+    folder = Path(f"/proc/{watcher.pid}/cwd")
+    while "cannot write" not in watcher.stderr:
+        count = len(list(folder.glob("*.html")))
+        watcher.popen.send_signal(signal.SIGUSR1)
+        wait_until(lambda: len(list(folder.glob("*.html"))) > count or
+                   "cannot write" in watcher.stderr, "a page or a refusal")
+    largest = max(page.stat().st_size for page in folder.glob("*.html"))
+    assert shutil.disk_usage(folder).free > (512 << 10) - largest - 4096
+    assert "nearly full" in end(watcher, 3).stderr

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/file.h"
 #include "base/unicode.h"
 #include "output/console.h"
 
@@ -112,7 +113,10 @@ static void flush_file(struct counters_files *files, struct counters_file *entry
 {
     FILE *stream = entry->file.stream;
     if (fflush(stream) == 0 && !ferror(stream)) {
-        return;
+        if (file_spare_room(fileno(stream), &entry->file.reserve) > 0) {
+            return;
+        }
+        errno = ENOSPC;
     }
     if (console_reader_left(fileno(stream), errno)) {
         files->reader_left = true;

@@ -1,6 +1,7 @@
 // A writer is a fork, which has the history as it stood. A step is dnprof itself, run again.
 #include "tools/watch/files.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "output/console.h"
 #include "output/interrupt.h"
 #include "process/own_memory.h"
@@ -120,7 +122,22 @@ static bool check_names(const struct watch_settings *settings, const struct outp
     return true;
 }
 
-int watch_files_check(const struct watch_settings *settings)
+// By itself, each trigger's file could take half of what the earlier ones have left.
+static bool check_disks(const struct watch_settings *settings, struct error *error)
+{
+    for (size_t i = 0; i < settings->answer.output.paths.count; i++) {
+        const char *pattern = settings->answer.output.paths.items[i];
+        CLEANUP(buffer_free) struct buffer path = {0};
+        buffer_append_format(&path, "%.*s.", (int)(file_base_name(pattern) - pattern), pattern);
+        CLEANUP(cleanup_close) int folder = open(path.data, O_PATH | O_CLOEXEC);
+        if (file_spare_room(folder, &settings->disk_reserves[i]) == 0) {
+            return error_set(error, "cannot write %s: its disk is nearly full; make room", pattern);
+        }
+    }
+    return true;
+}
+
+int watch_files_check(struct watch_settings *settings)
 {
     CLEANUP(outputs_free) struct outputs outputs = {0};
     struct error error;
@@ -129,8 +146,11 @@ int watch_files_check(const struct watch_settings *settings)
         !check_names(settings, &outputs, &error)) {
         return console_fail(EXIT_STATUS_USAGE, &error);
     }
-    return outputs_check(&outputs, &error) ? EXIT_STATUS_DONE
-                                           : console_fail(EXIT_STATUS_FAILED, &error);
+    settings->disk_reserves =
+        memory_allocate(settings->answer.output.paths.count, sizeof(uint64_t));
+    return outputs_check(&outputs, &error) && check_disks(settings, &error)
+               ? EXIT_STATUS_DONE
+               : console_fail(EXIT_STATUS_FAILED, &error);
 }
 
 static size_t count_jobs(const struct watch_files *files, enum watch_step step)
@@ -280,6 +300,10 @@ static int run_step(const struct watch_settings *settings, const struct watch_na
     } else {
         buffer_append_format(&target, "--pid=%d", naming->pid);
     }
+    struct error error;
+    if (!check_disks(settings, &error)) {
+        return console_fail(EXIT_STATUS_FAILED, &error);
+    }
     signal(SIGUSR1, SIG_IGN);
     setsid(); // Ctrl-C ends the watch, which then waits for its steps
     return write_step(step, path.data, target.data);
@@ -394,7 +418,7 @@ static int run_writer(const struct watch_files *files, const struct watch_naming
     struct writing writing = {0};
     struct outputs *outputs = &writing.outputs;
     struct error error;
-    if (!plan(settings, naming, outputs, &error)) {
+    if (!plan(settings, naming, outputs, &error) || !check_disks(settings, &error)) {
         return console_fail(EXIT_STATUS_FAILED, &error);
     }
     writing.loader = profile_loader_create();

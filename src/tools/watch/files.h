@@ -29,7 +29,7 @@ struct watch_files {
 
 // Finds out now whether the names are sound, and whether such files can be written. Returns an exit
 // status, and has said what is wrong.
-int watch_files_check(const struct watch_settings *settings);
+int watch_files_check(struct watch_settings *settings);
 
 // Whether --count and the writers that are still busy leave room for another trigger's files.
 bool watch_files_have_room(const struct watch_files *files);

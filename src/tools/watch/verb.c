@@ -2,6 +2,7 @@
 #include "tools/watch/verb.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -163,6 +164,7 @@ static void print_details(FILE *out)
 static void free_settings(void *settings)
 {
     array_free(&((struct watch_settings *)settings)->conditions);
+    free(((struct watch_settings *)settings)->disk_reserves);
     push_options_free(&((struct watch_settings *)settings)->push_options);
     answer_settings_free(&((struct watch_settings *)settings)->answer);
 }

@@ -44,6 +44,7 @@ struct watch_settings {
     struct push_options push_options;
 
     uint64_t deadline;
+    uint64_t *disk_reserves; // for each output, as file_spare_room() set them at the start
     struct watch_ledger *ledger;
     struct push *push; // or NULL
     bool only_pushes;  // nothing asks for files
