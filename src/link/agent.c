@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
@@ -22,6 +23,12 @@ enum {
 
 extern const char agent_library_start[], agent_library_end[];
 extern const char placeholder_library_start[], placeholder_library_end[];
+
+const char *agent_inherited_list(void)
+{
+    const char *enabled = getenv(AGENT_ENABLE_VARIABLE);
+    return enabled && strtoul(enabled, NULL, 16) ? getenv(AGENT_LIST_VARIABLE) : NULL;
+}
 
 struct attach_library agent_library(void)
 {

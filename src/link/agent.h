@@ -12,6 +12,9 @@
 #define AGENT_ENABLE_VARIABLE "CORECLR_ENABLE_NOTIFICATION_PROFILERS"
 #define AGENT_LIST_VARIABLE "CORECLR_NOTIFICATION_PROFILERS"
 
+// That list in our environment, or NULL if it is turned off.
+const char *agent_inherited_list(void);
+
 struct attach_library agent_library(void);
 struct attach_library agent_placeholder_library(void);
 

@@ -227,6 +227,7 @@ enum eventpipe_result eventpipe_read(struct eventpipe *session, uint64_t deadlin
 void eventpipe_close(struct eventpipe *session)
 {
     if (session->port) {
+        session->is_abandoned = session->stop_time == 0;
         // The runtime notices a closed stream only when it next has an event to write.
         eventpipe_stop(session);
         close_stream(session);

@@ -40,7 +40,8 @@ struct eventpipe {
     uint64_t last_heard;
     uint64_t extra_patience_ns;
     bool ended;
-    bool has_dropped; // events, as they were not read in time
+    bool is_abandoned; // it was closed with no stop before
+    bool has_dropped;  // events, as they were not read in time
 };
 
 enum eventpipe_result {

@@ -55,7 +55,7 @@ static bool spawn(const struct launch_options *options, const char *library, con
                   pid_t *child, struct error *error)
 {
     // .NET 9 and 10 ignore an entry with no semicolon after it.
-    const char *others = getenv(AGENT_ENABLE_VARIABLE) ? getenv(AGENT_LIST_VARIABLE) : NULL;
+    const char *others = agent_inherited_list();
     CLEANUP(buffer_free) struct buffer list = {0};
     buffer_append_format(
         &list, AGENT_LIST_VARIABLE "=%s=" WIRE_AGENT_CLSID_TEXT ";%s=" WIRE_MAIN_CLSID_TEXT ";%s",
@@ -259,4 +259,10 @@ struct link *launch_command(const struct launch_options *options, struct target 
         link->launch_library = memory_copy_string(path);
     }
     return link;
+}
+
+bool launch_kill_if_held(struct link *link)
+{
+    return link_request(link, WIRE_ASK_WAITED, NULL, 0, NULL) == WIRE_OK &&
+           kill(link->target->pid, SIGKILL) == 0;
 }

@@ -39,3 +39,6 @@ struct link *launch_accept_child(struct launch_children *children, struct target
                                  struct error *error);
 // Leaves it as LAUNCH_CHILDREN_CLOSED. Fits CLEANUP().
 void launch_children_close(struct launch_children *children);
+// For a start that has failed. It spares a runtime that has gone on without us, and so may be in
+// the middle of the program's work.
+bool launch_kill_if_held(struct link *link);

@@ -50,6 +50,8 @@ struct keeper {
     ARRAY(struct pollfd) waits;
     ARRAY(struct advertisement) resumed; // and not yet back
     struct advertisement first;
+    pid_t first_pid;
+    uint64_t first_start_time;
     unsigned connections_to_watch;
     int watched; // a copy of the one that was handed over last, or -1
     pid_t launcher;
@@ -112,9 +114,11 @@ static bool find_heir(struct keeper *keeper)
     return keeper->heir != 0;
 }
 
+// A runtime's environment may be closed to us, as that of a program with capabilities is.
 static bool is_needed(struct keeper *keeper)
 {
-    if (!keeper->inherited || find_heir(keeper)) {
+    if (!keeper->inherited || keeper->waits.count > FIRST_GUEST ||
+        proc_is_running(keeper->first_pid, keeper->first_start_time) || find_heir(keeper)) {
         return keeper->inherited;
     }
     clock_sleep(RECOUNT_PAUSE);
@@ -180,7 +184,10 @@ static void admit(struct keeper *keeper)
     }
     struct ucred peer = identify_guest(connection, &guest);
     if (!keeper->first.magic[0] && may_be_first(keeper, peer)) {
+        struct proc_stat stat;
         keeper->first = guest;
+        keeper->first_pid = peer.pid;
+        keeper->first_start_time = proc_read_stat(peer.pid, &stat) ? stat.start_time : 0;
     }
     if (memcmp(&guest, &keeper->first, sizeof guest) == 0 &&
         (hand_over(keeper->waits.items[LINK].fd, connection, peer.pid) || !keeper->inherited)) {

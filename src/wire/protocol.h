@@ -67,6 +67,7 @@ enum wire_request {
     WIRE_FIND_SYMBOL,   // a name -> wire_range, with the address to which it is bound
     WIRE_LEAVE,         // the last request; WIRE_OK: the agent is unloading
     WIRE_CHECK_CALLBACKS, // after a placeholder has been loaded: WIRE_OK or WIRE_NO_CALLBACKS
+    WIRE_ASK_WAITED,      // answers as WIRE_RESUME would, and lets nothing go on
     // wire/walker.h. WIRE_IN_USE: another client has one. WIRE_NOT_FOUND: suspending is not safe.
     WIRE_START_WALKER = 20, // wire_start_walker -> the descriptor of its socket
     WIRE_STOP_WALKER = 21,  // -> wire_walker_end

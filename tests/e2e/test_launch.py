@@ -55,6 +55,14 @@ def test_no_other_user_can_put_a_library_at_the_path_that_children_inherit(lab, 
     assert library.is_relative_to(lab.temporary) != is_taken
 
 
+@pytest.mark.parametrize("switch", ["0", "1"])
+def test_other_profilers_stay_as_they_were_switched(lab, switch):
+    result = lab.dnprof("record", "--", "sh", "-c", 'echo "$CORECLR_NOTIFICATION_PROFILERS"',
+                        env={"CORECLR_ENABLE_NOTIFICATION_PROFILERS": switch,
+                             "CORECLR_NOTIFICATION_PROFILERS": "other.so={0};"})
+    assert "dnprof" in result.stdout and ("other.so" in result.stdout) == (switch == "1")
+
+
 def test_a_missing_command_is_named(lab):
     result = lab.dnprof("record", "--", "./no-such-program")
     assert result.returncode == 1

@@ -158,8 +158,8 @@ static bool handle_request(struct client *client, struct cursor packet)
     enum wire_status status = WIRE_BAD_REQUEST;
     if (request.code == WIRE_LEAVE) {
         status = leave(client);
-    } else if (request.code == WIRE_RESUME) {
-        launcher_holds = launcher_holds && !client->is_launcher;
+    } else if (request.code == WIRE_RESUME || request.code == WIRE_ASK_WAITED) {
+        launcher_holds = launcher_holds && !(client->is_launcher && request.code == WIRE_RESUME);
         status = client->is_launcher && !launcher_was_late ? WIRE_OK : WIRE_LATER;
     } else if (client->state == CLIENT_ACTIVE) {
         status = requests_handle(number_of(client), &request, &reply);

@@ -174,9 +174,8 @@ static int trace(const struct settings *settings, struct connection *connection,
     }
     if (has_started) {
         finish(&tracing);
-    } else if (child) {
-        kill(link->target->pid, SIGKILL); // none of its own code has run
     }
+    bool is_killed = !has_started && child && launch_kill_if_held(link);
     connection_release(connection);
     int status =
         has_started ? give_answer(settings, &tracing) : console_fail(EXIT_STATUS_FAILED, &error);
@@ -185,7 +184,7 @@ static int trace(const struct settings *settings, struct connection *connection,
         connection->link = NULL;
     }
     connection_close(connection);
-    int child_status = child ? child_finish(child, !has_started || is_time_up) : 0;
+    int child_status = child ? child_finish(child, is_killed || is_time_up ? 0 : UINT64_MAX) : 0;
     return has_started ? child_choose_status(settings->child_status, child_status, status) : status;
 }
 

@@ -39,14 +39,14 @@ static int report(int status)
     return WEXITSTATUS(status);
 }
 
-int child_finish(pid_t child, bool end_it)
+int child_finish(pid_t child, uint64_t deadline)
 {
     int status = 0;
     do {
         if (reap_within(child, OWN_TIME, &status)) {
             return report(status);
         }
-    } while (!end_it && !interrupt_requested());
+    } while (clock_now() < deadline && !interrupt_requested());
     console_say("the recording is over, so the command (pid %d) gets SIGTERM", child);
     sdk_end_watching(child);
     kill(child, SIGTERM);

@@ -72,7 +72,6 @@ struct watch {
     uint64_t shown_at; // the last such time
     size_t warnings_said;
     bool stdout_failed;
-    bool has_ended; // the process, by itself
     bool cut_short; // by the target, not by the user or the clock
 };
 
@@ -334,12 +333,15 @@ static bool follow(struct watch *watch, struct error *error)
             }
             end += watch->has_samples ? 0 : watch->started_at - started_at;
         }
-        going = (bytes.size == 0 || counters_files_flush(&watch->files, &watch->findings)) &&
-                show(watch, bytes.size > 0) && !interrupt_requested() &&
+        bool is_written = bytes.size == 0 || counters_files_flush(&watch->files, &watch->findings);
+        if (!is_written && !watch->files.reader_left) {
+            terminal_give_back();
+            return true; // with no stop, which would end a launched command
+        }
+        going = is_written && show(watch, bytes.size > 0) && !interrupt_requested() &&
                 (settings->duration_ns == 0 || clock_now() < end);
     }
     terminal_give_back();
-    watch->has_ended = going;
     watch->cut_short = going && !watch->port.child;
     eventpipe_stop(&watch->session);
     while (result == EVENTPIPE_OPEN) {
@@ -449,11 +451,7 @@ static bool plan(struct watch *watch, const struct operands *operands, struct er
 
 static void watch_free(struct watch *watch)
 {
-    eventpipe_close(&watch->session);
-    if (watch->port.child) {
-        child_finish(watch->port.child, true);
-    }
-    port_close(&watch->port);
+    port_choice_finish(&watch->port, &watch->session, 0);
     counter_decoder_destroy(watch->decoder);
     warnings_free(&watch->findings.warnings);
     counters_files_free(&watch->files);
@@ -480,9 +478,9 @@ static int run(void *settings, const struct operands *operands)
     if (!watch.port.child) {
         return status;
     }
-    eventpipe_close(&watch.session);
-    int child_status = child_finish(watch.port.child, !(is_whole && watch.has_ended));
-    watch.port.child = 0;
+    uint64_t duration = watch.settings->duration_ns;
+    int child_status = port_choice_finish(&watch.port, &watch.session,
+                                          duration ? watch.started_at + duration : UINT64_MAX);
     return child_choose_status(watch.settings->child_status, child_status, status);
 }
 

@@ -153,7 +153,7 @@ static bool install(const char *folder, const struct attach_library *library, st
 // Other people's notification profilers stay; ours from an earlier run do not.
 static void keep_others(struct buffer *list)
 {
-    const char *others = getenv(AGENT_ENABLE_VARIABLE) ? getenv(AGENT_LIST_VARIABLE) : NULL;
+    const char *others = agent_inherited_list();
     for (const char *entry = others; entry && *entry; entry += strspn(entry, ";")) {
         CLEANUP(buffer_free) struct buffer text = {0};
         buffer_append(&text, entry, strcspn(entry, ";"));

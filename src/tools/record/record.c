@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "link/agent.h"
+#include "link/launch.h"
 #include "link/session_memory.h"
 #include "process/own_memory.h"
 #include "process/thread_ids.h"
@@ -203,8 +204,7 @@ struct record *record_start_on(const struct record_options *options, struct link
         agent_request_detach(link);
         record_await_unload(record, &ignored);
     } else if (!first) {
-        // Its runtime is still waiting for us, so none of its own code has run.
-        kill(link->target->pid, SIGKILL);
+        launch_kill_if_held(link);
     }
     record_destroy(record);
     return NULL;

@@ -215,8 +215,10 @@ static int trace_and_answer(struct settings *settings, struct session *session, 
     struct port port = PORT_CLOSED;
     struct eventpipe eventpipe = {0};
     int status;
+    uint64_t end = 0;
     if (port_choice_start(&choice, no_agent_request(kinds), &port, &eventpipe, &error)) {
         session->traced = &port.target;
+        end = options->duration_ns ? clock_now() + options->duration_ns : UINT64_MAX;
         no_agent_run(&eventpipe, options, &session->warning, &session->partial);
         if (port.others && *port.others && !settings->no_children && !session->partial.message[0]) {
             error_set(&session->partial,
@@ -229,7 +231,7 @@ static int trace_and_answer(struct settings *settings, struct session *session, 
     } else {
         status = console_fail(EXIT_STATUS_FAILED, &error);
     }
-    int child_status = port_choice_finish(&port, &eventpipe);
+    int child_status = port_choice_finish(&port, &eventpipe, end);
     return child_choose_status(settings->child_status, child_status, status);
 }
 
@@ -269,7 +271,8 @@ static int launch_and_answer(struct settings *settings, struct session *session)
     if (!command_await_unload(command, &error)) {
         console_say("%s", error.message);
     }
-    int child_status = child_finish(command_pid(command), time_is_up || session->ended_early);
+    int child_status =
+        child_finish(command_pid(command), time_is_up || session->ended_early ? 0 : UINT64_MAX);
     command_destroy(command);
     return child_choose_status(settings->child_status, child_status, status);
 }

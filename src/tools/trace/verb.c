@@ -34,6 +34,7 @@ struct collection {
     struct trace_watch watch;
     struct output_file file;
     FILE *screen;
+    uint64_t planned_end;
     uint64_t elapsed_ns; // until the stop
     bool is_file_cut;
     bool is_dropped; // to keep an older file
@@ -168,7 +169,7 @@ static void collect(struct collection *collection)
     struct eventpipe *session = &collection->session;
     uint64_t start = clock_now();
     uint64_t duration = collection->settings->duration_ns;
-    uint64_t end = duration ? start + duration : UINT64_MAX;
+    uint64_t end = collection->planned_end = duration ? start + duration : UINT64_MAX;
     CLEANUP(buffer_free) struct buffer bytes = {0};
     enum eventpipe_result result = EVENTPIPE_OPEN;
     for (uint64_t tick = start; result == EVENTPIPE_OPEN;) {
@@ -185,6 +186,9 @@ static void collect(struct collection *collection)
         }
         result = eventpipe_read(session, MINIMUM(tick, end), &bytes, &collection->partial);
         if (!write_bytes(collection, &bytes)) {
+            if (collection->partial.number == EPIPE) {
+                collection->planned_end = 0;
+            }
             break;
         }
         trace_watch_feed(&collection->watch, &bytes);
@@ -372,7 +376,8 @@ static int run(void *settings_pointer, const struct operands *operands)
     }
     trace_watch_free(&collection.watch);
     output_file_close(&collection.file);
-    int child_status = port_choice_finish(&collection.port, &collection.session);
+    int child_status =
+        port_choice_finish(&collection.port, &collection.session, collection.planned_end);
     return child_status != 0 ? child_status : status;
 }
 
