@@ -173,16 +173,16 @@ static void check_memory(struct eventpipe *session)
     }
 }
 
-static enum eventpipe_result explain_end(const struct eventpipe *session, struct error *error)
+static enum eventpipe_result explain_end(struct eventpipe *session, struct error *error)
 {
     const char *reason = relay_reason_for_cut(session->relay);
     if (reason) {
-        error_set(error, "the session was ended, as %s", reason);
-    } else if (session->stop_reason.message[0]) {
-        *error = session->stop_reason;
-    } else {
+        error_set(&session->stop_reason, "the session was ended, as %s", reason);
+    }
+    if (!session->stop_reason.message[0]) {
         return EVENTPIPE_ENDED;
     }
+    *error = session->stop_reason;
     return EVENTPIPE_FAILED;
 }
 
@@ -227,7 +227,7 @@ enum eventpipe_result eventpipe_read(struct eventpipe *session, uint64_t deadlin
 void eventpipe_close(struct eventpipe *session)
 {
     if (session->port) {
-        session->is_abandoned = session->stop_time == 0;
+        session->is_abandoned = session->stop_time == 0 && !session->ended;
         // The runtime notices a closed stream only when it next has an event to write.
         eventpipe_stop(session);
         close_stream(session);

@@ -40,7 +40,7 @@ struct eventpipe {
     uint64_t last_heard;
     uint64_t extra_patience_ns;
     bool ended;
-    bool is_abandoned; // it was closed with no stop before
+    bool is_abandoned; // closed with neither a stop nor an end, or given up by the caller
     bool has_dropped;  // events, as they were not read in time
 };
 

@@ -163,6 +163,7 @@ static int trace(const struct settings *settings, struct connection *connection,
     };
     struct error error;
     bool has_started = start(&tracing, &error);
+    uint64_t began = clock_now();
     bool is_time_up = has_started && count_calls(settings, &tracing);
     if (tracing.obstacle) {
         has_started =
@@ -184,7 +185,9 @@ static int trace(const struct settings *settings, struct connection *connection,
         connection->link = NULL;
     }
     connection_close(connection);
-    int child_status = child ? child_finish(child, is_killed || is_time_up ? 0 : UINT64_MAX) : 0;
+    uint64_t end =
+        settings->duration_ns && !tracing.is_exiting ? began + settings->duration_ns : UINT64_MAX;
+    int child_status = child ? child_finish(child, is_killed || is_time_up ? 0 : end, false) : 0;
     return has_started ? child_choose_status(settings->child_status, child_status, status) : status;
 }
 

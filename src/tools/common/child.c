@@ -39,19 +39,26 @@ static int report(int status)
     return WEXITSTATUS(status);
 }
 
-int child_finish(pid_t child, uint64_t deadline)
+int child_finish(pid_t child, uint64_t deadline, bool has_own_group)
 {
     int status = 0;
+    bool has_ended;
+    bool is_due;
     do {
-        if (reap_within(child, OWN_TIME, &status)) {
-            return report(status);
+        has_ended = reap_within(child, OWN_TIME, &status);
+        is_due = clock_now() >= deadline || interrupt_requested();
+    } while (!has_ended && !is_due);
+    if (has_ended) {
+        if (is_due && has_own_group) {
+            kill(-child, SIGTERM); // what it has left running
         }
-    } while (clock_now() < deadline && !interrupt_requested());
+        return report(status);
+    }
     console_say("the recording is over, so the command (pid %d) gets SIGTERM", child);
     sdk_end_watching(child);
-    kill(child, SIGTERM);
+    kill(has_own_group ? -child : child, SIGTERM);
     if (!reap_within(child, SHUTDOWN_TIME, &status)) {
-        kill(child, SIGKILL);
+        kill(has_own_group ? -child : child, SIGKILL);
         waitpid(child, &status, 0);
     }
     report(status);

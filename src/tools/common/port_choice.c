@@ -202,22 +202,17 @@ bool port_choice_start(const struct port_choice *choice, const struct eventpipe_
 
 static uint64_t choose_end(const struct eventpipe *session, uint64_t planned_end)
 {
-    bool was_asked =
-        session->stop_time && !session->stop_reason.message[0] && !session->is_abandoned;
-    if (session->id == 0 || was_asked) {
-        return 0;
+    if (session->stop_reason.message[0] || session->is_abandoned) {
+        return planned_end;
     }
-    return session->ended && !session->stop_time ? UINT64_MAX : planned_end;
+    return session->stop_time ? 0 : session->ended ? UINT64_MAX : planned_end;
 }
 
 int port_choice_finish(struct port *port, struct eventpipe *session, uint64_t planned_end)
 {
-    uint64_t end = choose_end(session, planned_end);
+    uint64_t end = choose_end(session, port->stays_held ? 0 : planned_end);
     eventpipe_close(session);
-    int status = port->child ? child_finish(port->child, end) : 0;
-    if (port->child && port->has_own_group && (interrupt_requested() || clock_now() >= end)) {
-        kill(-port->child, SIGTERM);
-    }
+    int status = port->child ? child_finish(port->child, end, port->has_own_group) : 0;
     port_close(port);
     *port = PORT_CLOSED;
     return status;

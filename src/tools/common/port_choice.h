@@ -35,7 +35,7 @@ bool port_choice_find_pid(const struct port_choice *choice, pid_t *pid, struct e
 // PORT_CLOSED, and `session` zeroed.
 bool port_choice_start(const struct port_choice *choice, const struct eventpipe_request *request,
                        struct port *port, struct eventpipe *session, struct error *error);
-// Closes both. Ends a launched command if the caller stopped the session, or could not start it,
-// and waits for it if the runtime ended the session. After a fault or a safeguard the command runs
-// on until `planned_end`. Returns its status as child_finish does, or 0.
+// Closes both. Ends a launched command if the caller stopped the session, and waits for it if the
+// runtime ended that. After a fault or a safeguard the command runs on until `planned_end`, which
+// is 0 if the start failed. Returns its status as child_finish does, or 0.
 int port_choice_finish(struct port *port, struct eventpipe *session, uint64_t planned_end);

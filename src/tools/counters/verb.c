@@ -343,7 +343,9 @@ static bool follow(struct watch *watch, struct error *error)
     }
     terminal_give_back();
     watch->cut_short = going && !watch->port.child;
-    eventpipe_stop(&watch->session);
+    if (!going) {
+        eventpipe_stop(&watch->session);
+    }
     while (result == EVENTPIPE_OPEN) {
         result = take_news(watch, &bytes, error);
         counters_files_flush(&watch->files, &watch->findings);

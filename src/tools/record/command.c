@@ -78,7 +78,8 @@ struct command *command_start(const struct record_options *options, struct error
         error_set(&command->first_miss, LAUNCH_LATE_MESSAGE);
         return command;
     }
-    if (command->pid) {
+    // A program that has started without us is left to its work.
+    if (command->pid && error->number != EINPROGRESS) {
         kill(command->pid, SIGTERM);
     }
     command_destroy(command);

@@ -203,8 +203,8 @@ struct record *record_start_on(const struct record_options *options, struct link
         struct error ignored;
         agent_request_detach(link);
         record_await_unload(record, &ignored);
-    } else if (!first) {
-        launch_kill_if_held(link);
+    } else if (!first && !launch_kill_if_held(link)) {
+        error->number = EINPROGRESS;
     }
     record_destroy(record);
     return NULL;

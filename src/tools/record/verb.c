@@ -220,6 +220,7 @@ static int trace_and_answer(struct settings *settings, struct session *session, 
         session->traced = &port.target;
         end = options->duration_ns ? clock_now() + options->duration_ns : UINT64_MAX;
         no_agent_run(&eventpipe, options, &session->warning, &session->partial);
+        eventpipe.is_abandoned = session->loader_failed;
         if (port.others && *port.others && !settings->no_children && !session->partial.message[0]) {
             error_set(&session->partial,
                       "without the agent only the first .NET process is recorded, and the command "
@@ -266,13 +267,13 @@ static int launch_and_answer(struct settings *settings, struct session *session)
         return fall_back(settings, session, &error);
     }
     command_run(command);
-    bool time_is_up = settings->duration_ns > 0 && clock_now() - start >= settings->duration_ns;
+    uint64_t end = settings->duration_ns ? start + settings->duration_ns : UINT64_MAX;
+    end = session->ended_early && !session->loader_failed ? 0 : end;
     int status = give_answer(settings, session);
     if (!command_await_unload(command, &error)) {
         console_say("%s", error.message);
     }
-    int child_status =
-        child_finish(command_pid(command), time_is_up || session->ended_early ? 0 : UINT64_MAX);
+    int child_status = child_finish(command_pid(command), end, false);
     command_destroy(command);
     return child_choose_status(settings->child_status, child_status, status);
 }
