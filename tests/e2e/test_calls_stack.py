@@ -90,13 +90,14 @@ def test_a_running_recursion_gets_its_own_code_back(lab, runtime, stack, environ
     depth = depth_that_fills(target, stack)
     recurse(target, depth, stack)  # the control
     tracer = start_tracing(lab, target, "--method", "Small.Descend", "--format", "json")
-    recurse(target, depth // 32, stack)
+    shallow = (stack or MAIN_STACK) // 10 // recurse(target, 1000, stack)  # in traced frames
+    recurse(target, shallow, stack)
     assert is_counting(target)
     recurse(target, depth, stack)
     result = tracer.finish()
     assert_ended_early(result)
     row, = json.loads(result.stdout)["methods"]
-    assert row["at_least"] and depth // 32 < row["calls"] < 3 * depth
+    assert row["at_least"] and shallow < row["calls"] < 3 * depth
     assert not is_counting(target)
 
 
