@@ -45,6 +45,7 @@ demo:
 	@examples/demo/run
 
 test: MARKS = not (matrix or arm64)
+test: WORKERS = $(shell echo $$((3 * $(JOBS))))
 test: unit-clang e2e
 
 unit:
@@ -82,7 +83,7 @@ fuzz: dotnet sanitized
 
 e2e: static dotnet node_modules
 	@scripts/install-packages load release test
-	@$(PYTHON) -m pytest -k '$(ONLY)' -m '$(MARKS)' -n $(WORKERS) --maxprocesses 4 \
+	@$(PYTHON) -m pytest -k '$(ONLY)' -m '$(MARKS)' -n $(WORKERS) --maxprocesses 6 \
 		--dist loadfile --durations 10 tests/e2e
 
 soak: static dotnet node_modules $(if $(ONLY),,sanitized)
