@@ -14,7 +14,7 @@ from harness.tools import Runtime, peer_folder, sdk
 from test_diagnose import diagnose, kinds
 from test_dotnet_run import QUIET_SDK
 
-pytestmark = pytest.mark.soak_only
+pytestmark = [pytest.mark.soak_only, pytest.mark.quiet]
 
 SECONDS = 8
 SCRIPT = """'ready'; [Console]::ReadLine() > $null
