@@ -72,6 +72,14 @@ def depth_that_fills(process, stack):
     return int(FILLED * (stack or MAIN_STACK) / recurse(process, 1000, stack))
 
 
+def launch_traced(lab, runtime):
+    """Also returns the depth that fills the main thread's stack without dnprof."""
+    command = program(lab, runtime, "-define:LAUNCHED")
+    depth = depth_that_fills(start(lab, command, OPTIMIZED), 0)
+    traced = dnprof_command("calls", "--method", "Small.Descend", "--", *command)
+    return start(lab, traced, OPTIMIZED), depth
+
+
 def assert_ended_early(result, place="Small.Descend"):
     assert result.returncode == 3, result
     assert f"stack was filling at {place}" in result.stderr
@@ -116,10 +124,7 @@ def test_a_launched_recursion_loses_its_hooks(lab, runtime, stack, environment):
 
 @pytest.mark.matrix
 def test_a_launched_recursion_fits_after_dnprof_is_killed(lab, newest):
-    command = program(lab, newest, "-define:LAUNCHED")
-    depth = depth_that_fills(start(lab, command, OPTIMIZED), 0)
-    tracer = start(lab, dnprof_command("calls", "--method", "Small.Descend", "--", *command),
-                   OPTIMIZED)
+    tracer, depth = launch_traced(lab, newest)
     recurse(tracer, 100, 0)
     tracer.popen.kill()
     assert recurse(tracer, depth, 0) > 0
@@ -127,10 +132,7 @@ def test_a_launched_recursion_fits_after_dnprof_is_killed(lab, newest):
 
 @pytest.mark.matrix
 def test_a_launched_recursion_is_guarded_in_a_later_session(lab, newest):
-    command = program(lab, newest, "-define:LAUNCHED")
-    depth = depth_that_fills(start(lab, command, OPTIMIZED), 0)
-    launch = start(lab, dnprof_command("calls", "--method", "Small.Descend", "--", *command),
-                   OPTIMIZED)
+    launch, depth = launch_traced(lab, newest)
     pid, = procfs.children(launch.pid)
     target = SimpleNamespace(pid=pid)
     launch.popen.kill()
