@@ -91,8 +91,7 @@ bool output_file_explain(const struct output_file *file, struct error *error)
 {
     int cause = errno;
     bool is_standard = file->place == OUTPUT_PLACE_STDOUT;
-    bool fills_memory = (cause == ENOMEM || cause == EFBIG) && file->stream &&
-                        file_is_in_memory(fileno(file->stream));
+    bool fills_memory = cause == ENOMEM && file->stream && file_is_in_memory(fileno(file->stream));
     error_set(error, "cannot write %s: %s; %s", is_standard ? "to standard output" : file->path,
               fills_memory ? "on a tmpfs it would use up the memory limit" : strerror(cause),
               cause == ENOSPC || cause == EDQUOT ? "make room, or choose another place with -o"
@@ -211,4 +210,24 @@ bool output_file_open(struct output_file *file, struct error *error)
 bool output_file_write(struct output_file *file, const void *bytes, size_t size)
 {
     return file_write_sparing(fileno(file->stream), &file->reserve, bytes, size);
+}
+
+// A later write might fit, but would leave a hole and hide the cause.
+static ssize_t print_bytes(void *file_pointer, const char *bytes, size_t size)
+{
+    struct output_file *file = file_pointer;
+    if (!file->print_failure && !output_file_write(file, bytes, size)) {
+        file->print_failure = errno;
+    }
+    errno = file->print_failure;
+    return file->print_failure ? 0 : (ssize_t)size;
+}
+
+FILE *output_file_printer(struct output_file *file)
+{
+    FILE *printer = fopencookie(file, "w", (cookie_io_functions_t){.write = print_bytes});
+    if (!printer) {
+        memory_give_up();
+    }
+    return printer;
 }

@@ -6,10 +6,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <malloc.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -40,9 +38,6 @@ static _Atomic int64_t allowance = FIRST_ALLOWANCE;
 static _Atomic bool has_grown;
 static _Atomic uint64_t file_bytes;
 static uint64_t approved; // what own_memory_check lets it hold without a new claim
-static struct rlimit first_file_limit;
-static struct sigaction first_file_action;
-static bool is_file_limited;
 
 struct own_size {
     uint64_t resident; // and private
@@ -209,31 +204,4 @@ bool own_memory_check(struct error *error)
         error->number = ENOMEM;
     }
     return fits;
-}
-
-void own_memory_begin_file(int descriptor)
-{
-    is_file_limited = end_program && file_is_in_memory(descriptor) &&
-                      getrlimit(RLIMIT_FSIZE, &first_file_limit) == 0;
-    if (is_file_limited) {
-        uint64_t size = (uint64_t)MAXIMUM(lseek(descriptor, 0, SEEK_CUR), 0);
-        size += find_usable(budget_room(&budget), 0);
-        sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, &first_file_action);
-        setrlimit(RLIMIT_FSIZE, &(struct rlimit){MINIMUM(size, first_file_limit.rlim_cur),
-                                                 first_file_limit.rlim_max});
-    }
-}
-
-void own_memory_end_file(int descriptor)
-{
-    struct stat file;
-    if (is_file_limited) {
-        int cause = errno;
-        setrlimit(RLIMIT_FSIZE, &first_file_limit);
-        sigaction(SIGXFSZ, &first_file_action, NULL);
-        file_bytes += fstat(descriptor, &file) == 0 ? (uint64_t)file.st_size : 0;
-        allowance = 0;
-        errno = cause;
-    }
-    is_file_limited = false;
 }

@@ -29,8 +29,3 @@ bool own_memory_check(struct error *error);
 // Whether that check is due at once, as much has been allocated since it last passed. This is
 // cheap.
 bool own_memory_has_grown(void);
-
-// For a file that is not written by file_write_all. If it is on a tmpfs, a write that takes it past
-// what can be spared fails with EFBIG, until the second call.
-void own_memory_begin_file(int descriptor);
-void own_memory_end_file(int descriptor);

@@ -189,6 +189,22 @@ def test_a_snapshot_leaves_room_on_the_disk(lab, newest, how):
 
 
 @needs_namespaces
+@pytest.mark.parametrize("name, how, words", [
+    ("a.html", "-o small/a.html", "No space left"),
+    ("a.html", "--format html >small/a.html", "No space left"),
+    ("a.sqlite", "-o b.sqlite", "disk is full")], ids=["file", "stdout", "temporary"])
+def test_a_converted_file_leaves_room_on_the_disk(lab, newest, name, how, words):
+    """It would fit, but not into half of the room."""
+    target = lab.start(newest, "Busy", 50)
+    assert lab.dnprof("heap", "-o", "a.dnheap", "-o", name, target.pid).returncode == 0
+    size = (lab.folder / name).stat().st_size * 3 // 2
+    script = f'mkdir small; mount -t tmpfs -o size={size} none small; TMPDIR=small "$@" {how}'
+    result = lab.dnprof("report", "a.dnheap", root=True,
+                        wrapper=["unshare", "-m", "sh", "-c", script, "-"])
+    assert result.returncode == 1 and words in result.stderr, result
+
+
+@needs_namespaces
 def test_a_watch_leaves_room_on_the_disk(lab, newest):
     target = lab.start(newest, "Busy", 50)
     script = 'mount -t tmpfs -o size=1m none .; cd "$PWD"; exec "$@"'

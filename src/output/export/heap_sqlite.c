@@ -12,6 +12,7 @@
 
 enum {
     ROW_BYTES = 32, // for an object or a reference; rather too many than too few
+    PAGE_BYTES = 4096,
 };
 
 // Its names are permanent.
@@ -141,14 +142,19 @@ static void fill(struct database *database, const struct heap_report *report)
 }
 
 // Removes the name as soon as SQLite has the file open. Returns SQLite's status.
-static int build(const struct heap_report *report, const char *path)
+static int build(const struct heap_report *report, const char *path, uint64_t most_bytes)
 {
+    // A count of 0 would leave the size unlimited.
+    CLEANUP(buffer_free) struct buffer statements = {0};
+    buffer_append_format(&statements, "PRAGMA page_size = %d; PRAGMA max_page_count = %d; %s",
+                         PAGE_BYTES, (int)MINIMUM(MAXIMUM(most_bytes / PAGE_BYTES, 1), INT_MAX),
+                         schema);
     struct database database = {0};
     database.status =
         sqlite3_open_v2(path, &database.handle,
                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW, NULL);
     if (database.status == SQLITE_OK) {
-        database.status = sqlite3_exec(database.handle, schema, NULL, NULL, NULL);
+        database.status = sqlite3_exec(database.handle, statements.data, NULL, NULL, NULL);
     }
     unlink(path);
     fill(&database, report);
@@ -174,7 +180,8 @@ bool export_heap_sqlite(const struct heap_report *report, FILE *out, struct erro
                          "memory limit; set TMPDIR to a folder on a disk",
                          folder);
     }
-    int status = descriptor < 0 ? SQLITE_CANTOPEN : build(report, path.data);
+    uint64_t room = file_spare_room(descriptor, &(uint64_t){0});
+    int status = descriptor < 0 ? SQLITE_CANTOPEN : build(report, path.data, room);
     if (status != SQLITE_OK) {
         return error_set(error, "cannot build the database in %s: %s; set TMPDIR to another folder",
                          folder, sqlite3_errstr(status));

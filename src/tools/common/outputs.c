@@ -12,7 +12,6 @@
 #include "base/file.h"
 #include "base/unicode.h"
 #include "output/console.h"
-#include "process/own_memory.h"
 
 enum {
     LONGEST_APPLICATION_NAME = 100
@@ -315,16 +314,15 @@ void outputs_write(struct outputs *outputs, output_writer *writer, const void *s
             .width = console_width(stream),
         };
         struct error error;
-        own_memory_begin_file(fileno(stream));
-        bool is_made = writer(output->format, subject, &options, stream, &error);
+        FILE *printer = output_file_printer(&output->file);
+        bool is_made = writer(output->format, subject, &options, printer, &error);
+        fclose(printer);
         if (is_made) {
             output->written = output_file_publish(&output->file, &output->failure);
-        }
-        own_memory_end_file(fileno(stream));
-        if (!is_made && error.number != 0) {
-            errno = error.number;
+        } else if (output->file.print_failure) {
+            errno = output->file.print_failure;
             give_up(outputs, output);
-        } else if (!is_made) {
+        } else {
             error_set(&output->failure, "cannot write %s: %s", output->file.path, error.message);
         }
     }
