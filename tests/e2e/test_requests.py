@@ -101,7 +101,7 @@ def check_shares(found, truth, soak):
 def test_waits_are_those_of_the_services_clock(lab, runtime, soak, protocol, logging):
     service = Service(lab, runtime, downstream=True, logging=logging)
     service.load(["/report/1"], protocol, users=4, pause_ms=5, warm_up=30)
-    answer, truth = measure(lab, service, REPORT, 1500 if soak else 150, seconds=SETTLED)
+    answer, truth = measure(lab, service, REPORT, 3000 if soak else 150, seconds=SETTLED)
     found, truth = answer["routes"][REPORT], truth[REPORT]
     check_shares(found, truth, soak)
     assert largest_await(found) == ("HTTP call", "Service.Reports.FetchRateAsync",

@@ -98,6 +98,13 @@ sealed class Ledger
 
     public readonly struct Timer(Wait wait, long start) : IDisposable
     {
+        /// <summary>Leaves out the work of making the task, which the thread has just done.</summary>
+        public Task<T> From<T>(Task<T> task)
+        {
+            Interlocked.Add(ref wait.Time, -(long)Stopwatch.GetElapsedTime(start).TotalNanoseconds);
+            return task;
+        }
+
         public void Dispose()
         {
             Interlocked.Increment(ref wait.Count);

@@ -38,8 +38,8 @@ sealed class Reports : Feature
     static async ValueTask<ulong> FetchRateAsync(HttpClient client)
     {
         string rate;
-        using (Ledger.Await("http"))
-            rate = await client.GetStringAsync("/rates/20");
+        using (var timer = Ledger.Await("http"))
+            rate = await timer.From(client.GetStringAsync("/rates/20"));
         return ulong.Parse(rate) + BurnReport();
     }
 
