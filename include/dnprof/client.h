@@ -93,9 +93,11 @@ bool dnprof_attach_profiler(int32_t pid, const struct dnprof_profiler *profiler,
 
 struct dnprof_stream_options {
     size_t size;
-    const char *providers;     // Name[:Keywords[:Level[:key=value;...]]][,Name...]
-    uint32_t buffer_megabytes; // the most that the process holds; by default 256, if that fits
-    uint32_t rundown;          // not 0: end with the events that list its methods and modules
+    const char *providers; // Name[:Keywords[:Level[:key=value;...]]][,Name...]
+    // The most that the process holds; by default 256, if that fits. Where its memory limit cannot
+    // be seen, as from a sidecar, the default is 4, and a stream with a rundown must give a size.
+    uint32_t buffer_megabytes;
+    uint32_t rundown; // not 0: end with the events that list its methods and modules
     // A relay reads the process's stream while you do not, and drops the events that you are too
     // far behind to take. It is a thread, and a child process that your waits and SIGCHLD do not
     // see. Not 0: start neither. The process then cannot exit while you are stopped or not reading.

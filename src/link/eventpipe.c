@@ -51,9 +51,16 @@ static bool claim_memory(struct eventpipe *session, const struct port *port, int
         target.pid = peer.pid;
     }
     target.is_outside |= target.pid == 0;
-    return session_memory_claim(memory, &target, session_safety_process(&session->safety),
-                                request->buffer_megabytes, request->extra_bytes,
-                                request->rundown_keywords && !request->has_lean_rundown, error);
+    struct session_needs needs = {
+        .chosen_megabytes = request->buffer_megabytes,
+        .usual_megabytes =
+            request->usual_megabytes ? request->usual_megabytes : SESSION_DEFAULT_MEGABYTES,
+        .extra_bytes = request->extra_bytes,
+        .has_rundown = request->rundown_keywords != 0,
+        .is_rundown_lean = request->has_lean_rundown,
+    };
+    return session_memory_claim(memory, &target, session_safety_process(&session->safety), needs,
+                                error);
 }
 
 // Every runtime has the older command, which knows one rundown only.

@@ -14,6 +14,7 @@
 struct eventpipe_request {
     provider_list providers;
     uint32_t buffer_megabytes; // the most that the target may hold, if it fits; 0 for the default
+    uint32_t usual_megabytes;  // that default, where the target's limits can be seen; 0 for 256
     uint64_t extra_bytes;      // that its providers allocate in the target
     // For a caller that has claimed the memory itself: the size of the relay's queue. Else 0.
     uint64_t claimed_queue_bytes;

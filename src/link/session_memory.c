@@ -29,9 +29,20 @@ bool session_memory_open_budget(struct budget *budget, const struct target *targ
     return !budget->limits.is_hidden && !target->is_outside;
 }
 
+// No buffer is both harmless in a full pod and large enough for a service's rundown.
+static bool refuse_blind_rundown(struct error *error)
+{
+    error_set(error,
+              "its memory limit cannot be seen from here without the agent, and a trace that "
+              "lists its methods can take about 60 MiB; if that much is left, give a buffer "
+              "size, as in `--buffersize 32`, or else run dnprof in its container");
+    error->number = ENOMEM;
+    return false;
+}
+
 bool session_memory_claim(struct session_memory *memory, const struct target *target,
-                          struct process *through_agent, uint32_t megabytes, uint64_t extra_bytes,
-                          bool has_costly_rundown, struct error *error)
+                          struct process *through_agent, struct session_needs needs,
+                          struct error *error)
 {
     // Or the shares could leave dnprof none, and the session would end as it began.
     own_memory_check(&(struct error){0});
@@ -42,12 +53,16 @@ bool session_memory_claim(struct session_memory *memory, const struct target *ta
     }
     bool is_seen = asks_agent ? !memory->target.limits.is_hidden
                               : session_memory_open_budget(&memory->target, target);
-    if (megabytes == 0) {
-        megabytes = is_seen ? SESSION_DEFAULT_MEGABYTES : SESSION_BLIND_MEGABYTES;
+    if (!is_seen && needs.has_rundown && !needs.chosen_megabytes) {
+        return refuse_blind_rundown(error);
     }
+    uint32_t megabytes = needs.chosen_megabytes ? needs.chosen_megabytes
+                         : is_seen              ? needs.usual_megabytes
+                                                : SESSION_BLIND_MEGABYTES;
+    bool has_costly_rundown = needs.has_rundown && !needs.is_rundown_lean;
     memory->rundown_bytes =
         has_costly_rundown ? estimate_rundown(asks_agent ? through_agent : &direct) : 0;
-    uint64_t fixed = SESSION_SETUP_BYTES + extra_bytes + memory->rundown_bytes;
+    uint64_t fixed = SESSION_SETUP_BYTES + needs.extra_bytes + memory->rundown_bytes;
     uint64_t spare = budget_spare(&memory->target);
     uint64_t share = (spare - MINIMUM(spare, fixed)) / BUDGET_SHARE_RATIO;
     uint64_t wanted = fixed + MAXIMUM(MEBIBYTE, MINIMUM(share, megabytes * MEBIBYTE));

@@ -9,7 +9,15 @@
 
 enum {
     SESSION_DEFAULT_MEGABYTES = 256,
-    SESSION_BLIND_MEGABYTES = 32, // the default where the target's limits cannot be seen
+    SESSION_BLIND_MEGABYTES = 4, // the default where the target's limits cannot be seen
+};
+
+struct session_needs {
+    uint32_t chosen_megabytes; // for the buffer, by the user; or 0
+    uint32_t usual_megabytes;  // otherwise
+    uint64_t extra_bytes;      // beside the buffer
+    bool has_rundown;
+    bool is_rundown_lean; // see runtime/rundown.h
 };
 
 struct session_memory {
@@ -21,11 +29,12 @@ struct session_memory {
     uint64_t queue_bytes;
 };
 
-// Claims a buffer of up to `megabytes`, or the default for 0, and `extra_bytes` beside it.
-// `through_agent` may be NULL; it shows the limits of a target whose /proc is closed to us.
+// The buffer is smaller than asked for if that does not fit. Under limits that cannot be seen, a
+// rundown is refused unless the user has chosen a size. `through_agent` may be NULL; it shows the
+// limits of a target whose /proc is closed to us.
 bool session_memory_claim(struct session_memory *memory, const struct target *target,
-                          struct process *through_agent, uint32_t megabytes, uint64_t extra_bytes,
-                          bool has_costly_rundown, struct error *error);
+                          struct process *through_agent, struct session_needs needs,
+                          struct error *error);
 // False, with the reason, once the session must be stopped so that its rundown still fits.
 bool session_memory_check(const struct session_memory *memory, struct error *error);
 // Accepts a zeroed one.

@@ -12,7 +12,7 @@ from harness.portable import single_file
 from harness.process import wait_until
 from harness.tools import MAJOR_VERSIONS, Runtime
 from shapes import places
-from shapes.verbs import KINDS, VERBS, check_all, record
+from shapes.verbs import BUFFER, KINDS, VERBS, check_all, record
 from test_ps import needs_namespaces
 
 
@@ -95,9 +95,9 @@ def test_a_sidecar_does_not_fall_back_to_a_sampler_that_it_cannot_check(lab, new
     refusal = scene.start("record", "-d", "1s").finish()
     assert refusal.returncode == 1 and "--no-agent gives thread time" in refusal.stderr
     assert "share its PID namespace" in refusal.stderr and not refusal.stdout
-    asked = scene.start("record", "-d", "1s", "--no-agent", "-e", "wall").finish()
+    asked = scene.start("record", "-d", "1s", "--no-agent", "-e", "wall", *BUFFER).finish()
     assert asked.returncode == 0 and "not CPU time" in asked.stdout, asked
-    traced = scene.start("trace", "--duration", "1s", "-o", "a.nettrace").finish()
+    traced = scene.start("trace", "--duration", "1s", *BUFFER, "-o", "a.nettrace").finish()
     assert traced.returncode == 3 and "leaving out the runtime's sampler" in traced.stderr, traced
     assert "SampleProfiler".encode("utf-16-le") not in (lab.folder / "a.nettrace").read_bytes()
 
@@ -121,6 +121,19 @@ def test_a_sidecars_trace_is_guarded_and_fits_the_limit(groups, lab, newest):
         refusal = scene.start(*command, "--duration", "1s").finish()
         assert refusal.returncode == 1 and "can be spared" in refusal.stderr, refusal.stderr
     assert group.kills == 0
+
+
+@needs_namespaces
+def test_a_sidecar_without_the_agent_spares_a_limit_that_it_cannot_see(groups, lab, newest):
+    group = groups(MemoryGroup)
+    scene = places.sidecar(lab, newest, f"echo 0 >{group.folder}/cgroup.procs; "
+                           "export DOTNET_GCgen0size=0x100000 DOTNET_EnableDiagnostics_Profiler=0")
+    group.leave_room(16 * MEBIBYTE)
+    for command in (("trace",), ("record", "--no-agent"), ("record", "-e", "alloc")):
+        refusal = scene.start(*command, "--duration", "1s").finish()
+        assert refusal.returncode == 1 and "--buffersize 32" in refusal.stderr, refusal
+    scene.run("trace", "--clrevents", "exception", "--rundown", "false", "--duration", "1s")
+    assert group.kills == 0 and scene.target.alive
 
 
 def enter_as_a_container(group):

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <getopt.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/buffer.h"
@@ -17,6 +18,7 @@
 enum {
     OPERAND_CODE = 1,
     FIRST_LONG_CODE = 256,
+    LARGEST_MEGABYTES = 1 << 20,
 };
 
 static const struct option_row help_row = {"h", "help", NULL, "show this help", NULL, 0};
@@ -248,6 +250,15 @@ bool option_set_interval(void *field, const char *value, struct error *error)
                      "'%s' is not a usable interval; give 100us to 1s, with its unit, as "
                      "in 4ms",
                      value);
+}
+
+bool option_set_megabytes(void *field, const char *value, struct error *error)
+{
+    unsigned long number = value[strspn(value, "0123456789")] ? 0 : strtoul(value, NULL, 10);
+    *(uint32_t *)field = (uint32_t)number;
+    return (number > 0 && number <= LARGEST_MEGABYTES) ||
+           error_set(error, "'%s' is not a size; give megabytes, from 1 to %d", value,
+                     LARGEST_MEGABYTES);
 }
 
 bool option_set_duration(void *field, const char *value, struct error *error)

@@ -120,5 +120,7 @@ option_parser option_set_text;
 option_parser option_add_text;
 option_parser option_set_duration;
 option_parser option_set_interval; // between samples
+// For a uint32_t.
+option_parser option_set_megabytes;
 // For a bool, from the format "txt" or "json".
 option_parser option_set_json;

@@ -163,7 +163,7 @@ static bool start_session(struct watch *watch, bool is_first, struct error *erro
         &settings->selection, &watch->findings, watch->client_id, take_sample, end_round, watch});
     counter_decoder_expect_interval(watch->decoder, settings->interval_ns);
     struct eventpipe_request request = {
-        .buffer_megabytes = BUFFER_MEGABYTES,
+        .usual_megabytes = BUFFER_MEGABYTES,
         .guard = &agent_guard,
         .extra_bytes = GATHERING_BYTES +
                        strtoull(watch->terms.most_series, NULL, 10) * BYTES_PER_SERIES +

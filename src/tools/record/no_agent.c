@@ -47,7 +47,7 @@ static uint32_t kinds_given(uint32_t kinds)
 }
 
 // Only the verbose method events have names. They cover code that is gone by the rundown.
-const struct eventpipe_request *no_agent_request(uint32_t kinds)
+const struct eventpipe_request *no_agent_request(uint32_t kinds, uint32_t buffer_megabytes)
 {
     static struct provider providers[] = {
         {PROVIDER_RUNTIME, 0, PROVIDER_LEVEL_VERBOSE, NULL},
@@ -56,6 +56,7 @@ const struct eventpipe_request *no_agent_request(uint32_t kinds)
     static struct eventpipe_request request = {.rundown_keywords = EVENTPIPE_DEFAULT_RUNDOWN};
     providers[0].keywords = GC_LOADER_AND_JIT | (kinds & PROFILE_KINDS(LOCK) ? CONTENTION : 0) |
                             (kinds & PROFILE_KINDS(ALLOC) ? SAMPLED_ALLOCATIONS : 0);
+    request.buffer_megabytes = buffer_megabytes;
     request.providers.items = providers;
     request.providers.count = kinds_given(kinds) & PROFILE_KINDS(WALL) ? 2 : 1;
     return &request;

@@ -8,7 +8,7 @@
 // False, with the reason, if EventPipe cannot give one of these kinds. `cpu` passes, for `wall`.
 bool no_agent_check_kinds(uint32_t kinds, struct error *error);
 // The request lasts until the next call.
-const struct eventpipe_request *no_agent_request(uint32_t kinds);
+const struct eventpipe_request *no_agent_request(uint32_t kinds, uint32_t buffer_megabytes);
 
 // Whether it is known beforehand that the agent cannot load but EventPipe works; if so, why.
 // `target` is NULL for a command that is to be launched in our environment.

@@ -26,6 +26,7 @@ struct settings {
     enum record_engine engine;
     provider_list providers;
     bool no_agent;
+    uint32_t buffer_megabytes;
     bool no_children;
     struct option_switch child_status;
     word_list plugin_words;
@@ -84,6 +85,8 @@ static const struct option_row rows[] = {
      parse_providers, offsetof(struct settings, providers)},
     {"", "no-agent", NULL, "load no code into the target; gives thread time, not CPU time",
      option_set_flag, offsetof(struct settings, no_agent)},
+    {"", "buffersize", "MB", "without the agent, the most that the target may buffer",
+     option_set_megabytes, offsetof(struct settings, buffer_megabytes)},
     {"", "plugin", "LIB[=ARGS]", "load a plug-in while recording; may repeat", option_add_text,
      offsetof(struct settings, plugin_words)},
     {"", "main-slot", NULL, "take the main profiler slot, for good, if a plug-in needs it",
@@ -180,8 +183,9 @@ static int trace_and_answer(struct settings *settings, struct session *session, 
         return console_fail(EXIT_STATUS_FAILED, &error);
     }
     const struct target *target = session->options.target;
+    const struct eventpipe_request *request = no_agent_request(kinds, settings->buffer_megabytes);
     if (cause && target && target->proc_hidden &&
-        provider_list_find(&no_agent_request(kinds)->providers, PROVIDER_SAMPLER)) {
+        provider_list_find(&request->providers, PROVIDER_SAMPLER)) {
         error_set(&error,
                   "the agent cannot be loaded (%s); --no-agent gives thread time, but from here "
                   "cannot see whether a library such as Go's would crash the process",
@@ -216,7 +220,7 @@ static int trace_and_answer(struct settings *settings, struct session *session, 
     struct eventpipe eventpipe = {0};
     int status;
     uint64_t end = 0;
-    if (port_choice_start(&choice, no_agent_request(kinds), &port, &eventpipe, &error)) {
+    if (port_choice_start(&choice, request, &port, &eventpipe, &error)) {
         session->traced = &port.target;
         end = options->duration_ns ? clock_now() + options->duration_ns : UINT64_MAX;
         no_agent_run(&eventpipe, options, &session->warning, &session->partial);

@@ -18,10 +18,6 @@
 #define ENTITIES                                                                                   \
     "Microsoft.EntityFrameworkCore/Microsoft.EntityFrameworkCore.Database.Command.Command"
 
-enum {
-    LARGEST_MEGABYTES = 1 << 20,
-};
-
 static const struct trace_profile {
     const char *name;
     const char *description;
@@ -139,15 +135,6 @@ static bool parse_groups(void *field, const char *value, struct error *error)
     return true;
 }
 
-static bool parse_megabytes(void *field, const char *value, struct error *error)
-{
-    unsigned long number = value[strspn(value, "0123456789")] ? 0 : strtoul(value, NULL, 10);
-    *(uint32_t *)field = (uint32_t)number;
-    return (number > 0 && number <= LARGEST_MEGABYTES) ||
-           error_set(error, "'%s' is not a size; give megabytes, from 1 to %d", value,
-                     LARGEST_MEGABYTES);
-}
-
 static bool parse_buffering(void *field UNUSED, const char *value, struct error *error)
 {
     return strcasecmp(value, "drop") == 0 || strcmp(value, "0") == 0 ||
@@ -165,7 +152,7 @@ const struct option_row trace_request_rows[] = {
     {"", "clreventlevel", "LEVEL", "their level (default: Informational)", option_set_text,
      FIELD(clr_level)},
     {"", "buffersize", "MB", "the most that the target may buffer (default: 256, if it fits)",
-     parse_megabytes, FIELD(session.buffer_megabytes)},
+     option_set_megabytes, FIELD(session.buffer_megabytes)},
     {"", "buffering-mode", "Drop", "drop events while that is full; the only mode", parse_buffering,
      0},
     {"", "rundown", OPTION_BOOL, "end with the names of all methods (default: true)",

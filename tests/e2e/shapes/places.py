@@ -1,6 +1,7 @@
 """The ways in which a target is deployed. Each function starts one, and needs root."""
 import os
 import socket
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Sequence
 
@@ -88,7 +89,8 @@ def sidecar(lab: Lab, runtime: Runtime, script: str = "true") -> Scene:
 
 
 def sidecar_noexec(lab: Lab, runtime: Runtime) -> Scene:
-    return sidecar(lab, runtime, f"mount --bind -o noexec {lab.temporary} {lab.temporary}")
+    scene = sidecar(lab, runtime, f"mount --bind -o noexec {lab.temporary} {lab.temporary}")
+    return replace(scene, shows_limit=False)
 
 
 def confined_options(lab: Lab) -> Any:
@@ -136,5 +138,6 @@ def native(lab: Lab, _: Runtime) -> Scene:
 
 
 def native_sidecar(lab: Lab, _: Runtime) -> Scene:
-    return start(lab, [*after("true", *OWN_PIDS), *AS_NOBODY, native_aot()],
-                 sidecar_options(lab, *OWN_PIDS), True, root=True)
+    scene = start(lab, [*after("true", *OWN_PIDS), *AS_NOBODY, native_aot()],
+                  sidecar_options(lab, *OWN_PIDS), True, root=True)
+    return replace(scene, shows_limit=False)

@@ -13,6 +13,7 @@ from harness.process import Process, Result, wait_until
 
 CLSID = "{1a7e0123-4567-89ab-cdef-0123456789ab}"
 WORK = "Portable.Program.Work"
+BUFFER = ("--buffersize", 32)  # a rundown needs one where the memory limit cannot be seen
 # A frame that each must show.
 KINDS = {"cpu": WORK, "wall": "AwaitGate", "alloc": "Hoard", "live": "Hoard", "lock": "Contend",
          "exception": "InvalidTimeZoneException"}
@@ -30,6 +31,7 @@ class Scene:
     pid: int  # as the test sees it
     options: Mapping[str, Any] = field(default_factory=dict)  # for Lab.spawn, to run dnprof
     is_outside: bool = False  # of dnprof's PID namespace
+    shows_limit: bool = True  # to dnprof, or to an agent that can load
 
     def shown(self, tid: int) -> int:
         """The id that a user of dnprof has for a process or thread."""
@@ -148,7 +150,8 @@ def check_top(scene: Scene) -> None:
 
 def check_trace(scene: Scene) -> None:
     trace = scene.lab.folder / "trace.nettrace"
-    scene.watch(lambda _: trace.exists(), "trace", "--clrevents", "exception", "-o", trace)
+    scene.watch(lambda _: trace.exists(), "trace", "--clrevents", "exception", "-o", trace,
+                *(() if scene.shows_limit else BUFFER))
     trace.chmod(0o644)
     assert "InvalidTimeZoneException" in scene.lab.dnprof("events", trace).stdout
 
