@@ -6,7 +6,6 @@
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -77,21 +76,6 @@ static long count_filters(pid_t pid)
     const char *line = strstr(buffer_text(&status), "\nSeccomp_filters:");
     return line ? strtol(strchr(line, ':') + 1, NULL, 10)
                 : strstr(buffer_text(&status), "\nSeccomp:\t2") != NULL;
-}
-
-struct thread_search {
-    const char *name;
-    pid_t *found;
-};
-
-static bool has_name(pid_t pid, const char *entry, const void *context)
-{
-    const struct thread_search *search = context;
-    char path[NAME_MAX + 64];
-    CLEANUP(buffer_free) struct buffer name = {0};
-    snprintf(path, sizeof path, "%s/comm", entry);
-    *search->found = (pid_t)strtol(entry + strlen("task/"), NULL, 10);
-    return proc_read(pid, path, &name) && strcmp(buffer_text(&name), search->name) == 0;
 }
 
 // Filters are only ever added. So those that have as many as their container's first process have
@@ -220,14 +204,11 @@ static enum seccomp_verdict try_each(struct trial *trial)
     return trial->verdict;
 }
 
-// The name ends in a line feed, as in /proc.
 static enum seccomp_verdict try_thread(const struct target *target, const char *name,
                                        void (*make_calls)(struct trial *), const char **last_call)
 {
-    pid_t thread = 0;
-    struct thread_search search = {name, &thread};
-    bool is_found = !target->is_outside && proc_any_entry(target->pid, "task", has_name, &search);
-    long filters = is_found ? count_filters(thread) : 0;
+    pid_t thread = proc_find_thread(target_visible_pid(target), name);
+    long filters = thread ? count_filters(thread) : 0;
     struct trial *trial = filters ? mmap(NULL, sizeof *trial, PROT_READ | PROT_WRITE,
                                          MAP_SHARED | MAP_ANONYMOUS, -1, 0)
                                   : MAP_FAILED;
@@ -248,14 +229,14 @@ static enum seccomp_verdict try_thread(const struct target *target, const char *
 
 enum seccomp_verdict seccomp_trial_of_snapshot(const struct target *target, const char **call)
 {
-    return try_thread(target, "dnprof-agent\n", make_snapshot_calls, call);
+    return try_thread(target, "dnprof-agent", make_snapshot_calls, call);
 }
 
 // The runtime's diagnostics thread loads the agent, whose threads inherit its filter.
 bool seccomp_trial_of_agent(const struct target *target, struct error *error)
 {
     const char *call = NULL;
-    if (try_thread(target, ".NET EventPipe\n", make_agent_calls, &call) != SECCOMP_KILLS) {
+    if (try_thread(target, ".NET EventPipe", make_agent_calls, &call) != SECCOMP_KILLS) {
         return true;
     }
     error_set(error,

@@ -1,8 +1,6 @@
 // Chooses between the agent's guard and looking from outside.
 #include "link/session_safety.h"
 
-#include <stdio.h>
-#include <string.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
@@ -25,18 +23,10 @@ static bool suspends(const provider_list *providers)
            (runtime && runtime->keywords & KEYWORD_FORCING_GC);
 }
 
-static bool is_finalizer(pid_t pid, const char *entry, const void *context UNUSED)
-{
-    char path[NAME_MAX + 64];
-    CLEANUP(buffer_free) struct buffer name = {0};
-    snprintf(path, sizeof path, "%s/comm", entry);
-    return proc_read(pid, path, &name) && strcmp(buffer_text(&name), ".NET Finalizer\n") == 0;
-}
-
 // A runtime that is held before its start takes no profiler, and has no finalizer thread yet.
 static bool can_try_guard(const struct target *target)
 {
-    return target->proc_hidden || proc_any_entry(target->pid, "task", is_finalizer, NULL);
+    return target->proc_hidden || proc_find_thread(target->pid, ".NET Finalizer");
 }
 
 static bool is_safe(struct session_safety *safety, struct error *risk)

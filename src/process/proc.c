@@ -132,6 +132,32 @@ bool proc_any_entry(pid_t pid, const char *folder,
     return found;
 }
 
+struct thread_search {
+    const char *name;
+    pid_t *found;
+};
+
+static bool has_name(pid_t pid, const char *entry, const void *context)
+{
+    const struct thread_search *search = context;
+    char path[NAME_MAX];
+    CLEANUP(buffer_free) struct buffer name = {0};
+    snprintf(path, sizeof path, "%s/comm", entry);
+    if (!proc_read(pid, path, &name) || name.size == 0) {
+        return false;
+    }
+    buffer_truncate(&name, name.size - 1); // the line feed
+    *search->found = (pid_t)strtol(entry + strlen("task/"), NULL, 10);
+    return strcmp(buffer_text(&name), search->name) == 0;
+}
+
+pid_t proc_find_thread(pid_t pid, const char *name)
+{
+    pid_t thread = 0;
+    struct thread_search search = {name, &thread};
+    return proc_any_entry(pid, "task", has_name, &search) ? thread : 0;
+}
+
 bool proc_is_running(pid_t pid, uint64_t start_time)
 {
     struct proc_stat stat;

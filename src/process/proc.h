@@ -38,6 +38,8 @@ bool proc_read_status(pid_t pid, struct proc_status *status);
 bool proc_any_entry(pid_t pid, const char *folder,
                     bool (*matches)(pid_t pid, const char *entry, const void *context),
                     const void *context);
+// A thread whose name in /proc is that, or 0.
+pid_t proc_find_thread(pid_t pid, const char *name);
 
 // Neither ended nor a zombie, and its pid not yet another's.
 bool proc_is_running(pid_t pid, uint64_t start_time);

@@ -11,6 +11,7 @@
 #include "tools/calls/tracing.h"
 #include "tools/common/child.h"
 #include "tools/common/connection.h"
+#include "tools/common/duration.h"
 
 #define DEFAULT_DURATION (30 * SECOND)
 #define LOOK_INTERVAL (100 * MILLISECOND)
@@ -185,8 +186,7 @@ static int trace(const struct settings *settings, struct connection *connection,
         connection->link = NULL;
     }
     connection_close(connection);
-    uint64_t end =
-        settings->duration_ns && !tracing.is_exiting ? began + settings->duration_ns : UINT64_MAX;
+    uint64_t end = tracing.is_exiting ? UINT64_MAX : duration_end(began, settings->duration_ns);
     int child_status = child ? child_finish(child, is_killed || is_time_up ? 0 : end, false) : 0;
     return has_started ? child_choose_status(settings->child_status, child_status, status) : status;
 }

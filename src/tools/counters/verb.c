@@ -481,8 +481,8 @@ static int run(void *settings, const struct operands *operands)
         return status;
     }
     uint64_t duration = watch.settings->duration_ns;
-    int child_status = port_choice_finish(&watch.port, &watch.session,
-                                          duration ? watch.started_at + duration : UINT64_MAX);
+    int child_status =
+        port_choice_finish(&watch.port, &watch.session, duration_end(watch.started_at, duration));
     return child_choose_status(watch.settings->child_status, child_status, status);
 }
 

@@ -14,6 +14,7 @@
 #include "base/memory.h"
 #include "link/launch.h"
 #include "process/sdk.h"
+#include "tools/common/duration.h"
 
 #define TURN (20 * MILLISECOND)
 #define FLUSH_INTERVAL (250 * MILLISECOND)
@@ -201,7 +202,7 @@ static void await_work(const struct command *command, uint64_t deadline)
 static void collect(struct command *command)
 {
     uint64_t duration = command->options.duration_ns;
-    uint64_t end = duration ? clock_now() + duration : UINT64_MAX;
+    uint64_t end = duration_end(clock_now(), duration);
     uint64_t next_progress = 0;
     uint64_t next_flush = 0;
     for (uint64_t now; (now = clock_now()) < end;) {

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "formats/nettrace/reader.h"
 #include "process/proc.h"
+#include "tools/common/duration.h"
 #include "tools/record/aot_names.h"
 #include "tools/record/redaction.h"
 
@@ -170,7 +171,7 @@ void no_agent_run(struct eventpipe *session, const struct record_options *option
     struct nettrace_reader *reader = relay.reader = nettrace_reader_create(&handlers, &relay);
     aot_names_open(&relay.names, &session->port->target);
     uint64_t start = clock_now();
-    uint64_t end = options->duration_ns ? start + options->duration_ns : UINT64_MAX;
+    uint64_t end = duration_end(start, options->duration_ns);
     CLEANUP(buffer_free) struct buffer bytes = {0};
     enum eventpipe_result result = EVENTPIPE_OPEN;
     struct error failure = {0};

@@ -13,6 +13,7 @@
 #include "process/own_memory.h"
 #include "process/thread_ids.h"
 #include "process/throttling.h"
+#include "tools/common/duration.h"
 #include "tools/record/endless.h"
 
 #define STATUS_INTERVAL (250 * MILLISECOND)
@@ -352,7 +353,7 @@ uint64_t record_take_turn(struct record *record, uint64_t deadline)
 static void collect(struct record *record)
 {
     uint64_t duration = record->options.duration_ns;
-    uint64_t end = duration ? record->began + duration : UINT64_MAX;
+    uint64_t end = duration_end(record->began, duration);
     uint64_t next_progress = 0;
     bool is_empty = true;
     while (!record_is_over(record)) {

@@ -12,6 +12,7 @@
 #include "output/progress.h"
 #include "tools/common/answer.h"
 #include "tools/common/child.h"
+#include "tools/common/duration.h"
 #include "tools/common/plugin_options.h"
 #include "tools/common/port_choice.h"
 #include "tools/record/command.h"
@@ -222,7 +223,7 @@ static int trace_and_answer(struct settings *settings, struct session *session, 
     uint64_t end = 0;
     if (port_choice_start(&choice, request, &port, &eventpipe, &error)) {
         session->traced = &port.target;
-        end = options->duration_ns ? clock_now() + options->duration_ns : UINT64_MAX;
+        end = duration_end(clock_now(), options->duration_ns);
         no_agent_run(&eventpipe, options, &session->warning, &session->partial);
         eventpipe.is_abandoned = session->loader_failed;
         if (port.others && *port.others && !settings->no_children && !session->partial.message[0]) {
@@ -271,7 +272,7 @@ static int launch_and_answer(struct settings *settings, struct session *session)
         return fall_back(settings, session, &error);
     }
     command_run(command);
-    uint64_t end = settings->duration_ns ? start + settings->duration_ns : UINT64_MAX;
+    uint64_t end = duration_end(start, settings->duration_ns);
     end = session->ended_early && !session->loader_failed ? 0 : end;
     int status = give_answer(settings, session);
     if (!command_await_unload(command, &error)) {

@@ -11,6 +11,7 @@
 #include "output/console.h"
 #include "output/interrupt.h"
 #include "output/progress.h"
+#include "tools/common/duration.h"
 #include "tools/common/outputs.h"
 #include "tools/trace/request.h"
 #include "tools/trace/watch.h"
@@ -169,7 +170,7 @@ static void collect(struct collection *collection)
     struct eventpipe *session = &collection->session;
     uint64_t start = clock_now();
     uint64_t duration = collection->settings->duration_ns;
-    uint64_t end = collection->planned_end = duration ? start + duration : UINT64_MAX;
+    uint64_t end = collection->planned_end = duration_end(start, duration);
     CLEANUP(buffer_free) struct buffer bytes = {0};
     enum eventpipe_result result = EVENTPIPE_OPEN;
     for (uint64_t tick = start; result == EVENTPIPE_OPEN;) {

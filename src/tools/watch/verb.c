@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "output/console.h"
 #include "output/interrupt.h"
+#include "tools/common/duration.h"
 #include "tools/watch/files.h"
 
 #define DEFAULT_LAST (60 * SECOND)
@@ -96,7 +97,7 @@ static bool plan(struct watch_settings *settings, const struct operands *operand
     settings->cool_down_ns =
         settings->cool_down_ns ? settings->cool_down_ns - 1 : DEFAULT_COOL_DOWN;
     settings->memory_limit = settings->memory_limit ? settings->memory_limit : WATCH_DEFAULT_MEMORY;
-    settings->deadline = settings->duration_ns ? clock_now() + settings->duration_ns : UINT64_MAX;
+    settings->deadline = duration_end(clock_now(), settings->duration_ns);
     return true;
 }
 
