@@ -147,6 +147,7 @@ static int run_verb(const struct verb *verb, bool implied, int count, char **arg
 int main(int count, char **arguments)
 {
     console_reserve_streams();
+    console_spare_disk();
     file_survive_shrinking();
     if (count < 2) {
         print_overview(stderr);

@@ -135,7 +135,8 @@ static bool create_file(int folder, const char *name, const struct attach_librar
     cleanup_close(&locked_file);
     locked_file = file;
     flock(file, LOCK_EX); // where there are no locks, nothing is swept either
-    bool written = fchmod(file, 0500) == 0 && file_write_all(file, library->bytes, library->size);
+    bool written = fchmod(file, 0500) == 0 &&
+                   file_write_sparing(file, &(uint64_t){0}, library->bytes, library->size);
     if (!written) {
         int cause = errno;
         unlinkat(folder, name, 0);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/unicode.h"
+#include "output/printer.h"
 
 enum {
     USUAL_WIDTH = 80
@@ -94,5 +95,14 @@ void console_reserve_streams(void)
     } while (descriptor >= 0 && descriptor <= STDERR_FILENO);
     if (descriptor >= 0) {
         close(descriptor);
+    }
+}
+
+void console_spare_disk(void)
+{
+    static struct printer printer;
+    struct stat status;
+    if (fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode)) {
+        stdout = printer_open(&printer, STDOUT_FILENO);
     }
 }

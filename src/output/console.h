@@ -33,3 +33,5 @@ bool console_is_decorated(FILE *stream);
 unsigned console_width(FILE *stream);
 // Puts /dev/null in the place of a closed standard stream, so that no file takes its number.
 void console_reserve_streams(void);
+// Where stdout is a file, has it leave room on its disk. Call it before anything is printed.
+void console_spare_disk(void);

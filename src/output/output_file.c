@@ -211,23 +211,3 @@ bool output_file_write(struct output_file *file, const void *bytes, size_t size)
 {
     return file_write_sparing(fileno(file->stream), &file->reserve, bytes, size);
 }
-
-// A later write might fit, but would leave a hole and hide the cause.
-static ssize_t print_bytes(void *file_pointer, const char *bytes, size_t size)
-{
-    struct output_file *file = file_pointer;
-    if (!file->print_failure && !output_file_write(file, bytes, size)) {
-        file->print_failure = errno;
-    }
-    errno = file->print_failure;
-    return file->print_failure ? 0 : (ssize_t)size;
-}
-
-FILE *output_file_printer(struct output_file *file)
-{
-    FILE *printer = fopencookie(file, "w", (cookie_io_functions_t){.write = print_bytes});
-    if (!printer) {
-        memory_give_up();
-    }
-    return printer;
-}

@@ -33,10 +33,9 @@ struct output_file {
     enum output_naming naming;
     size_t extension_size; // of a chosen name
     bool is_link;
-    bool is_spooled;   // the stream is a nameless file, to be copied over the older one
-    int older;         // only then
-    uint64_t reserve;  // of the disk; 0 until the first write
-    int print_failure; // the errno with which output_file_printer's stream has failed, or 0
+    bool is_spooled;  // the stream is a nameless file, to be copied over the older one
+    int older;        // only then
+    uint64_t reserve; // of the disk; 0 until the first write
     FILE *stream;
 };
 
@@ -51,8 +50,6 @@ bool output_file_check(struct output_file *file, struct error *error);
 bool output_file_open(struct output_file *file, struct error *error);
 // For bulk, past the stream's buffer, by file_write_sparing().
 bool output_file_write(struct output_file *file, const void *bytes, size_t size);
-// A stream whose bytes go through output_file_write. Close it before the file is published.
-FILE *output_file_printer(struct output_file *file);
 // Flushes, and gives the file its name. The stream stays open.
 bool output_file_publish(struct output_file *file, struct error *error);
 // For a file that grows, and is worth having if dnprof is killed. It is published now if that

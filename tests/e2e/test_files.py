@@ -205,6 +205,17 @@ def test_a_converted_file_leaves_room_on_the_disk(lab, newest, name, how, words)
 
 
 @needs_namespaces
+def test_printed_events_leave_room_on_the_disk(lab, newest):
+    target = lab.start(newest, "Busy", 50)
+    script = 'mkdir -p small; mount -t tmpfs -o size=64k none small; "$@" >small/a.txt; ' \
+             'status=$?; df --output=avail small; exit $status'
+    for command in (("trace", "--print", "-o", "a.nettrace", target.pid), ("events", "a.nettrace")):
+        result = lab.dnprof(*command, root=True, wrapper=["unshare", "-m", "sh", "-c", script, "-"])
+        assert result.returncode == 1 and "No space left" in result.stderr, result
+        assert int(result.stdout.split()[-1]) >= 32
+
+
+@needs_namespaces
 def test_a_watch_leaves_room_on_the_disk(lab, newest):
     target = lab.start(newest, "Busy", 50)
     script = 'mount -t tmpfs -o size=1m none .; cd "$PWD"; exec "$@"'

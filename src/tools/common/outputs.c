@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/unicode.h"
 #include "output/console.h"
+#include "output/printer.h"
 
 enum {
     LONGEST_APPLICATION_NAME = 100
@@ -314,14 +315,13 @@ void outputs_write(struct outputs *outputs, output_writer *writer, const void *s
             .width = console_width(stream),
         };
         struct error error;
-        FILE *printer = output_file_printer(&output->file);
-        bool is_made = writer(output->format, subject, &options, printer, &error);
-        fclose(printer);
-        if (is_made) {
-            output->written = output_file_publish(&output->file, &output->failure);
-        } else if (output->file.print_failure) {
-            errno = output->file.print_failure;
+        struct printer printer;
+        bool is_made = writer(output->format, subject, &options,
+                              printer_open(&printer, fileno(stream)), &error);
+        if (!printer_close(&printer)) {
             give_up(outputs, output);
+        } else if (is_made) {
+            output->written = output_file_publish(&output->file, &output->failure);
         } else {
             error_set(&output->failure, "cannot write %s: %s", output->file.path, error.message);
         }

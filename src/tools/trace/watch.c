@@ -85,7 +85,8 @@ static void print_backlog(struct trace_watch *watch, int patience_milliseconds)
             return;
         }
         size_t size = MINIMUM(watch->text_size - watch->text_written, PIPE_BUF);
-        if (!file_write_all(STDOUT_FILENO, watch->text_bytes + watch->text_written, size)) {
+        if (!file_write_sparing(STDOUT_FILENO, &watch->disk_reserve,
+                                watch->text_bytes + watch->text_written, size)) {
             watch->print_failure = errno;
             watch->is_satisfied = true;
         }

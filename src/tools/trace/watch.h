@@ -29,6 +29,7 @@ struct trace_watch {
     uint64_t largest_backlog;
     uint64_t unprinted;
     int print_failure; // an errno
+    uint64_t disk_reserve;
 };
 
 void trace_watch_start(struct trace_watch *watch);

@@ -13,6 +13,7 @@
 #include "base/memory.h"
 #include "output/console.h"
 #include "output/interrupt.h"
+#include "output/printer.h"
 #include "process/own_memory.h"
 #include "tools/diagnose/diagnosis.h"
 #include "tools/diagnose/gather.h"
@@ -379,6 +380,16 @@ static bool await_snapshot(const struct watch_files *files, const struct watch_n
            status.st_mtime >= naming->time;
 }
 
+static bool print_diagnosis(const struct diagnosis *diagnosis, const struct output_file *file,
+                            struct error *error)
+{
+    struct printer printer;
+    bool is_made =
+        diagnosis_write(export_format_by_path(".txt"), diagnosis, &(struct export_options){0},
+                        printer_open(&printer, fileno(file->stream)), error);
+    return printer_close(&printer) ? is_made : output_file_explain(file, error);
+}
+
 // Takes the profile.
 static bool write_diagnosis(const struct watch_files *files, const struct watch_naming *naming,
                             struct profile *profile, const struct outputs *written)
@@ -403,8 +414,7 @@ static bool write_diagnosis(const struct watch_files *files, const struct watch_
     name_step(files->settings, naming, extension, &path);
     output_file_locate_chosen(&file, path.data, extension);
     bool is_written = output_file_open(&file, &error) &&
-                      diagnosis_write(export_format_by_path(".txt"), &diagnosis,
-                                      &(struct export_options){0}, file.stream, &error) &&
+                      print_diagnosis(&diagnosis, &file, &error) &&
                       output_file_publish(&file, &error);
     console_say(is_written ? "wrote %s" : "%s", is_written ? file.path : error.message);
     return is_written;
