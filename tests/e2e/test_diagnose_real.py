@@ -2,13 +2,18 @@
 import contextlib
 import os
 import re
+import shlex
 import threading
 import urllib.request
+import uuid
+from pathlib import Path
 
 import pytest
 
+from harness import procfs
 from harness.applications import compiler, compiler_command, web_command
 from harness.lab import staged
+from harness.process import wait_until
 from harness.service import Service
 from harness.tools import Runtime, peer_folder, sdk
 from test_diagnose import diagnose, kinds
@@ -86,16 +91,23 @@ def test_powershell(lab, major):
     assert_healthy(lab, shell.pid)
 
 
-def test_the_compiler_server(lab, runtime):
-    pipe = f"dnprof-test-{os.getpid()}"
-    server = lab.spawn(runtime.command(compiler(runtime).with_name("VBCSCompiler.dll"),
-                                       f"-pipename:{pipe}"))
-    command = [*compiler_command(lab, runtime, 1), f"-shared:{pipe}"]
-    for _ in range(2):
-        assert lab.run(command).returncode == 0
-    assert_healthy(lab, server.pid, 2)
-    with repeating(lambda: lab.run(command), 2):
-        assert_healthy(lab, server.pid)
+def test_the_compiler_server(lab, runtime, request):
+    """The older compiler sees a server only in its own session, and would start another."""
+    pipe = f"dnprof-test-{uuid.uuid4().hex}"
+    socket = Path("/tmp", pipe)  # whatever TMPDIR is
+    request.addfinalizer(lambda: socket.unlink(missing_ok=True))
+    server, client = (shlex.join(map(str, words)) for words in (
+        runtime.command(compiler(runtime).with_name("VBCSCompiler.dll"), f"-pipename:{pipe}"),
+        [*compiler_command(lab, runtime, 1), f"-shared:{pipe}"]))
+    shell = lab.spawn(["sh", "-c", f"{server} >&2 & echo $!; "
+                       f"while read line; do {client} </dev/null >&2; echo $?; done"])
+    pid = int(shell.read_line())
+    wait_until(socket.exists, "the server to listen")
+    assert [shell.report(), shell.report()] == [0, 0], shell.stderr
+    assert any("CodeAnalysis.CSharp.dll" in name for name in procfs.mapped_files(pid))
+    assert_healthy(lab, pid, 2)
+    with repeating(shell.report, 2):
+        assert_healthy(lab, pid)
 
 
 def test_dotnet_counters(lab, runtime):
