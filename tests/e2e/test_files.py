@@ -209,7 +209,8 @@ def test_printed_events_leave_room_on_the_disk(lab, newest):
     target = lab.start(newest, "Busy", 50)
     script = 'mkdir -p small; mount -t tmpfs -o size=64k none small; "$@" >small/a.txt; ' \
              'status=$?; df --output=avail small; exit $status'
-    for command in (("trace", "--print", "-o", "a.nettrace", target.pid), ("events", "a.nettrace")):
+    for command in (("trace", "--print", "-d", 3, "-o", "a.nettrace", target.pid),
+                    ("events", "a.nettrace")):
         result = lab.dnprof(*command, root=True, wrapper=["unshare", "-m", "sh", "-c", script, "-"])
         assert result.returncode == 1 and "No space left" in result.stderr, result
         assert int(result.stdout.split()[-1]) >= 32

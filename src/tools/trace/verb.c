@@ -313,7 +313,8 @@ static int answer(struct collection *collection)
         fprintf(collection->screen, "wrote %s%s\n", collection->is_file_cut ? "a part of " : "",
                 line.data);
     }
-    converted &= console_flush() == EXIT_STATUS_DONE;
+    converted &=
+        console_flush() == EXIT_STATUS_DONE && !trace_watch_failed_to_print(&collection->watch);
     say_what_is_missing(collection);
     if (collection->partial.message[0]) {
         return EXIT_STATUS_PARTIAL;

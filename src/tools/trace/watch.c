@@ -74,6 +74,11 @@ void trace_watch_start(struct trace_watch *watch)
     watch->text = watch->prints ? open_memstream(&watch->text_bytes, &watch->text_size) : NULL;
 }
 
+bool trace_watch_failed_to_print(const struct trace_watch *watch)
+{
+    return watch->print_failure && !console_reader_left(STDOUT_FILENO, watch->print_failure);
+}
+
 // A pipe that is ready takes PIPE_BUF bytes without blocking.
 static void print_backlog(struct trace_watch *watch, int patience_milliseconds)
 {
@@ -88,7 +93,7 @@ static void print_backlog(struct trace_watch *watch, int patience_milliseconds)
         if (!file_write_sparing(STDOUT_FILENO, &watch->disk_reserve,
                                 watch->text_bytes + watch->text_written, size)) {
             watch->print_failure = errno;
-            watch->is_satisfied = true;
+            watch->is_satisfied |= !trace_watch_failed_to_print(watch);
         }
         watch->text_written += size;
     }
@@ -107,7 +112,7 @@ bool trace_watch_finish(struct trace_watch *watch, struct error *error)
 {
     bool is_whole = nettrace_reader_finish(watch->reader, error);
     print_backlog(watch, -1);
-    if (watch->print_failure && !console_reader_left(STDOUT_FILENO, watch->print_failure)) {
+    if (trace_watch_failed_to_print(watch)) {
         console_say("cannot print the events: %s", strerror(watch->print_failure));
     } else if (watch->unprinted > 0) {
         console_say("%" PRIu64 " events came faster than stdout took them, and are only in the "

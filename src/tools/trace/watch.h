@@ -38,6 +38,8 @@ void trace_watch_start(struct trace_watch *watch);
 void trace_watch_feed(struct trace_watch *watch, const struct buffer *bytes);
 // Prints what is left. Fails, with the cause, unless the trace is whole.
 bool trace_watch_finish(struct trace_watch *watch, struct error *error);
+// Such a failure leaves the trace running. A reader that has had enough ends it, and is no failure.
+bool trace_watch_failed_to_print(const struct trace_watch *watch);
 
 // "1.20 MiB, 3456 events, 0 lost"
 void trace_watch_describe(const struct trace_watch *watch, struct buffer *out);
