@@ -33,9 +33,9 @@ bool session_memory_open_budget(struct budget *budget, const struct target *targ
 static bool refuse_blind_rundown(struct error *error)
 {
     error_set(error,
-              "its memory limit cannot be seen from here without the agent, and a trace that "
-              "lists its methods can take about 60 MiB; if that much is left, give a buffer "
-              "size, as in `--buffersize 32`, or else run dnprof in its container");
+              "its memory limit cannot be seen from here, and a trace that lists its methods "
+              "can take about 60 MiB; if that much is left, give a buffer size, as in "
+              "`--buffersize 32`, or else give its pid to a dnprof in its container");
     error->number = ENOMEM;
     return false;
 }

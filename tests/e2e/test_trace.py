@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import procfs
-from harness.lab import dnprof_command, staged_project, workload_command
+from harness.lab import AS_NOBODY, dnprof_command, staged_project, workload_command
 from harness.process import wait_until
 from harness.tools import oracle, peer
 from test_errors import ABSENT, assert_fails
@@ -234,6 +234,17 @@ def test_reverse_port(lab, runtime, resume):
         assert target.report()["sent"] == table(interrupt(tracing).stdout)["Test-Ticks/Tick"] == 5
         await_session_end(target)
     assert not port.exists()
+
+
+@needs_namespaces
+def test_a_runtime_at_the_port_starts_even_if_its_trace_is_refused(lab, newest):
+    """From another PID namespace its memory limit cannot be seen."""
+    port = lab.temporary / "port"
+    tracing = lab.spawn(dnprof_command("trace", *TICKS, "--diagnostic-port", port), root=True,
+                        wrapper=["unshare", "--pid", "--fork", "--mount-proc", *AS_NOBODY])
+    lab.start(newest, "Ticks", env={"DOTNET_DiagnosticPorts": str(port)})
+    refusal = tracing.finish()
+    assert refusal.returncode == 1 and "--buffersize 32" in refusal.stderr, refusal
 
 
 def test_port_to_connect_to(lab, newest):

@@ -195,6 +195,10 @@ bool port_choice_start(const struct port_choice *choice, const struct eventpipe_
     if (eventpipe_start(session, port, &fitted, error) && (!resume || port_resume(port, error))) {
         return true;
     }
+    // An application that waits at our port would otherwise never start.
+    if (resume && port->kind == PORT_KIND_REVERSE && !port->child) {
+        port_resume(port, &(struct error){0});
+    }
     return port->target.pid
                ? error_prefix(error, "cannot trace %s (%d)", port->target.name, port->target.pid)
                : false;

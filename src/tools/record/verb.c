@@ -189,7 +189,8 @@ static int trace_and_answer(struct settings *settings, struct session *session, 
         provider_list_find(&request->providers, PROVIDER_SAMPLER)) {
         error_set(&error,
                   "the agent cannot be loaded (%s); --no-agent gives thread time, but from here "
-                  "cannot see whether a library such as Go's would crash the process",
+                  "cannot see whether a library such as Go's would crash the process, and may need "
+                  "--buffersize",
                   cause);
         return console_fail(EXIT_STATUS_FAILED, &error);
     }
