@@ -79,9 +79,6 @@ def test_a_death_during_the_walk(lab, newest, victim, route):
     taker = start_unread_snapshot(lab, target, *route)
     walker = hold_walker(target)
     os.kill({"dnprof": taker.pid, "walker": walker, "target": target.pid}[victim], signal.SIGKILL)
-    if victim == "dnprof":
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(walker, signal.SIGCONT)
     result = taker.finish()
     assert result.returncode != 0
     if victim == "target":

@@ -10,6 +10,7 @@ from harness.cgroups import MEBIBYTE, CpuGroup, MemoryGroup
 from harness.lab import can_make_namespaces, dnprof_command, workload_command
 from harness.pods import Pod
 from harness.process import wait_until
+from test_capture_no_harm import hold_walker, start_unread_snapshot
 
 THROWS = ("--clrevents", "exception", "--clreventlevel", "verbose")
 
@@ -70,6 +71,33 @@ def test_a_trace_that_is_not_taken_fills_no_more_than_fits(lab, pod, runtime, ho
     assert re.search(r"[1-9]\d* events were lost, as dnprof was stopped", result.stderr)
     assert "in the rundown" in result.stdout + result.stderr
     tight.assert_unharmed()
+
+
+def test_a_fork_gives_way_to_files_on_a_tmpfs(lab, groups, newest, tmpfs):
+    group = groups(MemoryGroup)
+    target = lab.start(newest, "Huge", 20_000, **group.inside)
+    group.leave_room(400 * MEBIBYTE)
+    taker = start_unread_snapshot(lab, target, root=True)
+    hold_walker(target)
+    assert lab.run(["fallocate", "-l", "372M", tmpfs / "upload"], **group.inside).returncode == 0
+    result = taker.finish()
+    assert result.returncode == 1 and "memory" in result.stderr, result.stderr
+    assert group.kills == 0 and target.alive
+
+
+@pytest.mark.skipif(not can_make_namespaces(), reason="it needs root, and mount namespaces")
+@pytest.mark.parametrize("kilobytes, forks", [(1, False), (1 << 40, True)])
+def test_a_fork_leaves_room_under_strict_overcommit(lab, newest, kilobytes, forks):
+    """The setting is the machine's, so dnprof is only shown it."""
+    target = lab.start(newest, "Idle")
+    (lab.folder / "mode").write_text("2\n")
+    (lab.folder / "meminfo").write_text(re.sub(r"CommitLimit:.*", f"CommitLimit: {kilobytes} kB",
+                                               Path("/proc/meminfo").read_text()))
+    script = ("mount --bind mode /proc/sys/vm/overcommit_memory && "
+              'mount --bind meminfo /proc/meminfo && exec "$@"')
+    result = lab.dnprof("heap", "--max-pause", "60s", target.pid, root=True,
+                        wrapper=["unshare", "-m", "sh", "-c", script, "sh"])
+    assert result.returncode == 0 and ("no memory for a fork" not in result.stderr) == forks, result
 
 
 def test_a_recording_that_outgrows_the_pod_ends_with_a_result(lab, pod, runtime):

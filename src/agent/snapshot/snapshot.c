@@ -1,6 +1,7 @@
 // Starts, watches and ends the one heap walker that a process may have: suspend, clone, resume,
 // and reap.
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -38,6 +39,7 @@ static struct snapshot {
     void *room;
     size_t room_size;
     bool is_suspended;
+    int socket; // the walker's end, kept while it walks in place; or -1
     uint64_t began;
     uint64_t own_bytes_before;
     int meter; // a file that tells the anonymous memory under the limit, or -1
@@ -46,21 +48,30 @@ static struct snapshot {
     pthread_t watcher;
     atomic_bool watch_is_over;
     struct wire_walker_end end;
-} snapshot = {.meter = -1};
+} snapshot = {.socket = -1, .meter = -1};
 
-// Of all that is under the limit: the copies, dnprof, and any other process.
+static uint64_t number_after(const char *text, const char *label)
+{
+    const char *found = strstr(text, label);
+    return found ? process_parse_number(found + strlen(label)) : 0;
+}
+
+// Of all that is under the limit: the copies, dnprof, any other process, and files on a tmpfs.
 static uint64_t read_anonymous_bytes(void)
 {
     static const struct {
         const char *label;
         uint64_t unit;
-    } lines[] = {{"\nanon ", 1}, {"\ntotal_rss ", 1}, {"\nAnonPages:", 1024}};
+        const char *shared;
+    } lines[] = {{"\nanon ", 1, "\nshmem "},
+                 {"\ntotal_rss ", 1, "\ntotal_shmem "},
+                 {"\nAnonPages:", 1024, "\nShmem:"}};
     char text[4096] = "\n";
     syscall(SYS_pread64, snapshot.meter, text + 1, sizeof text - 2, 0);
     for (size_t i = 0; i < COUNT_OF(lines); i++) {
-        const char *found = strstr(text, lines[i].label);
-        if (found) {
-            return process_parse_number(found + strlen(lines[i].label)) * lines[i].unit;
+        if (strstr(text, lines[i].label)) {
+            return (number_after(text, lines[i].label) + number_after(text, lines[i].shared)) *
+                   lines[i].unit;
         }
     }
     return 0;
@@ -135,6 +146,14 @@ static void *watch_fork(void *unused UNUSED)
     return NULL;
 }
 
+static void close_if_open(int *descriptor)
+{
+    if (*descriptor >= 0) {
+        close(*descriptor);
+        *descriptor = -1;
+    }
+}
+
 // The walker only reads, so the target need not wait for its death.
 static void end_walker(enum wire_walker_fate fate)
 {
@@ -149,10 +168,8 @@ static void end_walker(enum wire_walker_fate fate)
     resume();
     reap(0);
     free_room();
-    if (snapshot.meter >= 0) {
-        close(snapshot.meter);
-        snapshot.meter = -1;
-    }
+    close_if_open(&snapshot.meter);
+    close_if_open(&snapshot.socket);
 }
 
 static enum wire_status clone_walker(int socket, enum clone_call call, struct reply *reply)
@@ -217,7 +234,7 @@ static enum wire_status start_walker(const struct request *request, struct reply
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         return reply_system_error(reply);
     }
-    snapshot = (struct snapshot){.client = request->client, .limits = *limits};
+    snapshot = (struct snapshot){.client = request->client, .limits = *limits, .socket = ends[0]};
     snapshot.meter = open(request->text, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     snapshot.anonymous_before = read_anonymous_bytes();
     snapshot.own_bytes_before = process_anonymous_bytes();
@@ -227,12 +244,12 @@ static enum wire_status start_walker(const struct request *request, struct reply
     if (status == WIRE_OK && !limits->in_place) {
         resume();
         free_room();
+        close_if_open(&snapshot.socket);
         snapshot.has_watcher =
             own_thread_start(&snapshot.watcher, WATCHER_STACK_SIZE, watch_fork, NULL);
         errno = EAGAIN;
         status = snapshot.has_watcher ? WIRE_OK : reply_system_error(reply);
     }
-    close(ends[0]);
     snapshot.has_client = status == WIRE_OK;
     if (status == WIRE_OK) {
         reply->descriptor = ends[1];
@@ -243,14 +260,16 @@ static enum wire_status start_walker(const struct request *request, struct reply
     return status;
 }
 
-// For a walker in place, the runtime stays suspended until it has ended or run out of time.
+// For a walker in place, the runtime stays suspended until it has ended or run out of time, or
+// dnprof has hung up. The walker would notice that only after it has marked.
 static void await_walker_in_place(void)
 {
     if (snapshot.is_suspended) {
-        while (!reap(WNOHANG) && !is_out_of_time()) {
-            clock_sleep(WATCH_INTERVAL);
+        struct pollfd hang_up = {.fd = snapshot.socket};
+        while (!reap(WNOHANG) && !is_out_of_time() && !hang_up.revents) {
+            poll(&hang_up, 1, WATCH_INTERVAL / MILLISECOND);
         }
-        end_walker(WIRE_WALKER_OUT_OF_TIME);
+        end_walker(hang_up.revents ? WIRE_WALKER_FAILED : WIRE_WALKER_OUT_OF_TIME);
     }
 }
 

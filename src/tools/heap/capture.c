@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/given.h"
 #include "link/agent.h"
 #include "link/seccomp_trial.h"
@@ -55,6 +56,20 @@ static bool read_layout(struct capture *capture, struct error *error)
                      "; try again");
 }
 
+// Under strict overcommit a fork is charged for all writable memory at once. If it only just fits,
+// the process's own next allocation fails.
+static bool strains_commit_limit(uint64_t writable)
+{
+    CLEANUP(buffer_free) struct buffer mode = {0};
+    CLEANUP(buffer_free) struct buffer machine = {0};
+    if (!file_read_path("/proc/sys/vm/overcommit_memory", TEXT_LIMIT, &mode) ||
+        buffer_text(&mode)[0] != '2' || !file_read_path("/proc/meminfo", TEXT_LIMIT, &machine)) {
+        return false;
+    }
+    return proc_parse_size(buffer_text(&machine), "\nCommitted_AS:", 0) + 2 * writable >
+           proc_parse_size(buffer_text(&machine), "\nCommitLimit:", UINT64_MAX);
+}
+
 static struct route_facts gather_facts(struct capture *capture)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
@@ -67,6 +82,7 @@ static struct route_facts gather_facts(struct capture *capture)
         .resident = resident,
         .page_tables = proc_parse_size(status, "\nVmPTE:", 0),
         .is_limit_hidden = capture->budget.limits.is_hidden,
+        .cannot_fork = strains_commit_limit(proc_parse_size(status, "\nVmData:", 0)),
         .is_shared = own_memory_is_under(&capture->budget),
     };
     array_for_each (range, &capture->walk.layout.ranges) {

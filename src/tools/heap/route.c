@@ -61,7 +61,7 @@ bool route_choose(const struct route_facts *facts, const struct capture_options 
                          has_file ? ", or write to a disk" : "");
     }
     char reason[200] = "";
-    if (facts->cannot_fork) {
+    if (facts->cannot_fork && !options->in_place) {
         snprintf(reason, sizeof reason, "the kernel has no memory for a fork, so ");
     } else if (facts->is_limit_hidden && !options->in_place) {
         snprintf(reason, sizeof reason,

@@ -15,7 +15,7 @@ struct route_facts {
     uint64_t heap;          // with large objects
     bool is_shared;         // dnprof is under one of the same limits
     bool is_limit_hidden;   // so `spare` may be too much
-    bool cannot_fork;       // it has been tried
+    bool cannot_fork;       // it has been tried, or would use up what the kernel lets all commit
 };
 
 struct route {
