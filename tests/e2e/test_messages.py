@@ -96,7 +96,7 @@ def test_a_file_of_the_wrong_kind_is_named_with_the_right_command(lab):
         ("objects -t A h.dnheap", "a heap snapshot", "`dnprof report h.dnheap`"),
         *((f"{verb} 'my app.dll'", "an assembly", f"{launch}`", "-n 'my app'")
           for verb in ATTACHERS),
-        *((f"{verb} -- 'my app.dll' 7", f"`dnprof {verb.split()[0]} {launch} 7`")
+        *((f"{verb} -- 'my app.dll' 7", f"`dnprof {verb.split()[0]} {launch} ...`")
           for verb in LAUNCHERS),
         ("-- 'my app.dll'", f"`dnprof record {launch}`"),
         ("record Shop.csproj", "a project", "-- dotnet run --project Shop.csproj`"),

@@ -293,6 +293,8 @@ def test_mistakes_are_named_before_anything_is_sent(idle, serve):
     url, secure = server.url, server.url.replace("http", "https")
     for arguments, variables, status, words in (
             (("--push", url.replace("//", f"//me:{SECRET}@")), {}, 2, "credentials in a URL"),
+            (("Idle", url.replace("//", f"//me:{SECRET}@")), {}, 2, "unexpected argument"),
+            ((f"--token:{SECRET}",), {}, 2, "unknown option"),
             (("--label", "a=b"), {}, 2, "add --push URL"),
             (("--push", url, "--label", "a-b=c"), {}, 2, "is not NAME=VALUE"),
             (("--push", url), {"PYROSCOPE_TENANT_ID": "a\r\nb"}, 2, "a tenant is"),

@@ -152,7 +152,7 @@ static enum verb_request take_option(const struct parser *parser, const struct v
         is_long && word[1] != '-' ? NULL : find_row(parser, option, word);
     char spelling[64] = {'-', (char)option};
     if (is_long) {
-        snprintf(spelling, sizeof spelling, "%.*s", (int)strcspn(word, "="), word);
+        snprintf(spelling, sizeof spelling, "%.*s", (int)strcspn(word, "=:"), word);
     }
     if (!row) {
         refuse_unknown(parser, verb, spelling, error);
@@ -203,8 +203,10 @@ enum verb_request verb_parse(const struct verb *verb, int count, char **argument
         array_push(&operands->words, arguments[next]);
     }
     if (operands->words.count > verb->most_words) {
-        error_set(error, "unexpected argument '%s'; %ssee `dnprof %s --help`",
-                  operands->words.items[verb->most_words],
+        const char *word = operands->words.items[verb->most_words];
+        const char *url = strstr(word, "://"); // which may hold a password
+        error_set(error, "unexpected argument '%.*s%s'; %ssee `dnprof %s --help`",
+                  (int)(url ? (size_t)(url - word) : strlen(word)), word, url ? "://..." : "",
                   verb->takes_command ? "put -- before a command to launch, or " : "", verb->name);
         return VERB_REQUEST_INVALID;
     }

@@ -138,18 +138,15 @@ static void advise_source(struct buffer *out, const struct verb *verb, const wor
     buffer_append_text(out, "`");
 }
 
+// The command's arguments may hold secrets.
 static void advise_launch(struct buffer *out, const struct verb *verb, const struct kind *kind,
-                          const char *path, char *const *arguments)
+                          const char *path, bool has_arguments)
 {
     buffer_append_format(out, "to launch it, run `dnprof %s -- %s%s",
                          verb && verb->takes_command ? verb->name : "record", kind->launcher,
                          kind == &program && !strchr(path, '/') ? "./" : "");
     escape_shell_word(out, path);
-    for (; arguments && *arguments; arguments++) {
-        buffer_append_text(out, " ");
-        escape_shell_word(out, *arguments);
-    }
-    buffer_append_text(out, "`");
+    buffer_append_text(out, has_arguments ? " ...`" : "`");
 }
 
 static void advise_name(struct buffer *out, const struct kind *kind, const char *path)
@@ -176,7 +173,7 @@ static bool refuse(const struct verb *verb, const word_list *words, const char *
         buffer_append_text(&advice, kind->advice);
         advise_source(&advice, verb, words, path);
     } else {
-        advise_launch(&advice, verb, kind, path, NULL);
+        advise_launch(&advice, verb, kind, path, false);
         if (verb && verb->takes & OPERAND_PROCESS) {
             advise_name(&advice, kind, path);
         }
@@ -212,7 +209,7 @@ static bool check_command(const struct verb *verb, char *const *command, struct 
         return refuse(verb, NULL, path, kind, error);
     }
     CLEANUP(buffer_free) struct buffer advice = {0};
-    advise_launch(&advice, verb, kind, path, command + 1);
+    advise_launch(&advice, verb, kind, path, command[1] != NULL);
     return error_set(error, "cannot run %s: it is %s%s; %s", path, kind->name,
                      kind == &program ? " that is not on the PATH" : "", advice.data);
 }
