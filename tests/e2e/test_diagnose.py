@@ -201,6 +201,9 @@ def test_a_dump(lab, newest):
 
 def test_watch_diagnoses_the_files_of_a_trigger(lab, newest):
     target = lab.start(newest, "Chores", "Tally", "Import")
+    older = lab.folder / "spike.dnheap"  # which gives the new one a number
+    older.write_text("of an earlier trigger")
+    os.utime(older, (0, 0))
     result = lab.dnprof("watch", "-e", "cpu,lock", "--when", "rss>1M", "--after", 2, "--count", 1,
                         "--then", "heap,diagnose", "-o", "spike.html", target.pid)
     assert result.returncode == 0, result

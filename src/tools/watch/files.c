@@ -365,7 +365,8 @@ static uint32_t choose_series(const struct profile *profile, const char *kind)
     return chosen;
 }
 
-// A snapshot's step is a sibling, which the watch reaps. An older file of that name is not its own.
+// A snapshot's step is a sibling, which the watch reaps. An older file of that name is not its own,
+// and gives it a number.
 static bool await_snapshot(const struct watch_files *files, const struct watch_naming *naming,
                            struct buffer *path)
 {
@@ -374,10 +375,19 @@ static bool await_snapshot(const struct watch_files *files, const struct watch_n
             clock_sleep(WATCH_REAP_INTERVAL);
         }
     }
+    const char *extension = step_extensions[WATCH_STEP_HEAP];
+    name_step(files->settings, naming, extension, path);
+    size_t stem_size = path->size - strlen(extension);
     struct stat status;
-    name_step(files->settings, naming, step_extensions[WATCH_STEP_HEAP], path);
-    return files->settings->steps[WATCH_STEP_HEAP] && stat(path->data, &status) == 0 &&
-           status.st_mtime >= naming->time;
+    for (unsigned serial = 2;
+         files->settings->steps[WATCH_STEP_HEAP] && stat(path->data, &status) == 0; serial++) {
+        if (status.st_mtime >= naming->time) {
+            return true;
+        }
+        buffer_truncate(path, stem_size);
+        buffer_append_format(path, "-%u%s", serial, extension);
+    }
+    return false;
 }
 
 static bool print_diagnosis(const struct diagnosis *diagnosis, const struct output_file *file,
