@@ -138,9 +138,19 @@ static void settle(struct output_file *file)
     }
 }
 
+// NFS tells of a failed write only when a descriptor of the file is closed.
+static bool flush(FILE *stream)
+{
+    if (fflush(stream) != 0) {
+        return false;
+    }
+    int copy = fcntl(fileno(stream), F_DUPFD_CLOEXEC, 0);
+    return copy < 0 || close(copy) == 0;
+}
+
 bool output_file_publish(struct output_file *file, struct error *error)
 {
-    if (fflush(file->stream) != 0 || (file->scratch[0] && !take_name(file)) ||
+    if (!flush(file->stream) || (file->scratch[0] && !take_name(file)) ||
         (file->is_spooled && !copy_over_older(file))) {
         return output_file_explain(file, error);
     }

@@ -102,6 +102,16 @@ def test_only_a_result_replaces_a_recording(lab, runtime, route):
     assert len(contents(lab)) == 2 and OLDER not in contents(lab).values()
 
 
+def test_a_diagnosis_without_a_recording_writes_none(lab, newest):
+    target = lab.start(newest, "Idle", env=FORBID)
+    plant(lab, "a.nettrace")
+    named = lab.dnprof("diagnose", "-d", 1, "-o", "a.nettrace", target.pid, root=True)
+    assert named.returncode == 1 and "no recording for a.nettrace" in named.stderr, named
+    assert contents(lab) == {"a.nettrace": OLDER}
+    assert lab.dnprof("diagnose", "-d", 1, target.pid, root=True).returncode == 3
+    assert sorted(Path(name).suffix for name in contents(lab)) == [".html", ".nettrace"]
+
+
 @pytest.mark.parametrize("verb", ["record", "trace"])
 def test_killing_dnprof_leaves_both_recordings(lab, newest, verb):
     target = lab.start(newest, "Busy")

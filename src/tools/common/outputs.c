@@ -271,7 +271,8 @@ void outputs_begin_stream(struct outputs *outputs, const char *application)
     outputs->streaming = true;
     choose_default_names(outputs, application);
     array_for_each (output, &outputs->list) {
-        if (!output->format && output_file_open(&output->file, &output->failure)) {
+        if (!output->format && !output->is_dropped &&
+            output_file_open(&output->file, &output->failure)) {
             write_recording(outputs, output, outputs->early_bytes.data, outputs->early_bytes.size);
             output->written =
                 output->file.stream && output_file_publish_early(&output->file, &output->failure);
@@ -281,6 +282,22 @@ void outputs_begin_stream(struct outputs *outputs, const char *application)
         }
     }
     buffer_free(&outputs->early_bytes);
+}
+
+void outputs_drop_stream(struct outputs *outputs, const char *reason)
+{
+    array_for_each (output, &outputs->list) {
+        if (output->format) {
+            continue;
+        }
+        output->is_dropped = true;
+        output->written = false;
+        output_file_close(&output->file);
+        if (!output->awaits_name && output->file.naming != OUTPUT_NAME_CHOSEN) {
+            error_set(&output->failure, "there is no recording for %s: %s", output->file.path,
+                      reason);
+        }
+    }
 }
 
 void outputs_keep_stream(struct outputs *outputs)

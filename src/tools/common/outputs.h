@@ -20,6 +20,7 @@ struct output {
     struct output_file file;
     const struct export_format *format; // NULL for the recording itself
     bool awaits_name;                   // it is to be named after the application
+    bool is_dropped;
     bool written;
     struct error failure; // its message is empty unless writing failed
 };
@@ -57,6 +58,8 @@ const struct output *outputs_on_stdout(const struct outputs *outputs);
 void outputs_stream(struct outputs *outputs, const void *bytes, size_t size);
 // Opens the recording's files. Later calls do nothing.
 void outputs_begin_stream(struct outputs *outputs, const char *application);
+// For a run that has made no recording. It is a failure only for a file that the user named.
+void outputs_drop_stream(struct outputs *outputs, const char *reason);
 // Lets the recording replace an older file, as it holds a result. outputs_write does so too.
 void outputs_keep_stream(struct outputs *outputs);
 // Writes `subject` in a format and flushes, as export_write() does a profile.

@@ -154,6 +154,9 @@ bool facts_gather_live(struct facts *facts, struct connection *connection,
             gather_heap(facts, connection, options->max_pause_ns);
         }
     }
+    if (!facts->profile) {
+        outputs_drop_stream(options->outputs, facts->missing[SOURCE_RECORDING]);
+    }
     outputs_begin_stream(options->outputs, target->name);
     return facts->profile || facts->dump_count ||
            error_set(error, "%s", facts->missing[SOURCE_RECORDING]);
