@@ -17,6 +17,18 @@ enum {
     USUAL_WIDTH = 80
 };
 
+// A message may repeat a word of the command line, and a URL may hold a password.
+static void hide_credentials(char *text)
+{
+    for (char *start = text; (start = strstr(start, "://"));) {
+        start += strlen("://");
+        char *end = memrchr(start, '@', strcspn(start, " /"));
+        if (end) {
+            memset(start, '*', (size_t)(end - start));
+        }
+    }
+}
+
 void console_say(const char *format, ...)
 {
     char text[2048];
@@ -24,6 +36,7 @@ void console_say(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    hide_credentials(text);
     CLEANUP(buffer_free) struct buffer line = {0};
     utf8_append_printable(&line, text);
     fprintf(stderr, "dnprof: %s\n", buffer_text(&line));

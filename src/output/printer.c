@@ -21,6 +21,7 @@ static ssize_t write_bytes(void *printer_pointer, const char *bytes, size_t size
 FILE *printer_open(struct printer *printer, int descriptor)
 {
     *printer = (struct printer){.descriptor = descriptor};
+    file_spare_room(descriptor, &printer->reserve); // now, so that forks share it
     printer->stream = fopencookie(printer, "w", (cookie_io_functions_t){.write = write_bytes});
     if (!printer->stream) {
         memory_give_up();

@@ -1,6 +1,7 @@
 """dnprof fits into what a memory limit leaves. Each target has first run there without it."""
 import json
 import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -74,6 +75,8 @@ def test_a_trace_that_is_not_taken_fills_no_more_than_fits(lab, pod, runtime, ho
 
 
 def test_a_fork_gives_way_to_files_on_a_tmpfs(lab, groups, newest, tmpfs):
+    if shutil.disk_usage(tmpfs).free < 400 * MEBIBYTE:
+        pytest.skip("the tmpfs is too small")
     group = groups(MemoryGroup)
     target = lab.start(newest, "Huge", 20_000, **group.inside)
     group.leave_room(400 * MEBIBYTE)
@@ -81,7 +84,7 @@ def test_a_fork_gives_way_to_files_on_a_tmpfs(lab, groups, newest, tmpfs):
     hold_walker(target)
     assert lab.run(["fallocate", "-l", "372M", tmpfs / "upload"], **group.inside).returncode == 0
     result = taker.finish()
-    assert result.returncode == 1 and "memory" in result.stderr, result.stderr
+    assert result.returncode == 1 and "came too near" in result.stderr, result.stderr
     assert group.kills == 0 and target.alive
 
 

@@ -294,6 +294,7 @@ def test_mistakes_are_named_before_anything_is_sent(idle, serve):
     for arguments, variables, status, words in (
             (("--push", url.replace("//", f"//me:{SECRET}@")), {}, 2, "credentials in a URL"),
             (("Idle", url.replace("//", f"//me:{SECRET}@")), {}, 2, "unexpected argument"),
+            (("Idle", f"Password={SECRET}"), {}, 2, "unexpected argument"),
             ((f"--token:{SECRET}",), {}, 2, "unknown option"),
             (("--label", "a=b"), {}, 2, "add --push URL"),
             (("--push", url, "--label", "a-b=c"), {}, 2, "is not NAME=VALUE"),
@@ -307,6 +308,8 @@ def test_mistakes_are_named_before_anything_is_sent(idle, serve):
         result = idle.dnprof("watch", *arguments, idle.target.pid, env=variables)
         assert (result.returncode, result.stderr.count("\n")) == (status, 1), result.stderr
         assert words in result.stderr and SECRET not in result.stderr
+    as_a_name = idle.dnprof("record", url.replace("//", f"//me:{SECRET}@"))
+    assert "***@" in as_a_name.stderr and SECRET not in as_a_name.stderr
     assert server.requests == []
 
 

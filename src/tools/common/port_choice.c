@@ -192,12 +192,14 @@ bool port_choice_start(const struct port_choice *choice, const struct eventpipe_
     }
     struct eventpipe_request fitted = *request;
     fitted.has_lean_rundown = rundown_is_lean(&port->target);
-    if (eventpipe_start(session, port, &fitted, error) && (!resume || port_resume(port, error))) {
+    bool has_started = eventpipe_start(session, port, &fitted, error);
+    if (has_started && (!resume || port_resume(port, error))) {
         return true;
     }
     // An application that waits at our port would otherwise never start.
-    if (resume && port->kind == PORT_KIND_REVERSE && !port->child) {
-        port_resume(port, &(struct error){0});
+    if (!has_started && resume && port->kind == PORT_KIND_REVERSE && !port->child &&
+        port_resume(port, &(struct error){0})) {
+        console_say("the process runs on without a session");
     }
     return port->target.pid
                ? error_prefix(error, "cannot trace %s (%d)", port->target.name, port->target.pid)

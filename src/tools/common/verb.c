@@ -204,9 +204,9 @@ enum verb_request verb_parse(const struct verb *verb, int count, char **argument
     }
     if (operands->words.count > verb->most_words) {
         const char *word = operands->words.items[verb->most_words];
-        const char *url = strstr(word, "://"); // which may hold a password
-        error_set(error, "unexpected argument '%.*s%s'; %ssee `dnprof %s --help`",
-                  (int)(url ? (size_t)(url - word) : strlen(word)), word, url ? "://..." : "",
+        int shown = (int)strcspn(word, "="); // it may be an application's setting, and secret
+        error_set(error, "unexpected argument '%.*s%s'; %ssee `dnprof %s --help`", shown, word,
+                  word[shown] ? "=..." : "",
                   verb->takes_command ? "put -- before a command to launch, or " : "", verb->name);
         return VERB_REQUEST_INVALID;
     }

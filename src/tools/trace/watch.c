@@ -79,6 +79,16 @@ bool trace_watch_failed_to_print(const struct trace_watch *watch)
     return watch->print_failure && !console_reader_left(STDOUT_FILENO, watch->print_failure);
 }
 
+static void give_up_printing(struct trace_watch *watch, int cause)
+{
+    watch->print_failure = cause;
+    if (trace_watch_failed_to_print(watch)) {
+        console_say("cannot print the events: %s", strerror(cause));
+    } else {
+        watch->is_satisfied = true;
+    }
+}
+
 // A pipe that is ready takes PIPE_BUF bytes without blocking.
 static void print_backlog(struct trace_watch *watch, int patience_milliseconds)
 {
@@ -92,8 +102,7 @@ static void print_backlog(struct trace_watch *watch, int patience_milliseconds)
         size_t size = MINIMUM(watch->text_size - watch->text_written, PIPE_BUF);
         if (!file_write_sparing(STDOUT_FILENO, &watch->disk_reserve,
                                 watch->text_bytes + watch->text_written, size)) {
-            watch->print_failure = errno;
-            watch->is_satisfied |= !trace_watch_failed_to_print(watch);
+            give_up_printing(watch, errno);
         }
         watch->text_written += size;
     }
@@ -112,9 +121,7 @@ bool trace_watch_finish(struct trace_watch *watch, struct error *error)
 {
     bool is_whole = nettrace_reader_finish(watch->reader, error);
     print_backlog(watch, -1);
-    if (trace_watch_failed_to_print(watch)) {
-        console_say("cannot print the events: %s", strerror(watch->print_failure));
-    } else if (watch->unprinted > 0) {
+    if (watch->unprinted > 0 && !trace_watch_failed_to_print(watch)) {
         console_say("%" PRIu64 " events came faster than stdout took them, and are only in the "
                     "file",
                     watch->unprinted);
