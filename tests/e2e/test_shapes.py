@@ -102,12 +102,16 @@ def test_a_sidecar_does_not_fall_back_to_a_sampler_that_it_cannot_check(lab, new
     assert "SampleProfiler".encode("utf-16-le") not in (lab.folder / "a.nettrace").read_bytes()
 
 
+def sidecar_under(group, lab, runtime, variables=""):
+    # With the usual budget for generation 0, its own garbage would outgrow the limit.
+    return places.sidecar(lab, runtime, f"echo 0 >{group.folder}/cgroup.procs; "
+                          f"export DOTNET_GCgen0size=0x100000 {variables}")
+
+
 @needs_namespaces
 def test_a_sidecars_trace_is_guarded_and_fits_the_limit(groups, lab, newest):
     group = groups(MemoryGroup)
-    # With the usual budget for generation 0, its own garbage would outgrow the limit.
-    scene = places.sidecar(lab, newest, f"echo 0 >{group.folder}/cgroup.procs; "
-                           "export DOTNET_GCgen0size=0x100000")
+    scene = sidecar_under(group, lab, newest)
     group.leave_room(40 * MEBIBYTE)
     tracer = scene.start("trace", "--buffersize", 64, "-o", "a.nettrace")
     wait_until(lambda: "tracing" in tracer.stderr or not tracer.alive, "the trace to start")
@@ -126,8 +130,7 @@ def test_a_sidecars_trace_is_guarded_and_fits_the_limit(groups, lab, newest):
 @needs_namespaces
 def test_a_sidecar_without_the_agent_spares_a_limit_that_it_cannot_see(groups, lab, newest):
     group = groups(MemoryGroup)
-    scene = places.sidecar(lab, newest, f"echo 0 >{group.folder}/cgroup.procs; "
-                           "export DOTNET_GCgen0size=0x100000 DOTNET_EnableDiagnostics_Profiler=0")
+    scene = sidecar_under(group, lab, newest, "DOTNET_EnableDiagnostics_Profiler=0")
     group.leave_room(16 * MEBIBYTE)
     for command in (("trace",), ("record", "--no-agent"), ("record", "-e", "alloc")):
         refusal = scene.start(*command, "--duration", "1s").finish()
